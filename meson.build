@@ -1,0 +1,33 @@
+project('clmath', 'c',
+  version: '0.1.0',
+  license: 'BSD-3-Clause',
+  meson_version: '>= 0.61',
+  default_options: ['c_std=c11', 'warning_level=2', 'buildtype=debugoptimized'])
+
+cc = meson.get_compiler('c')
+add_project_arguments(
+  '-D_GNU_SOURCE',
+  '-DCLMATH_VERSION="@0@"'.format(meson.project_version()),
+  '-ffp-contract=off',
+  cc.get_supported_arguments('-Wshadow', '-Wstrict-prototypes', '-Wmissing-prototypes', '-Wvla'),
+  language: 'c')
+
+if host_machine.endian() != 'little'
+  error('clmath sends arrays as they lie in memory, and the wire is little-endian')
+endif
+
+# Private headers are included by their path from here, public ones as <clmath/...>.
+includes = include_directories('.', 'include')
+
+libm = cc.find_library('m')
+threads = dependency('threads')
+msgpack = dependency('msgpack-c', 'msgpack')
+
+subdir('proto')
+subdir('kernels')
+subdir('daemon')
+subdir('client/lib')
+subdir('client/table')
+subdir('client/ctl')
+subdir('examples')
+subdir('tests')

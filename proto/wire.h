@@ -1,0 +1,19 @@
+/* What both ends of the socket agree on. */
+#pragma once
+
+enum {
+    CLMATH_PROTOCOL = 1,
+
+    /* The first item of a MessagePack-RPC message. */
+    CLMATH_REQUEST = 0,
+    CLMATH_REPLY = 1,
+
+    CLMATH_MAX_MESSAGE_BYTES = 64 << 20,
+    /* More than a message of doubles holds. Unpacking takes 24 bytes for each. */
+    CLMATH_MAX_MESSAGE_VALUES = 8 << 20,
+    /* msgpack-c reports nesting beyond 32 as a lack of memory. */
+    CLMATH_MAX_NESTING = 16,
+    CLMATH_MAX_NAME_BYTES = 255,
+    /* A row has to fit in a message, since large matrices travel as blocks of rows. */
+    CLMATH_MAX_COLUMNS = 1000000,
+};

@@ -1,0 +1,8 @@
+subdir('bench')
+
+check = dependency('check', required: get_option('tests'))
+if check.found()
+  subdir('unit')
+  subdir('table')
+  subdir('client')
+endif
