@@ -1,0 +1,158 @@
+"""Options, markers and daemons for all suites. docs/testing.md describes them."""
+
+import contextlib
+import os
+import shutil
+
+import numpy as np
+import pytest
+
+pytest.register_assert_rewrite("support")
+
+from support.daemon import Daemon, private_folder  # noqa: E402
+from support.programs import BUILD, SHARED  # noqa: E402
+
+MARKERS = {
+    "pocl": "needs PoCL to be the device that clmathd chooses",
+    "tools": "needs the source tree and build tools",
+    "footprint": "measures the daemon's memory, which a sanitizer distorts",
+    "cold": "compiles kernels anew on every run, during which PoCL leaks",
+    "oclgrind": "small enough for a simulated device; selected by --oclgrind",
+    "huge": "needs about 10 GB of device memory; runs only with --huge",
+}
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--skeleton",
+        action="append",
+        choices=["auto", "cpu", "gpu"],
+        help="a skeleton for the numerical tests; repeatable (default: cpu and gpu)",
+    )
+    parser.addoption("--huge", action="store_true", help="also run the tests marked huge")
+    parser.addoption(
+        "--oclgrind", action="store_true", help="run the tests marked oclgrind, under Oclgrind"
+    )
+
+
+def pytest_configure(config):
+    for name, meaning in MARKERS.items():
+        config.addinivalue_line("markers", f"{name}: {meaning}")
+    os.environ.setdefault("POCL_CACHE_DIR", str(BUILD / "pocl-cache"))
+
+
+def pytest_generate_tests(metafunc):
+    if "skeleton" in metafunc.fixturenames:
+        metafunc.parametrize("skeleton", metafunc.config.getoption("skeleton") or ["cpu", "gpu"])
+
+
+def pytest_collection_modifyitems(config, items):
+    def is_wanted(item):
+        if config.getoption("oclgrind"):
+            return item.get_closest_marker("oclgrind")
+        return config.getoption("huge") or not item.get_closest_marker("huge")
+
+    config.hook.pytest_deselected(items=[item for item in items if not is_wanted(item)])
+    items[:] = filter(is_wanted, items)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def no_default_daemon():
+    """Keeps a test that names no socket away from the user's own daemon."""
+    folder = private_folder()
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("CLMATH_SOCKET", str(folder / "nobody.sock"))
+        yield
+    shutil.rmtree(folder)
+
+
+@pytest.fixture
+def socket_folder():
+    folder = private_folder()
+    yield folder
+    shutil.rmtree(folder)
+
+
+@pytest.fixture
+def start_daemon(pytestconfig):
+    """start_daemon(*flags, env={...}) gives a daemon for this test alone."""
+    with contextlib.ExitStack() as stack:
+
+        def start(*flags, **options):
+            started = Daemon(*flags, oclgrind=pytestconfig.getoption("oclgrind"), **options)
+            stack.callback(started.close)
+            return started
+
+        yield start
+
+
+@pytest.fixture(scope="session")
+def daemon_pool():
+    pool = {}
+    yield pool
+    with contextlib.ExitStack() as stack:
+        for pooled in pool.values():
+            stack.callback(pooled.close)
+
+
+@pytest.fixture
+def shared_daemon(daemon_pool, pytestconfig):
+    """As start_daemon, but tests with the same settings take turns, to share compiled kernels."""
+
+    def give_back(key):
+        try:
+            daemon_pool[key].wipe()
+        except BaseException:
+            daemon_pool.pop(key).discard()
+            raise
+
+    with contextlib.ExitStack() as stack:
+
+        def borrow(*flags, env=None):
+            key = (flags, frozenset((env or {}).items()))
+            if key not in daemon_pool:
+                oclgrind = pytestconfig.getoption("oclgrind")
+                daemon_pool[key] = Daemon(*flags, env=env, oclgrind=oclgrind)
+            stack.callback(give_back, key)
+            return daemon_pool[key]
+
+        yield borrow
+
+
+@pytest.fixture
+def daemon(shared_daemon):
+    """An empty daemon with the default settings."""
+    return shared_daemon()
+
+
+@pytest.fixture
+def client(daemon):
+    return daemon.connect()
+
+
+@pytest.fixture
+def skeleton_flags(skeleton):
+    return () if skeleton == "auto" else ("--skeleton", skeleton)
+
+
+@pytest.fixture
+def glm_daemon(shared_daemon, skeleton_flags):
+    """An empty daemon. A test that asks for it runs once for each skeleton."""
+    return shared_daemon(*skeleton_flags)
+
+
+@pytest.fixture
+def glm(glm_daemon):
+    return glm_daemon.connect()
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(20261)
+
+
+@pytest.fixture
+def shared_reference():
+    if not SHARED.is_dir():
+        pytest.skip(f"the posteriordb files are not in {SHARED}")
+    return SHARED

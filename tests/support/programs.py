@@ -1,0 +1,37 @@
+"""Where the built programs and the data are."""
+
+import functools
+import os
+import subprocess
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ.get("CLMATH_BUILD") or ROOT / "build").resolve()
+DATA = ROOT / "data"
+# Data that may not be redistributed. Tests that use them are skipped where the folder is absent.
+SHARED = ROOT.parent / "shared" / "reference"
+
+# Seconds after which a wait counts as a hang. No test measures speed with it.
+PATIENCE = 180
+
+
+@functools.lru_cache(maxsize=None)
+def built(name):
+    """The path of a program or library, at any depth under the build folder."""
+    found = [path for path in BUILD.rglob(name) if path.is_file()]
+    if not found:
+        raise FileNotFoundError(f"no {name} under {BUILD}: build it, or set CLMATH_BUILD")
+    return min(found, key=lambda path: len(path.parts))
+
+
+def environment(changes=None):
+    """Our environment with some changes; None removes a variable."""
+    merged = {**os.environ, **(changes or {})}
+    return {name: str(value) for name, value in merged.items() if value is not None}
+
+
+def run(name, *arguments, env=None, **options):
+    """Runs a built program to its end, and returns its status and its output as text."""
+    options = {"capture_output": True, "text": True, "timeout": PATIENCE, **options}
+    command = [built(name), *map(str, arguments)]
+    return subprocess.run(command, env=environment(env), check=False, **options)
