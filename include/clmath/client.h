@@ -1,0 +1,412 @@
+/* libclmath-client: log densities and gradients from the data that clmathd holds.
+ * Build with `pkg-config --cflags --libs clmath-client`, from C11 or C++11.
+ *
+ *     clmath_connect(NULL, &client, &err);
+ *     clmath_glm_bind(client, CLMATH_OPTS(clmath_glm, .family = "bernoulli_logit",
+ *                                         .x = clmath_resident("x"), .y = clmath_resident("y")),
+ *                     NULL, &model, &err);
+ *     clmath_glm_grad(model, theta, 0, &lp, grad, &err);
+ *
+ * Failure  A call that can fail returns a status and, unless `err` is NULL, says why there. It then
+ *          leaves *out as it was. The library never prints, exits or raises SIGPIPE, and a signal
+ *          does not interrupt it.
+ * Memory   Nothing that you pass is used after the call returns. Each function that releases
+ *          something accepts NULL, and things may be released in any order.
+ * Threads  Use a client, and the handles made from it, from one thread at a time. Separate clients
+ *          are independent.
+ * Fork     Parent and child may both go on using a client, its models, downloads and requests. The
+ *          child's first call opens a connection of its own, finds the models again and checks
+ *          their digests, so the parent has to keep an unnamed model until then. Uploads under way
+ *          and temporary matrices stay with the parent. */
+#ifndef CLMATH_CLIENT_H
+#define CLMATH_CLIENT_H
+
+#include <clmath/types.h>
+#include <stdbool.h>
+#include <stddef.h>
+
+/* A struct that starts with `size` may gain fields in later releases, and zero is the default for
+ * each. Where it is called `opts`, NULL gives all the defaults. Make one like this:
+ *
+ *     C:    clmath_connect(CLMATH_OPTS(clmath_connect_opts, .timeout_seconds = 5), &client, &err);
+ *     C++:  auto opts = clmath_opts<clmath_connect_opts>();
+ *           opts.timeout_seconds = 5; */
+#ifdef __cplusplus
+template <class Opts> Opts clmath_opts() {
+    Opts opts = Opts();
+    opts.size = sizeof opts;
+    return opts;
+}
+extern "C" {
+#else
+#define CLMATH_OPTS(type, ...) (&(type){ .size = sizeof(type), __VA_ARGS__ })
+#endif
+
+#pragma GCC visibility push(default)
+
+/* The library's release, such as "0.1.0". */
+const char *clmath_version(void);
+
+/* The status as the protocol spells it, such as "not_found". */
+const char *clmath_status_name(clmath_status status);
+
+/* ---- Connections ----------------------------------------------------------------------------- */
+
+typedef struct clmath_client clmath_client;
+
+typedef struct {
+    size_t size;
+    /* NULL: $CLMATH_SOCKET, else the user's socket, else the system's. */
+    const char *socket_path;
+    /* While a model's gradients come within 0.5 ms, and the process may run on more than two CPUs,
+     * the library spins for up to that long before it sleeps. This makes it sleep at once. */
+    bool never_spin;
+    /* The longest wait for the daemon to take a message, or to answer one. 0: no limit.
+     * After CLMATH_E_TIMEOUT the client is still usable. The daemon may yet do what was asked, and
+     * its late reply is dropped. */
+    double timeout_seconds;
+} clmath_connect_opts;
+
+/* Release *out with clmath_close. Once the daemon has gone, calls give CLMATH_E_CONNECTION. */
+clmath_status clmath_connect(const clmath_connect_opts *opts, clmath_client **out,
+                             clmath_error *err);
+
+/* Ends the connection, and with it its temporary matrices, its uploads and its hold on models.
+ * Handles made from the client still have to be released. */
+void clmath_close(clmath_client *client);
+
+/* The socket that answered. The text lasts as long as the client. */
+const char *clmath_socket_path(const clmath_client *client);
+
+/* ---- Results: values by name ----------------------------------------------------------------- */
+
+/* Nested values are named by their path, and lists count from 1: "limits.nesting", "d_u.2".
+ * What the functions below return lasts until clmath_result_free. */
+typedef struct clmath_result clmath_result;
+
+size_t clmath_result_count(const clmath_result *result);
+
+/* The names in the daemon's order, from index 0; NULL past the last. */
+const char *clmath_result_name(const clmath_result *result, size_t index);
+
+/* NaN unless `name` is a number. False and true are 0 and 1. */
+double clmath_result_number(const clmath_result *result, const char *name);
+
+/* NULL unless `name` is text. */
+const char *clmath_result_text(const clmath_result *result, const char *name);
+
+/* NULL unless `name` is an array, which is column-major, or a number, which has rank 0. */
+const clmath_array *clmath_result_array(const clmath_result *result, const char *name);
+
+void clmath_result_free(clmath_result *result);
+
+/* What the daemon is: "protocol", "version", "device", "limits.message_bytes" and other limits. */
+clmath_status clmath_hello(clmath_client *client, clmath_result **out, clmath_error *err);
+
+/* Its counters: "memory_used", "memory_limit", "glm_gradients", "glm_passes" and others. */
+clmath_status clmath_stats(clmath_client *client, clmath_result **out, clmath_error *err);
+
+/* ---- Arrays ---------------------------------------------------------------------------------- */
+
+/* Views of your memory. Nothing is copied. */
+static inline clmath_array clmath_vector(const double *data, int64_t length) {
+    const clmath_array array = { data, 1, CLMATH_F64, CLMATH_COLUMN_MAJOR, { length, 0, 0 } };
+    return array;
+}
+
+static inline clmath_array clmath_int_vector(const int32_t *data, int64_t length) {
+    const clmath_array array = { data, 1, CLMATH_I32, CLMATH_COLUMN_MAJOR, { length, 0, 0 } };
+    return array;
+}
+
+static inline clmath_array clmath_matrix(const double *data, int64_t rows, int64_t columns,
+                                         clmath_order order) {
+    const clmath_array array = { data, 2, CLMATH_F64, order, { rows, columns, 0 } };
+    return array;
+}
+
+/* Frees the data of an array from clmath_matrix_get or clmath_glm_rows, and zeroes *array. */
+void clmath_array_free(clmath_array *array);
+
+/* ---- Resident matrices ----------------------------------------------------------------------- */
+
+typedef struct {
+    size_t size;
+    bool replace;   /* take over the name if it is in use; models keep the old matrix */
+    bool share;     /* let other users read it */
+    bool temporary; /* it ends with this connection */
+    /* Called after each piece with the number of rows sent so far. It must not use the client. */
+    void (*progress)(int64_t rows, void *context);
+    void *context;
+} clmath_put_opts;
+
+/* Stores an array of any size and either order. A name is 1 to 255 bytes of UTF-8, without control
+ * characters or '/'. The matrix appears whole or not at all. */
+clmath_status clmath_matrix_put(clmath_client *client, const char *name, const clmath_array *value,
+                                const clmath_put_opts *opts, clmath_error *err);
+
+/* Fetches a whole matrix. Release *out with clmath_array_free. */
+clmath_status clmath_matrix_get(clmath_client *client, const char *name, clmath_order order,
+                                clmath_array *out, clmath_error *err);
+
+/* Fetches only its dtype, rank and shape. out->data is NULL. */
+clmath_status clmath_matrix_type(clmath_client *client, const char *name, clmath_array *out,
+                                 clmath_error *err);
+
+/* CLMATH_E_BUSY while a model uses the matrix, unless `force` ends those models. */
+clmath_status clmath_matrix_evict(clmath_client *client, const char *name, bool force,
+                                  clmath_error *err);
+
+/* Only the library makes these, and later releases may add fields. */
+typedef struct clmath_matrix_info {
+    struct clmath_matrix_info *next;
+    const char *name;
+    clmath_array type; /* its data are NULL */
+    int64_t bytes;
+    int64_t models; /* how many use it */
+    bool shared;
+    bool temporary;
+} clmath_matrix_info;
+
+/* *out is the first by name, or NULL if there are none. Release it with clmath_matrix_list_free. */
+clmath_status clmath_matrix_list(clmath_client *client, clmath_matrix_info **out,
+                                 clmath_error *err);
+void clmath_matrix_list_free(clmath_matrix_info *first);
+
+/* ---- Matrices that do not fit in your memory ------------------------------------------------- */
+
+typedef struct clmath_upload clmath_upload;
+
+/* Reserves the daemon's memory for a matrix with the dtype, rank and shape of `type`, whose data
+ * are ignored. Release *out with clmath_upload_free. */
+clmath_status clmath_upload_begin(clmath_client *client, const char *name, const clmath_array *type,
+                                  const clmath_put_opts *opts, clmath_upload **out,
+                                  clmath_error *err);
+
+/* Sends the next rows: any number, in either order, with the matrix's dtype, rank and columns.
+ * A megabyte or more at a time is fastest. It does not wait for the daemon's verdict, so a failure
+ * may come from a later append or from the commit. Any failure ends the upload. */
+clmath_status clmath_upload_append(clmath_upload *upload, const clmath_array *rows,
+                                   clmath_error *err);
+
+/* Makes the matrix visible, once all its rows have been appended. */
+clmath_status clmath_upload_commit(clmath_upload *upload, clmath_error *err);
+
+/* Aborts the upload unless it was committed. An aborted upload leaves no trace. */
+void clmath_upload_free(clmath_upload *upload);
+
+typedef struct clmath_download clmath_download;
+
+/* Starts to read the matrix that has this name now. Release *out with clmath_download_free. */
+clmath_status clmath_download_begin(clmath_client *client, const char *name, clmath_download **out,
+                                    clmath_error *err);
+
+/* The dtype, rank and shape of the whole matrix. Its data are NULL. */
+const clmath_array *clmath_download_type(const clmath_download *download);
+
+/* Writes `count` rows, from row `first` (counted from 0), to `values` as one contiguous matrix.
+ * CLMATH_E_NOT_FOUND if the matrix has been evicted or replaced: rows of two never mix. */
+clmath_status clmath_download_rows(clmath_download *download, int64_t first, int64_t count,
+                                   clmath_order order, void *values, clmath_error *err);
+
+void clmath_download_free(clmath_download *download);
+
+/* ---- Operands -------------------------------------------------------------------------------- */
+
+typedef enum {
+    CLMATH_OPERAND_ABSENT = 0,
+    CLMATH_OPERAND_RESIDENT = 1,
+    CLMATH_OPERAND_INLINE = 2,
+    CLMATH_OPERAND_NUMBER = 3,
+} clmath_operand_kind;
+
+/* A zeroed operand is absent. Make the others with the three functions below. */
+typedef struct {
+    clmath_operand_kind kind;
+    const char *name;
+    clmath_array array;
+    double number;
+} clmath_operand;
+
+/* A matrix that the daemon holds. */
+static inline clmath_operand clmath_resident(const char *name) {
+    const clmath_operand operand = { CLMATH_OPERAND_RESIDENT, name, clmath_vector(NULL, 0), 0 };
+    return operand;
+}
+
+/* An array that travels with the request, which holds 64 MiB in all. */
+static inline clmath_operand clmath_inline(clmath_array array) {
+    const clmath_operand operand = { CLMATH_OPERAND_INLINE, NULL, array, 0 };
+    return operand;
+}
+
+/* A number, which is repeated for every row. */
+static inline clmath_operand clmath_number(double number) {
+    const clmath_operand operand = { CLMATH_OPERAND_NUMBER, NULL, clmath_vector(NULL, 0), number };
+    return operand;
+}
+
+typedef struct {
+    const char *name;
+    clmath_operand value;
+} clmath_named_operand;
+
+/* ---- Generalised linear models --------------------------------------------------------------- */
+
+/* A term z[n] u[level[n]] of the predictor. */
+typedef struct {
+    clmath_operand level; /* from 1 to `levels` */
+    int64_t levels;
+    clmath_operand z; /* absent: a varying intercept */
+    clmath_operand u; /* for clmath_glm_eval only; a bound model has u in theta */
+} clmath_group;
+
+/* A family and its data. The predictor is eta = offset + alpha + x beta + the group terms.
+ * The daemon refuses a family or a term that it does not have, with CLMATH_E_INVALID. */
+typedef struct {
+    size_t size;
+    const char *family; /* Stan's name without _glm, such as "bernoulli_logit" or "normal_id" */
+    clmath_operand y, x;
+    clmath_operand trials, weights, offset; /* optional */
+    const clmath_group *groups;
+    size_t group_count;
+} clmath_glm;
+
+typedef struct {
+    size_t size;
+    bool propto; /* leave out the terms that depend on no parameter */
+    bool want_d_x, want_d_y, want_pointwise;
+    /* "beta", "alpha" if there is an intercept, and the family's own, such as "sigma". */
+    const clmath_named_operand *parameters;
+    size_t parameter_count;
+} clmath_eval_args;
+
+/* One evaluation, with no model to keep. *out has "lp"; "d_alpha", "d_beta" and so on, each in its
+ * parameter's shape; and what was wanted: "d_x", "d_y", "pointwise". */
+clmath_status clmath_glm_eval(clmath_client *client, const clmath_glm *glm,
+                              const clmath_eval_args *args, clmath_result **out, clmath_error *err);
+
+/* ---- Models: bind once, then ask for many gradients ------------------------------------------ */
+
+typedef struct clmath_model clmath_model;
+
+typedef struct {
+    size_t size;
+    bool no_intercept;
+    bool replace;     /* let `name` move here from another model */
+    int64_t classes;  /* for the categorical and ordered families */
+    const char *name; /* a named model lasts until it is evicted, others while someone holds them */
+} clmath_bind_opts;
+
+/* Checks the data and compiles the kernels, which may take seconds. Equal binds, from any of a
+ * user's processes, give the same model. Release *out with clmath_glm_unbind. */
+clmath_status clmath_glm_bind(clmath_client *client, const clmath_glm *glm,
+                              const clmath_bind_opts *opts, clmath_model **out, clmath_error *err);
+
+/* These take hold of a model that is bound already. Release *out with clmath_glm_unbind. */
+clmath_status clmath_glm_find(clmath_client *client, const char *name, clmath_model **out,
+                              clmath_error *err);
+clmath_status clmath_glm_find_number(clmath_client *client, int32_t number, clmath_model **out,
+                                     clmath_error *err);
+
+void clmath_glm_unbind(clmath_model *model);
+
+/* These end a model, whoever holds it. */
+clmath_status clmath_glm_evict(clmath_client *client, const char *name, clmath_error *err);
+clmath_status clmath_glm_evict_number(clmath_client *client, int32_t number, clmath_error *err);
+
+/* One parameter's place in theta, where it lies column-major and on its natural scale. */
+typedef struct {
+    const char *name; /* such as "alpha", "beta" or "sigma" */
+    int64_t offset;   /* from 0 */
+    int64_t length;
+    int rank;
+    int64_t shape[CLMATH_MAX_RANK];
+} clmath_block;
+
+/* Only the library makes these, and later releases may add fields. */
+typedef struct clmath_model_info {
+    struct clmath_model_info *next;
+    int32_t number;     /* positive, and the same for equal binds */
+    const char *digest; /* of the definition and the data's contents, in hexadecimal */
+    const char *family;
+    int64_t rows, columns;
+    int64_t dim; /* the length of theta */
+    const clmath_block *layout;
+    size_t block_count;
+    const char *const *names; /* from clmath_glm_list only */
+    size_t name_count;
+} clmath_model_info;
+
+/* These ask the daemon nothing, and what they return lasts as long as the handle. */
+const clmath_model_info *clmath_model_describe(const clmath_model *model);
+int64_t clmath_model_dim(const clmath_model *model);
+const clmath_block *clmath_model_block(const clmath_model *model, const char *name); /* or NULL */
+
+/* *out is the first, or NULL if there are none. Release it with clmath_glm_list_free. */
+clmath_status clmath_glm_list(clmath_client *client, clmath_model_info **out, clmath_error *err);
+void clmath_glm_list_free(clmath_model_info *first);
+
+/* ---- Gradients ------------------------------------------------------------------------------- */
+
+/* A flag: leave out of lp the terms that depend on no parameter. */
+#define CLMATH_PROPTO 1u
+
+/* The log density at theta and its gradient, which both have `dim` values. It allocates nothing.
+ * On CLMATH_E_DOMAIN, *lp is -inf and the gradient zero: reject the proposal and go on. Any other
+ * failure should end the run. */
+clmath_status clmath_glm_grad(clmath_model *model, const double *theta, unsigned flags, double *lp,
+                              double *grad, clmath_error *err);
+
+/* The same for several chains in one pass over the data. theta and grad hold one chain after
+ * another; lp and statuses have an entry for each. A chain that fails has lp = -inf and a zero
+ * gradient, and does not touch the others. Its error goes to `statuses` and the call succeeds; if
+ * that is NULL, the call returns the first such error. Only a batch larger than before allocates.
+ */
+clmath_status clmath_glm_grad_batch(clmath_model *model, size_t chains, const double *theta,
+                                    unsigned flags, double *lp, double *grad,
+                                    clmath_error *statuses, clmath_error *err);
+
+typedef struct clmath_request clmath_request;
+
+/* The two halves of clmath_glm_grad_batch, so that you can work in between. Any number of requests
+ * may be outstanding, other calls may be made meanwhile, and they may be collected in any order.
+ * Collecting releases the request, whatever the outcome. Its memory serves the model's next one. */
+clmath_status clmath_glm_submit(clmath_model *model, size_t chains, const double *theta,
+                                unsigned flags, clmath_request **out, clmath_error *err);
+clmath_status clmath_glm_collect(clmath_request *request, double *lp, double *grad,
+                                 clmath_error *statuses, clmath_error *err);
+
+/* Releases a request without waiting for it. */
+void clmath_request_discard(clmath_request *request);
+
+/* Whether collecting would return at once, with a reply or a failure. */
+bool clmath_request_ready(clmath_request *request);
+
+/* A descriptor to poll for reading, or -1 once the connection has ended. Do not read or close it,
+ * and ask again after a fork. Replies come in order, and any call may take them in, so sleep only
+ * when the oldest request is not ready:
+ *
+ *     while (!clmath_request_ready(oldest))
+ *         poll(&(struct pollfd){ clmath_descriptor(client), POLLIN }, 1, -1); */
+int clmath_descriptor(clmath_client *client);
+
+/* ---- Values by row --------------------------------------------------------------------------- */
+
+typedef enum {
+    CLMATH_POINTWISE = 0, /* each row's log density */
+    CLMATH_ETA = 1,       /* its predictor */
+} clmath_row_value;
+
+/* Values for `count` rows from row `first` (counted from 0): a vector, or a column-major matrix
+ * where a row has several. Release *out with clmath_array_free. */
+clmath_status clmath_glm_rows(clmath_model *model, const double *theta, clmath_row_value what,
+                              int64_t first, int64_t count, clmath_array *out, clmath_error *err);
+
+#pragma GCC visibility pop
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
