@@ -15,7 +15,7 @@ SHARED = ROOT.parent / "shared" / "reference"
 PATIENCE = 180
 
 
-@functools.lru_cache(maxsize=None)
+@functools.cache
 def built(name):
     """The path of a program or library, at any depth under the build folder."""
     found = [path for path in BUILD.rglob(name) if path.is_file()]
