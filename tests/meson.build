@@ -1,4 +1,5 @@
 subdir('bench')
+subdir('support')
 
 check = dependency('check', required: get_option('tests'))
 if check.found()

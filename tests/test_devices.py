@@ -1,0 +1,120 @@
+"""Listing and choosing devices, mostly with a driver that only poses (support/mock_icd.c)."""
+
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+
+from support.programs import built, run
+from support.text import assert_fails, assert_mentions
+
+
+class Machine:
+    """A set of OpenCL drivers, at first none."""
+
+    def __init__(self, folder):
+        self.folder = folder
+        self.socket = folder / "clmath.sock"
+        self.record = folder / "opened"
+        self.env = {"OCL_ICD_VENDORS": folder, "OCL_ICD_PLATFORM_SORT": "none"}
+
+    def pose(self, devices):
+        (self.folder / "mock.icd").write_text(f"{built('libmock-icd.so')}\n")
+        self.env |= {"MOCK_ICD_DEVICES": devices, "MOCK_ICD_RECORD": self.record}
+        return self
+
+    def add_real_drivers(self):
+        for icd in Path(os.environ.get("OCL_ICD_VENDORS", "/etc/OpenCL/vendors")).glob("*.icd"):
+            shutil.copy(icd, self.folder)
+        return self
+
+    def clmathd(self, *flags):
+        finished = run("clmathd", "--socket", self.socket, *flags, env=self.env)
+        assert not self.socket.exists()
+        return finished
+
+    @property
+    def opened(self):
+        """The mock devices on which a context was tried."""
+        return self.record.read_text().splitlines() if self.record.exists() else []
+
+
+@pytest.fixture
+def machine(socket_folder):
+    return Machine(socket_folder)
+
+
+def test_the_daemon_says_which_device_it_took(daemon):
+    assert daemon.hello["device"] in daemon.log
+
+
+def test_the_list_gives_numbers_names_memory_and_doubles(machine):
+    finished = machine.pose("gC//G").clmathd("--list-devices")
+    assert (finished.returncode, finished.stderr) == (0, "")
+    lines = [line for line in finished.stdout.splitlines() if "Mock-" in line]
+    devices = [("Mock-A", 0, 0, "no"), ("Mock-B", 0, 1, "yes"), ("Mock-C", 2, 0, "yes")]
+    for line, (name, platform, device, doubles) in zip(lines, devices, strict=True):
+        assert line.split()[:2] == [str(platform), str(device)]
+        assert_mentions(line, name, "3.0 GiB", doubles)
+    assert machine.opened == []
+
+
+@pytest.mark.parametrize(
+    ("devices", "flags", "chosen"),
+    [
+        ("CG", [], "Mock-B"),
+        ("GC", [], "Mock-A"),
+        ("C/G", [], "Mock-B"),
+        ("g/C", [], "Mock-B"),
+        ("/gC/cG", [], "Mock-D"),
+        ("G/CG", ["--platform", 1], "Mock-C"),
+        ("G/CG", ["--platform", 1, "--device", 0], "Mock-B"),
+        ("GC/GG", ["--device", 1], "Mock-B"),
+        ("G//gC", ["--platform", 2, "--device", 1], "Mock-C"),
+    ],
+    ids=str,
+)
+def test_the_choice_follows_the_flags_and_then_prefers_a_gpu_with_doubles(
+    machine, devices, flags, chosen
+):
+    finished = machine.pose(devices).clmathd(*flags)
+    assert machine.opened == [chosen]
+    assert_fails(finished, 1, "CL_DEVICE_NOT_AVAILABLE")
+
+
+@pytest.mark.parametrize("flags", [[], ["--list-devices"]], ids=str)
+def test_a_machine_without_a_driver_is_told_what_to_install(machine, flags):
+    assert_fails(machine.clmathd(*flags), 1, "pocl-opencl-icd")
+
+
+def test_a_driver_without_devices_is_told_what_to_install(machine):
+    assert_fails(machine.pose("").clmathd(), 1, "pocl-opencl-icd")
+
+
+@pytest.mark.parametrize("flags", [["--platform", 9], ["--device", 1]], ids=str)
+def test_a_device_that_does_not_exist_is_refused_with_those_that_do(machine, flags):
+    assert_fails(machine.pose("G").clmathd(*flags), 1, flags[1], "Mock-A")
+    assert machine.opened == []
+
+
+def test_a_real_platform_that_does_not_exist_is_refused_with_those_that_do(machine, daemon):
+    message = assert_fails(machine.add_real_drivers().clmathd("--platform", 9), 1, 9)
+    assert daemon.hello["device"] in message
+
+
+def test_a_device_without_doubles_is_refused_unopened_with_one_that_would_do(machine):
+    finished = machine.pose("g/cC").clmathd("--platform", 0, "--device", 0)
+    assert "double" in assert_fails(finished, 1, "Mock-A", "Mock-C", "--platform 1 --device 1")
+    assert machine.opened == []
+
+
+def test_a_machine_without_doubles_is_told_what_to_install(machine):
+    assert "double" in assert_fails(machine.pose("g").clmathd(), 1, "pocl-opencl-icd")
+    assert machine.opened == []
+
+
+def test_a_gpu_without_doubles_is_passed_over_for_a_real_device(machine, daemon, start_daemon):
+    machine.pose("g").add_real_drivers()
+    assert start_daemon(env=machine.env).hello["device"] == daemon.hello["device"]
+    assert machine.opened == []
