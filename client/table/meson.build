@@ -1,0 +1,12 @@
+libcsv = cc.find_library('csv', has_headers: 'csv.h')
+yajl = dependency('yajl')
+
+table_sources = files(
+  'cells.c', 'columns.c', 'element.c', 'grid.c', 'input.c', 'json_events.c', 'json_value.c',
+  'layout.c', 'number.c', 'read_csv.c', 'read_json.c', 'read_npy.c', 'sheet.c', 'splitter.c',
+  'spool.c', 'table.c', 'text.c')
+table_dependencies = [proto, libcsv, yajl, libm]
+
+table = declare_dependency(
+  link_with: static_library('table', table_sources, dependencies: table_dependencies),
+  dependencies: table_dependencies)

@@ -1,0 +1,29 @@
+/* An array of binary numbers in a file that can seek: a .npy file as it is, or a spool. Every
+ * reader ends in one, and blocks of rows are taken from there. */
+#pragma once
+
+#include "client/table/columns.h"
+#include "client/table/element.h"
+
+#include <clmath/types.h>
+
+/* Start with fd = -1, and the rest zero. */
+struct grid {
+    int fd;
+    int64_t offset; /* of the first element */
+    const struct element *element;
+    bool big_endian;
+    clmath_array array;   /* the rank, shape and order in the file */
+    struct columns picks; /* if there are none, all columns are read */
+
+    int64_t block_rows, rows_read;
+    char *bytes;
+    double *values;
+};
+
+/* Checks the shape and the picks, and gives the type and shape of all the blocks together. */
+clmath_status grid_start(struct grid *grid, clmath_array *whole, clmath_error *err);
+void grid_clear(struct grid *grid);
+
+/* The next rows, as finite doubles, which last until the next call. A number is one row. */
+clmath_status grid_next(struct grid *grid, clmath_array *block, clmath_error *err);

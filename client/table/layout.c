@@ -1,0 +1,216 @@
+#include "client/table/layout.h"
+
+#include "client/table/number.h"
+#include "client/table/splitter.h"
+#include "proto/cleanup.h"
+#include "proto/error.h"
+#include "proto/macros.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+
+enum { SAMPLE_ROWS = 200, SAMPLE_BYTES = 2 << 20, LEAST_SAMPLE_ROWS = 3 };
+
+/* In the order of preference: "1,5;2,5" is two numbers, not three cells. */
+static const char separators[] = { '\t', ';', ',' };
+
+/* What a row that is not blank is made of. */
+struct outline {
+    int64_t line;
+    size_t count, extent;
+    size_t values;    /* numbers, and what stands for one, such as NA */
+    size_t fractions; /* values that are not whole */
+    size_t words;     /* cells that could be names */
+    bool starts_with_word;
+    bool follows_gap;
+    bool counts_up; /* 0,1,2 or ,0,1,2: how pandas heads columns that have no names */
+};
+
+struct sample {
+    char separator;
+    struct outline rows[SAMPLE_ROWS];
+    size_t row_count;
+    size_t width, run; /* the longest run of rows with one number of cells */
+    size_t values;     /* in that run */
+};
+
+/* Text such as 12%, $5 or #DIV/0! is a spoilt value rather than a name. */
+static bool is_word(const char *cell) {
+    return !strchr("0123456789+-.,$#", *cell);
+}
+
+static bool counts_up(const struct record *record) {
+    const size_t first = record_cell_length(record, 0) == 0;
+    for (size_t column = first; column < record->count; column++) {
+        char name[24];
+        snprintf(name, sizeof name, "%zu", column - first);
+        if (strcmp(record_cell(record, column), name) != 0)
+            return false;
+    }
+    return record->count > 1;
+}
+
+static struct outline outline_of(const struct record *record, bool follows_gap) {
+    struct outline row = { .line = record->line,
+                           .count = record->count,
+                           .extent = record->extent,
+                           .follows_gap = follows_gap,
+                           .counts_up = counts_up(record) };
+    for (size_t column = 0; column < record->extent; column++) {
+        const char *cell = record_cell(record, column);
+        struct number number;
+        const enum number_kind kind =
+            number_parse(cell, record_cell_length(record, column), &number);
+        row.values += kind != NUMBER_TEXT && kind != NUMBER_EMPTY;
+        row.fractions += number.value != trunc(number.value);
+        row.words += kind == NUMBER_TEXT && is_word(cell);
+        if (column == 0)
+            row.starts_with_word = row.words > 0;
+    }
+    return row;
+}
+
+static bool has_enough(const struct sample *sample, const struct input *input) {
+    return sample->row_count == SAMPLE_ROWS ||
+           (sample->row_count >= LEAST_SAMPLE_ROWS && input->start - input->mark > SAMPLE_BYTES);
+}
+
+/* A fault just ends the sample: under the wrong separator, quotes are often out of place. */
+static void outline_rows(struct sample *sample, struct input *input, int64_t header_line) {
+    CLMATH_CLEANUP(splitter_clear) struct splitter splitter;
+    splitter_init(&splitter, input, sample->separator, header_line);
+    input_hold(input);
+    const struct record *record;
+    bool follows_gap = false;
+    while (!has_enough(sample, input) && splitter_next(&splitter, &record, NULL) == CLMATH_OK &&
+           record) {
+        if (record->extent > 0)
+            sample->rows[sample->row_count++] = outline_of(record, follows_gap);
+        follows_gap = record->extent == 0;
+    }
+    input_rewind(input);
+}
+
+/* Of equally long runs the later wins, since titles come first; but a lone cell is no run. */
+static void find_longest_run(struct sample *sample) {
+    size_t run = 0, values = 0;
+    for (size_t i = 0; i < sample->row_count; i++) {
+        const struct outline *row = &sample->rows[i];
+        if (i > 0 && row->count != row[-1].count)
+            run = values = 0;
+        run++;
+        values += row->values;
+        if (run > sample->run || (run == sample->run && row->count > 1)) {
+            sample->width = row->count;
+            sample->run = run;
+            sample->values = values;
+        }
+    }
+}
+
+static bool splits_better(const struct sample *a, const struct sample *b) {
+    if (a->width <= 1 || b->width <= 1)
+        return a->width > 1 || (b->width <= 1 && a->row_count >= b->row_count);
+    return a->run != b->run ? a->run > b->run : a->values > b->values;
+}
+
+static void take_sample(struct sample *sample, struct input *input, char separator,
+                        int64_t header_line) {
+    *sample = (struct sample){ .separator = separator };
+    outline_rows(sample, input, header_line);
+    find_longest_run(sample);
+}
+
+static void choose_separator(struct sample *best, struct input *input, int64_t header_line) {
+    take_sample(best, input, separators[0], header_line);
+    for (size_t i = 1; i < COUNT_OF(separators); i++) {
+        struct sample other;
+        take_sample(&other, input, separators[i], header_line);
+        if (splits_better(&other, best))
+            *best = other;
+    }
+}
+
+/* A line such as "Rows,120" above the table holds a number, but does not fill the table's width. */
+static bool is_data(const struct outline *row, size_t width) {
+    const bool is_note =
+        row->starts_with_word && (row->count != width || (row->extent <= 2 && width > 2));
+    return row->values > 0 && !is_note;
+}
+
+static bool is_indexed_by_pandas(const struct outline *row) {
+    return row->counts_up && row->values < row->count;
+}
+
+/* The first column does not count: a title fills it, and above row names it is empty. */
+static size_t names_in(const struct outline *row) {
+    return row->words - row->starts_with_word;
+}
+
+/* `data` is the first row of data, or NULL. */
+static bool heads_better(const struct outline *row, const struct outline *earlier,
+                         const struct outline *data, size_t width) {
+    if (earlier->count != width || row->count != width)
+        return earlier->count != width;
+    if (names_in(row) != names_in(earlier))
+        return names_in(row) > names_in(earlier);
+    /* Two rows of names: only a blank line shows that the second is not spoilt data. */
+    return row->follows_gap && row + 1 == data && !data->follows_gap;
+}
+
+static const struct outline *find_header(const struct sample *sample) {
+    const struct outline *const end = sample->rows + sample->row_count, *data = sample->rows;
+    while (data < end && !is_data(data, sample->width))
+        data++;
+    const struct outline *header = NULL;
+    for (const struct outline *row = sample->rows; row < data; row++)
+        if (row->values == 0 && row->words > 0 &&
+            (!header || heads_better(row, header, data < end ? data : NULL, sample->width)))
+            header = row;
+    if (data < end && is_indexed_by_pandas(data) && (!header || names_in(header) == 0))
+        return data;
+    return header;
+}
+
+/* A header such as "id,2023,2024" looks like data, but names were asked for. */
+static const struct outline *find_mixed_header(const struct sample *sample) {
+    for (size_t i = 0; i < sample->row_count; i++)
+        if (sample->rows[i].count == sample->width)
+            return sample->rows[i].words > 0 ? &sample->rows[i] : NULL;
+    return NULL;
+}
+
+static clmath_status choose_header(const struct sample *sample, bool expects_names, int64_t *line,
+                                   clmath_error *err) {
+    const struct outline *header = find_header(sample), *first = sample->rows;
+    if (expects_names && (!header || header->count != sample->width)) {
+        const struct outline *mixed = find_mixed_header(sample);
+        if (mixed && (!header || mixed->words > header->words))
+            header = mixed;
+    }
+    *line = header ? header->line : 0;
+    if (!header && sample->row_count > 1 && first->counts_up && first[1].fractions == first->count)
+        return clmath_fail(err, CLMATH_E_DATA,
+                           "line %" PRId64 ", column 1: 0, 1, ... above fractions could be names "
+                           "or data; give --header %" PRId64 " or --header none",
+                           first->line, first->line);
+    return CLMATH_OK;
+}
+
+clmath_status layout_find(struct input *input, const struct layout_hints *hints, struct layout *out,
+                          clmath_error *err) {
+    *out = (struct layout){ .header_line = MAX(hints->header_line, 0) };
+    struct sample sample;
+    if (hints->separator)
+        take_sample(&sample, input, hints->separator, out->header_line);
+    else
+        choose_separator(&sample, input, out->header_line);
+    out->separator = sample.separator;
+    if (hints->header_line == 0)
+        CLMATH_TRY(choose_header(&sample, hints->expects_names, &out->header_line, err));
+    for (size_t i = 0; i < sample.row_count; i++)
+        if (sample.rows[i].line >= out->header_line)
+            out->extent = MAX(out->extent, sample.rows[i].extent);
+    return CLMATH_OK;
+}

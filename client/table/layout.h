@@ -1,0 +1,24 @@
+/* Works out from a CSV file's first rows how it is laid out. A row is passed over only if it is a
+ * title above a header. Any row in doubt is left as data, where it is read or refused. */
+#pragma once
+
+#include "client/table/input.h"
+
+enum { LAYOUT_NO_HEADER = -1 };
+
+/* What the user has said about the file. Zero means that it is to be found out. */
+struct layout_hints {
+    char separator;
+    int64_t header_line; /* or LAYOUT_NO_HEADER */
+    bool expects_names;  /* columns are asked for by name */
+};
+
+struct layout {
+    char separator;
+    int64_t header_line; /* 0 if there is none */
+    size_t extent;       /* the last column that holds anything, in the rows that were seen */
+};
+
+/* Consumes nothing. Faults in the text are left for the reader, which meets them in order. */
+clmath_status layout_find(struct input *input, const struct layout_hints *hints, struct layout *out,
+                          clmath_error *err);

@@ -1,0 +1,184 @@
+#include "client/table/number.h"
+
+#include "proto/macros.h"
+
+#include <math.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    MAX_DIGITS = 19,      /* any number of this many fits in 64 bits */
+    MAX_EXPONENT = 99999, /* far beyond a double's, however many digits precede it */
+    MAX_LENGTH = 1100,    /* more than any double takes when it is written out in full */
+};
+
+#define EXACT_INTEGERS ((uint64_t)1 << 53)
+#define MINUS_SIGN "\u2212"
+
+static const double exact_powers[] = { 1e0,  1e1,  1e2,  1e3,  1e4,  1e5,  1e6,  1e7,
+                                       1e8,  1e9,  1e10, 1e11, 1e12, 1e13, 1e14, 1e15,
+                                       1e16, 1e17, 1e18, 1e19, 1e20, 1e21, 1e22 };
+
+static const struct {
+    const char *word;
+    enum number_kind kind;
+    double value;
+} words[] = {
+    { "true", NUMBER_OK, 1 },        { "false", NUMBER_OK, 0 },
+    { "na", NUMBER_MISSING, 0 },     { "n/a", NUMBER_MISSING, 0 },
+    { "#n/a", NUMBER_MISSING, 0 },   { "null", NUMBER_MISSING, 0 },
+    { "none", NUMBER_MISSING, 0 },   { "nan", NUMBER_NOT_FINITE, 0 },
+    { "inf", NUMBER_NOT_FINITE, 0 }, { "infinity", NUMBER_NOT_FINITE, 0 },
+};
+
+struct scanner {
+    const char *at, *end;
+};
+
+/* A number without its sign: digits times a power of ten. */
+struct decimal {
+    uint64_t digits; /* meaningless beyond MAX_DIGITS */
+    int whole_count, fraction_count;
+    int exponent;
+    char mark;
+    bool has_exponent;
+};
+
+static bool take(struct scanner *scanner, char one, char other) {
+    if (scanner->at == scanner->end || (*scanner->at != one && *scanner->at != other))
+        return false;
+    scanner->at++;
+    return true;
+}
+
+/* Yields whether the sign is a minus. */
+static bool take_sign(struct scanner *scanner) {
+    if (take(scanner, '-', '+'))
+        return scanner->at[-1] == '-';
+    const size_t size = strlen(MINUS_SIGN);
+    if ((size_t)(scanner->end - scanner->at) < size || memcmp(scanner->at, MINUS_SIGN, size) != 0)
+        return false;
+    scanner->at += size;
+    return true;
+}
+
+static int take_digits(struct scanner *scanner, uint64_t *digits) {
+    const char *const first = scanner->at, *at = first;
+    uint64_t value = *digits;
+    for (; at < scanner->end && *at >= '0' && *at <= '9'; at++)
+        value = 10 * value + (uint64_t)(*at - '0');
+    *digits = value;
+    scanner->at = at;
+    return (int)(at - first);
+}
+
+static bool take_exponent(struct scanner *scanner, int *out) {
+    const bool negative = take(scanner, '-', '+') && scanner->at[-1] == '-';
+    uint64_t size = 0;
+    const int count = take_digits(scanner, &size);
+    *out = (negative ? -1 : 1) * (int)MIN(size, MAX_EXPONENT);
+    return count > 0 && count <= MAX_DIGITS;
+}
+
+static bool scan_decimal(struct scanner scanner, struct decimal *out) {
+    out->whole_count = take_digits(&scanner, &out->digits);
+    if (take(&scanner, '.', ',')) {
+        out->mark = scanner.at[-1];
+        out->fraction_count = take_digits(&scanner, &out->digits);
+    }
+    out->has_exponent = take(&scanner, 'e', 'E');
+    if (out->has_exponent && !take_exponent(&scanner, &out->exponent))
+        return false;
+    return out->whole_count + out->fraction_count > 0 && scanner.at == scanner.end;
+}
+
+static double convert_slowly(struct scanner text, const struct decimal *decimal) {
+    char copy[MAX_LENGTH + 1];
+    *(char *)mempcpy(copy, text.at, (size_t)(text.end - text.at)) = '\0';
+    if (decimal->mark)
+        copy[decimal->whole_count] = '.';
+    return strtod(copy, NULL);
+}
+
+/* Where the digits and the power of ten are both exact as doubles, one operation rounds correctly
+ * (Clinger, 1990). That covers most data, at several times the speed of strtod. */
+static enum number_kind convert(struct scanner text, const struct decimal *decimal, double *out) {
+    const bool fits = decimal->whole_count + decimal->fraction_count <= MAX_DIGITS;
+    const double digits = (double)decimal->digits;
+    if (fits && !decimal->mark && !decimal->has_exponent) {
+        *out = digits;
+        return (uint64_t)digits == decimal->digits ? NUMBER_OK : NUMBER_INEXACT;
+    }
+    const int power = decimal->exponent - decimal->fraction_count;
+    if (fits && decimal->digits <= EXACT_INTEGERS && abs(power) < (int)COUNT_OF(exact_powers))
+        *out = power < 0 ? digits / exact_powers[-power] : digits * exact_powers[power];
+    else
+        *out = convert_slowly(text, decimal);
+    return isfinite(*out) ? NUMBER_OK : NUMBER_TOO_LARGE;
+}
+
+static enum number_kind parse_word(struct scanner text, bool has_sign, double *out) {
+    const size_t length = (size_t)(text.end - text.at);
+    for (size_t i = 0; i < COUNT_OF(words); i++) {
+        if (strlen(words[i].word) != length || strncasecmp(words[i].word, text.at, length) != 0)
+            continue;
+        *out = words[i].value;
+        return has_sign && words[i].kind != NUMBER_NOT_FINITE ? NUMBER_TEXT : words[i].kind;
+    }
+    return NUMBER_TEXT;
+}
+
+enum number_kind number_parse(const char *text, size_t length, struct number *out) {
+    *out = (struct number){ 0 };
+    if (length == 0 || length > MAX_LENGTH)
+        return length == 0 ? NUMBER_EMPTY : NUMBER_TEXT;
+    struct scanner rest = { text, text + length };
+    const bool negative = take_sign(&rest);
+    struct decimal decimal = { 0 };
+    if (!scan_decimal(rest, &decimal))
+        return parse_word(rest, rest.at != text, &out->value);
+
+    const enum number_kind kind = convert(rest, &decimal, &out->value);
+    out->value = copysign(out->value, 0.5 - negative);
+    out->mark = decimal.mark;
+    out->may_be_grouped = decimal.fraction_count == 3 && !decimal.has_exponent &&
+                          decimal.whole_count >= 1 && decimal.whole_count <= 3 && *rest.at != '0';
+    return kind;
+}
+
+const char *number_complaint(enum number_kind kind) {
+    switch (kind) {
+    case NUMBER_EMPTY:
+    case NUMBER_MISSING:
+        return "is a missing value";
+    case NUMBER_NOT_FINITE:
+        return "is not a finite number";
+    case NUMBER_TOO_LARGE:
+        return "is too large for a double";
+    case NUMBER_INEXACT:
+        return "is an integer that a double cannot hold exactly";
+    default:
+        return "is not a number";
+    }
+}
+
+struct number_text number_format(double value) {
+    struct number_text out;
+    if (!isfinite(value)) {
+        snprintf(out.text, sizeof out.text, "%s",
+                 isnan(value) ? "NaN"
+                 : value < 0  ? "-Inf"
+                              : "Inf");
+        return out;
+    }
+    for (int digits = 15; digits <= 17; digits++) {
+        const int length = snprintf(out.text, sizeof out.text, "%.*g", digits, value);
+        struct number back;
+        if (digits < 17 && number_parse(out.text, (size_t)length, &back) == NUMBER_OK &&
+            back.value == value)
+            break;
+    }
+    return out;
+}

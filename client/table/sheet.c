@@ -1,0 +1,171 @@
+#include "client/table/sheet.h"
+
+#include "client/table/columns.h"
+#include "proto/cleanup.h"
+#include "proto/error.h"
+#include "proto/macros.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+/* The pointers and the text share one allocation. */
+static clmath_status keep_names(struct sheet *sheet, const struct record *header,
+                                clmath_error *err) {
+    const size_t bytes = header->starts[sheet->width];
+    sheet->names = malloc(sheet->width * sizeof *sheet->names + bytes);
+    if (!sheet->names)
+        return clmath_fail(err, CLMATH_E_NO_MEMORY, "no memory for the header");
+    char *text = memcpy(sheet->names + sheet->width, header->text, bytes);
+    for (size_t column = 0; column < sheet->width; column++)
+        sheet->names[column] = text + header->starts[column];
+    /* The second is what pandas makes of the first, when it reads a file and saves it again. */
+    const bool unnamed = !*sheet->names[0] || strcmp(sheet->names[0], "Unnamed: 0") == 0;
+    sheet->first_column = unnamed && sheet->width > 1;
+    return CLMATH_OK;
+}
+
+clmath_status sheet_open(struct sheet *sheet, struct input *input, const struct layout_hints *hints,
+                         clmath_error *err) {
+    *sheet = (struct sheet){ 0 };
+    CLMATH_TRY(layout_find(input, hints, &sheet->layout, err));
+    const int64_t header_line = sheet->layout.header_line;
+    splitter_init(&sheet->splitter, input, sheet->layout.separator, header_line);
+
+    const struct record *top;
+    do
+        CLMATH_TRY(splitter_next(&sheet->splitter, &top, err));
+    while (top && top->extent == 0 && !header_line);
+    if (header_line && (!top || top->extent == 0))
+        return clmath_fail(err, CLMATH_E_DATA, "there is no header on line %" PRId64, header_line);
+    if (!top)
+        return clmath_fail(err, CLMATH_E_DATA, "it holds no data");
+
+    sheet->top_line = top->line;
+    sheet->top_count = top->count;
+    sheet->width = MIN(top->count, MAX(top->extent, sheet->layout.extent));
+    if (header_line)
+        return keep_names(sheet, top, err);
+    sheet->pending = top;
+    return CLMATH_OK;
+}
+
+void sheet_clear(struct sheet *sheet) {
+    splitter_clear(&sheet->splitter);
+    free(sheet->names);
+}
+
+/* In a table of one column, "" is how pandas writes a missing value. */
+static bool is_blank(const struct sheet *sheet, const struct record *row) {
+    return row->extent == 0 && (row->is_comment || row->count != 1 || sheet->width > 1);
+}
+
+static const char *ragged_advice(const struct sheet *sheet, const struct record *row) {
+    if (sheet->rows_read > 1 || !sheet->names)
+        return "";
+    if (sheet->top_count == 1 && row->count == 2 && sheet->layout.separator == ',')
+        return "; for one column with decimal commas, give --separator ';'";
+    return "; if that is not the header, give --header LINE";
+}
+
+/* Rows may end in a separator that the header lacks, or the reverse, if they do so from the first.
+ * In a later row, one cell more or less means that cells have shifted. */
+static clmath_status check_width(const struct sheet *sheet, const struct record *row,
+                                 clmath_error *err) {
+    const bool usual = row->count == sheet->top_count || row->count == sheet->first_count;
+    if (usual && row->count >= sheet->width && row->extent <= sheet->width)
+        return CLMATH_OK;
+    const bool too_few = row->count < sheet->width;
+    const size_t count = usual && !too_few ? row->extent : row->count;
+    const size_t expected = usual || too_few ? sheet->width : sheet->top_count;
+    return clmath_fail(err, CLMATH_E_SHAPE,
+                       "line %" PRId64 ", column %zu: the row has %zu cell%s, but %s on line "
+                       "%" PRId64 " has %zu%s",
+                       row->line, MIN(count, expected) + 1, count, count == 1 ? "" : "s",
+                       sheet->names ? "the header" : "the row", sheet->top_line, expected,
+                       ragged_advice(sheet, row));
+}
+
+static clmath_status check_comment(const struct sheet *sheet, const struct record *row,
+                                   clmath_error *err) {
+    if (!row->is_comment || row->count == 1 || row->count != sheet->top_count)
+        return CLMATH_OK;
+    return clmath_fail(err, CLMATH_E_DATA,
+                       "line %" PRId64 ", column 1: this could be a comment or a row; delete the "
+                       "line, or put its first cell in quotes",
+                       row->line);
+}
+
+static clmath_status read_row(struct sheet *sheet, const struct record **row, clmath_error *err) {
+    for (;;) {
+        CLMATH_TRY(splitter_next(&sheet->splitter, row, err));
+        if (!*row || !is_blank(sheet, *row))
+            return CLMATH_OK;
+        CLMATH_TRY(check_comment(sheet, *row, err));
+    }
+}
+
+clmath_status sheet_next(struct sheet *sheet, const struct record **row, clmath_error *err) {
+    *row = CLMATH_TAKE(sheet->pending);
+    if (!*row)
+        CLMATH_TRY(read_row(sheet, row, err));
+    if (!*row)
+        return CLMATH_OK;
+    if (sheet->rows_read++ == 0)
+        sheet->first_count = (*row)->count;
+    return check_width(sheet, *row, err);
+}
+
+static bool equal_exactly(const char *a, const char *b) {
+    return strcmp(a, b) == 0;
+}
+
+/* The first column from `column` on that has the name; else the width. */
+static size_t next_match(const struct sheet *sheet, const char *name, size_t column,
+                         bool (*equal)(const char *, const char *)) {
+    while (column < sheet->width && !equal(sheet->names[column], name))
+        column++;
+    return column;
+}
+
+static clmath_status refuse_unknown(const struct sheet *sheet, const char *name,
+                                    clmath_error *err) {
+    struct text_nearest nearest = { .wanted = name };
+    for (size_t column = 0; column < sheet->width; column++)
+        if (*sheet->names[column])
+            text_nearest_offer(&nearest, sheet->names[column]);
+    return clmath_fail(err, CLMATH_E_NOT_FOUND,
+                       "the header on line %" PRId64 " has no column '%s'; the nearest is '%s'",
+                       sheet->top_line, text_excerpt(name).text, nearest.name.text);
+}
+
+clmath_status sheet_find(const struct sheet *sheet, const char *name, size_t *column,
+                         clmath_error *err) {
+    if (!sheet->names) {
+        if (!columns_parse_number(name, column))
+            return clmath_fail(err, CLMATH_E_NOT_FOUND,
+                               "no header was found, so there is no column '%s'; count columns "
+                               "from 1, or give --header LINE",
+                               text_excerpt(name).text);
+        return columns_check_number(*column, sheet->width, err);
+    }
+    const bool is_exact = next_match(sheet, name, 0, equal_exactly) < sheet->width;
+    bool (*equal)(const char *, const char *) = is_exact ? equal_exactly : text_equal_in_any_case;
+    *column = next_match(sheet, name, 0, equal);
+    if (*column == sheet->width)
+        return refuse_unknown(sheet, name, err);
+    const size_t other = next_match(sheet, name, *column + 1, equal);
+    if (other < sheet->width)
+        return clmath_fail(err, CLMATH_E_INVALID,
+                           "line %" PRId64 ": '%s' could be column %zu or column %zu; rename one",
+                           sheet->top_line, text_excerpt(name).text, *column + 1, other + 1);
+    return CLMATH_OK;
+}
+
+struct sheet_place sheet_place(const struct sheet *sheet, const struct record *row, size_t column) {
+    const char *name = sheet->names ? sheet->names[column] : "";
+    struct sheet_place out;
+    snprintf(out.text, sizeof out.text, "line %" PRId64 ", column %zu%s%s%s",
+             record_cell_line(row, column), column + 1, *name ? " (" : "", text_excerpt(name).text,
+             *name ? ")" : "");
+    return out;
+}

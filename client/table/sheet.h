@@ -1,0 +1,39 @@
+/* A CSV file as a table of text: its columns' names, and rows that all have those columns.
+ * Titles, comments and blank rows are left out. What a cell means is up to the caller. */
+#pragma once
+
+#include "client/table/layout.h"
+#include "client/table/splitter.h"
+#include "client/table/text.h"
+
+struct sheet {
+    struct layout layout;
+    size_t width;
+    size_t first_column; /* 1 where the first holds row names, as R and pandas write them */
+    char **names;        /* NULL without a header */
+    int64_t rows_read;
+
+    struct splitter splitter;
+    const struct record *pending;  /* the first row, where it had to be read for the width */
+    int64_t top_line;              /* of the header, or else of the first row */
+    size_t top_count, first_count; /* the cells in that line, and in the first row */
+};
+
+/* Clear the sheet even after a failure. */
+clmath_status sheet_open(struct sheet *sheet, struct input *input, const struct layout_hints *hints,
+                         clmath_error *err);
+void sheet_clear(struct sheet *sheet);
+
+/* *row has at least `width` cells. It is NULL after the last. */
+clmath_status sheet_next(struct sheet *sheet, const struct record **row, clmath_error *err);
+
+/* Finds a column by its name, in another letter case if need be. Without a header, `name` is a
+ * number that counts from 1. */
+clmath_status sheet_find(const struct sheet *sheet, const char *name, size_t *column,
+                         clmath_error *err);
+
+/* "line 7, column 2 (age)". Use it as sheet_place(sheet, row, column).text. */
+struct sheet_place {
+    char text[64 + sizeof(struct text_excerpt)];
+};
+struct sheet_place sheet_place(const struct sheet *sheet, const struct record *row, size_t column);

@@ -1,0 +1,173 @@
+/* libcsv is fed a line at a time. That gives each record its line number, keeps comments from it,
+ * and lets the caller pull records although the library pushes them. */
+#include "client/table/splitter.h"
+
+#include "proto/error.h"
+#include "proto/macros.h"
+#include "proto/wire.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+enum {
+    /* A lax parser runs on past a stray quote, and silently joins rows. */
+    STRICT = CSV_STRICT | CSV_REPALL_NL,
+    LAX = CSV_REPALL_NL,
+    /* Row names and a trailing separator are no columns. */
+    MAX_CELLS = CLMATH_MAX_COLUMNS + 2,
+};
+
+static size_t count_of(char wanted, const char *text, size_t length) {
+    size_t count = 0;
+    for (size_t i = 0; i < length; i++)
+        count += text[i] == wanted;
+    return count;
+}
+
+int64_t record_cell_line(const struct record *record, size_t column) {
+    return record->line + (int64_t)count_of('\n', record->text, record->starts[column]);
+}
+
+void splitter_init(struct splitter *splitter, struct input *input, char separator,
+                   int64_t header_line) {
+    *splitter = (struct splitter){ .input = input, .header_line = header_line };
+    csv_init(&splitter->parser, STRICT);
+    csv_set_delim(&splitter->parser, (unsigned char)separator);
+    csv_set_blk_size(&splitter->parser, INPUT_BLOCK_BYTES);
+}
+
+void splitter_clear(struct splitter *splitter) {
+    csv_free(&splitter->parser);
+    free(splitter->record.text);
+    free(splitter->record.starts);
+}
+
+/* Makes room for whatever `bytes` of input may hold, since libcsv's callbacks cannot fail. */
+static clmath_status reserve(struct splitter *splitter, size_t bytes, clmath_error *err) {
+    struct record *record = &splitter->record;
+    if (bytes > INPUT_MAX_LINE_BYTES + 1)
+        return clmath_fail(err, CLMATH_E_LIMIT,
+                           "the row at line %" PRId64 " is longer than the limit of %d MiB; is a "
+                           "quote left open?",
+                           record->line, INPUT_MAX_LINE_BYTES >> 20);
+    if (bytes <= splitter->capacity)
+        return CLMATH_OK;
+    const size_t capacity = 2 * bytes;
+    char *text = realloc(record->text, capacity);
+    if (text)
+        record->text = text;
+    uint32_t *starts = reallocarray(record->starts, MIN(capacity, MAX_CELLS) + 1, sizeof *starts);
+    if (starts)
+        record->starts = starts;
+    if (!text || !starts)
+        return clmath_fail(err, CLMATH_E_NO_MEMORY, "no memory for line %" PRId64, record->line);
+    record->starts[0] = 0;
+    splitter->capacity = capacity;
+    return CLMATH_OK;
+}
+
+static void on_cell(void *bytes, size_t length, void *context) {
+    struct splitter *splitter = context;
+    struct record *record = &splitter->record;
+    if (record->count == MAX_CELLS) {
+        splitter->too_wide = true;
+        return;
+    }
+    const char *first = bytes, *end = first + length;
+    while (first < end && *first == ' ')
+        first++;
+    while (first < end && end[-1] == ' ')
+        end--;
+    char *out = mempcpy(record->text + record->starts[record->count], first, (size_t)(end - first));
+    *out++ = '\0';
+    record->starts[++record->count] = (uint32_t)(out - record->text);
+    if (first < end)
+        record->extent = record->count;
+}
+
+static void on_record_end(int terminator, void *context) {
+    (void)terminator;
+    ((struct splitter *)context)->record_ended = true;
+}
+
+static size_t parse(struct splitter *splitter, const char *text, size_t length, int options) {
+    csv_set_opts(&splitter->parser, (unsigned char)options);
+    return csv_parse(&splitter->parser, text, length, on_cell, on_record_end, splitter);
+}
+
+static clmath_status feed(struct splitter *splitter, const char *text, size_t length,
+                          clmath_error *err) {
+    const struct record *record = &splitter->record;
+    size_t done = 0;
+    while ((done += parse(splitter, text + done, length - done, STRICT)) < length) {
+        if (csv_error(&splitter->parser) != CSV_EPARSE)
+            return clmath_fail(err, CLMATH_E_NO_MEMORY, "no memory for line %" PRId64,
+                               record->line);
+        if (splitter->parser.quoted)
+            return clmath_fail(err, CLMATH_E_DATA,
+                               "line %" PRId64 ", column %zu: text follows the closing quote; "
+                               "within quotes, write a quote as \"\"",
+                               record_cell_line(record, record->count), record->count + 1);
+        /* A quote within an unquoted cell, as in 5'11", can only be itself. */
+        done += parse(splitter, text + done, 1, LAX);
+    }
+    if (splitter->too_wide)
+        return clmath_fail(err, CLMATH_E_LIMIT,
+                           "line %" PRId64 " has more than the limit of %d columns", record->line,
+                           CLMATH_MAX_COLUMNS);
+    return CLMATH_OK;
+}
+
+static clmath_status next_line(struct splitter *splitter, const char **line, size_t *length,
+                               clmath_error *err) {
+    do
+        CLMATH_TRY(input_line(splitter->input, ++splitter->lines_read, line, length, err));
+    while (*line && splitter->lines_read < splitter->header_line);
+    return CLMATH_OK;
+}
+
+/* Feeds `line`, and further lines while a quoted cell is open. */
+static clmath_status split(struct splitter *splitter, const char *line, size_t length,
+                           clmath_error *err) {
+    const struct record *record = &splitter->record;
+    splitter->record_ended = false;
+    for (size_t bytes = 0; line;) {
+        bytes += length + 1;
+        CLMATH_TRY(reserve(splitter, bytes, err));
+        CLMATH_TRY(feed(splitter, line, length, err));
+        CLMATH_TRY(feed(splitter, "\n", 1, err));
+        if (splitter->record_ended)
+            return CLMATH_OK;
+        CLMATH_TRY(next_line(splitter, &line, &length, err));
+    }
+    return clmath_fail(err, CLMATH_E_DATA,
+                       "line %" PRId64 ", column %zu: the quote is never closed",
+                       record_cell_line(record, record->count), record->count + 1);
+}
+
+/* The space tells a comment from a cell such as #N/A or #ff0000. */
+static bool is_comment(const char *line, size_t length) {
+    return length > 0 && line[0] == '#' && (length == 1 || line[1] == ' ');
+}
+
+clmath_status splitter_next(struct splitter *splitter, const struct record **out,
+                            clmath_error *err) {
+    const char *line;
+    size_t length;
+    *out = NULL;
+    CLMATH_TRY(next_line(splitter, &line, &length, err));
+    if (!line)
+        return CLMATH_OK;
+
+    struct record *record = &splitter->record;
+    const bool marked = is_comment(line, length);
+    record->line = splitter->lines_read;
+    record->count = record->extent = 0;
+    record->is_comment = marked && record->line != splitter->header_line;
+    if (record->is_comment)
+        record->count = 1 + count_of((char)csv_get_delim(&splitter->parser), line, length);
+    else
+        CLMATH_TRY(split(splitter, line + marked, length - marked, err));
+    *out = record;
+    return CLMATH_OK;
+}

@@ -1,0 +1,123 @@
+#include "client/table/table.h"
+
+#include "client/table/readers.h"
+#include "client/table/text.h"
+#include "proto/array.h"
+#include "proto/cleanup.h"
+#include "proto/error.h"
+
+#include <string.h>
+
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+
+enum { MAX_SHOWN_PATH = 160 };
+
+enum format { FORMAT_CSV, FORMAT_JSON, FORMAT_NPY };
+
+static const char *const format_names[] = {
+    [FORMAT_CSV] = "CSV", [FORMAT_JSON] = "JSON", [FORMAT_NPY] = ".npy"
+};
+
+struct table {
+    struct grid grid;
+    clmath_array shape;
+    struct text_line name;
+};
+
+/* Pipes have no ending, so the contents decide where the name does not. */
+static enum format format_of(const char *path, const struct input *input) {
+    if (input_starts_with(input, NPY_MAGIC) || text_ends_with(path, ".npy"))
+        return FORMAT_NPY;
+    if (text_ends_with(path, ".csv") || text_ends_with(path, ".tsv"))
+        return FORMAT_CSV;
+    const char *text = input_bytes(input);
+    const char first = text[strspn(text, " \t\r\n")];
+    return text_ends_with(path, ".json") || first == '{' || first == '[' ? FORMAT_JSON : FORMAT_CSV;
+}
+
+static clmath_status check_options(const struct table_options *options, enum format format,
+                                   clmath_error *err) {
+    if (options->key && format != FORMAT_JSON)
+        return clmath_fail(err, CLMATH_E_INVALID, "--key is for JSON, and this is a %s file",
+                           format_names[format]);
+    if ((options->separator || options->decimal_mark || options->header_line) &&
+        format != FORMAT_CSV)
+        return clmath_fail(err, CLMATH_E_INVALID,
+                           "--header, --separator and --decimal are for CSV, and this is a %s file",
+                           format_names[format]);
+    return CLMATH_OK;
+}
+
+static clmath_status pick_by_number(const struct table_options *options, enum format format,
+                                    struct columns *picks, clmath_error *err) {
+    if (options->column_count > 0)
+        CLMATH_TRY(columns_allocate(picks, options->column_count, err));
+    for (size_t i = 0; i < picks->count; i++)
+        if (!columns_parse_number(options->columns[i], &picks->indices[i]))
+            return clmath_fail(err, CLMATH_E_NOT_FOUND,
+                               "there is no column '%s': those of a %s file count from 1%s",
+                               text_excerpt(options->columns[i]).text, format_names[format],
+                               format == FORMAT_JSON ? ", and --key picks a variable" : "");
+    return CLMATH_OK;
+}
+
+static clmath_status read_file(const char *path, const struct table_options *options,
+                               struct grid *grid, clmath_error *err) {
+    CLMATH_CLEANUP(input_close) struct input input = { .fd = -1 };
+    CLMATH_TRY(input_open(&input, path, options->observer, err));
+    if (input_available(&input) == 0)
+        return clmath_fail(err, CLMATH_E_DATA, "it is empty");
+    if (input_starts_with(&input, BYTE_ORDER_MARK))
+        input_consume(&input, strlen(BYTE_ORDER_MARK));
+
+    const enum format format = format_of(path, &input);
+    CLMATH_TRY(check_options(options, format, err));
+    if (format == FORMAT_CSV)
+        return read_csv(&input, options, grid, err);
+    CLMATH_TRY(pick_by_number(options, format, &grid->picks, err));
+    return format == FORMAT_JSON ? read_json(&input, options->key, grid, err)
+                                 : read_npy(&input, grid, err);
+}
+
+/* A long path loses its start, so that the cause always fits. */
+static clmath_status name_the_file(const struct table *table, clmath_status status,
+                                   clmath_error *err) {
+    if (status == CLMATH_OK || !err)
+        return status;
+    const char *name = table->name.text;
+    while (strlen(name) > MAX_SHOWN_PATH && strchr(name + 1, '/'))
+        name = strchr(name + 1, '/');
+    return clmath_fail(err, status, "%s%s: %s", name == table->name.text ? "" : "...", name,
+                       err->message);
+}
+
+clmath_status table_open(const char *path, const struct table_options *options, struct table **out,
+                         clmath_error *err) {
+    CLMATH_CLEANUP(table_freep) struct table *table = malloc(sizeof *table);
+    if (!table)
+        return clmath_fail(err, CLMATH_E_NO_MEMORY, "no memory to read a file");
+    *table = (struct table){ .grid = { .fd = -1 },
+                             .name = text_line(strcmp(path, "-") == 0 ? "standard input" : path) };
+    CLMATH_TRY(name_the_file(table, read_file(path, options, &table->grid, err), err));
+    CLMATH_TRY(name_the_file(table, grid_start(&table->grid, &table->shape, err), err));
+    *out = CLMATH_TAKE(table);
+    return CLMATH_OK;
+}
+
+void table_freep(struct table **table) {
+    if (*table)
+        grid_clear(&(*table)->grid);
+    free(*table);
+}
+
+const clmath_array *table_shape(const struct table *table) {
+    return &table->shape;
+}
+
+bool table_has_more(const struct table *table) {
+    return table->grid.rows_read < clmath_array_rows(&table->shape);
+}
+
+clmath_status table_next(struct table *table, clmath_array *block, clmath_error *err) {
+    return name_the_file(table, grid_next(&table->grid, block, err), err);
+}

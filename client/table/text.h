@@ -1,0 +1,36 @@
+/* Users' text in messages and listings. Characters are those of LC_CTYPE, which programs set to
+ * C.UTF-8. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+/* Text that is safe on one line of a terminal: whatever does not print is written as \xNN, and
+ * what does not fit ends in "...". Use these as text_excerpt(cell).text. */
+struct text_excerpt {
+    char text[72];
+};
+struct text_excerpt text_excerpt(const char *text);
+
+struct text_line {
+    char text[1024];
+};
+struct text_line text_line(const char *text);
+
+/* How many cells of a terminal printable text fills. */
+int text_width(const char *text);
+
+bool text_equal_in_any_case(const char *a, const char *b);
+
+/* Whether the path ends in `ending`, in any letter case. */
+bool text_ends_with(const char *path, const char *ending);
+
+/* Finds the name that was probably meant, among names that come one at a time. Set `wanted`, and
+ * zero the rest. */
+struct text_nearest {
+    const char *wanted;
+    bool found;
+    size_t distance;
+    struct text_excerpt name;
+};
+void text_nearest_offer(struct text_nearest *nearest, const char *name);
