@@ -1,0 +1,26 @@
+client_libraries = both_libraries('clmath-client',
+  'buffer.c', 'check.c', 'client.c', 'dial.c', 'download.c', 'glm.c', 'link.c', 'matrix.c',
+  'message.c', 'model.c', 'model_info.c', 'pieces.c', 'reply.c', 'request.c', 'result.c', 'rows.c',
+  'upload.c',
+  proto_sources,
+  include_directories: includes,
+  dependencies: [msgpack, threads],
+  gnu_symbol_visibility: 'hidden',
+  version: meson.project_version(),
+  soversion: '0',
+  install: true)
+
+# Our own programs link statically, so that they run wherever they are copied.
+clmath_client = declare_dependency(
+  link_with: client_libraries.get_static_lib(),
+  include_directories: includes)
+
+clmath_client_shared = declare_dependency(
+  link_with: client_libraries.get_shared_lib(),
+  include_directories: includes)
+
+install_headers('../../include/clmath/client.h', '../../include/clmath/types.h', subdir: 'clmath')
+
+import('pkgconfig').generate(client_libraries.get_shared_lib(),
+  name: 'clmath-client',
+  description: 'Log densities and gradients from the data that clmathd holds')

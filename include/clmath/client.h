@@ -72,7 +72,8 @@ clmath_status clmath_connect(const clmath_connect_opts *opts, clmath_client **ou
                              clmath_error *err);
 
 /* Ends the connection, and with it its temporary matrices, its uploads and its hold on models.
- * Handles made from the client still have to be released. */
+ * Handles made from the client still have to be released. A forked child keeps the connection open
+ * until it uses or closes the client, calls exec or exits. */
 void clmath_close(clmath_client *client);
 
 /* The socket that answered. The text lasts as long as the client. */
@@ -388,7 +389,7 @@ bool clmath_request_ready(clmath_request *request);
  * when the oldest request is not ready:
  *
  *     while (!clmath_request_ready(oldest))
- *         poll(&(struct pollfd){ clmath_descriptor(client), POLLIN }, 1, -1); */
+ *         poll(&(struct pollfd){ .fd = clmath_descriptor(client), .events = POLLIN }, 1, -1); */
 int clmath_descriptor(clmath_client *client);
 
 /* ---- Values by row --------------------------------------------------------------------------- */

@@ -1,0 +1,229 @@
+/* The hot path. Every gradient is a request for a batch, and a blocking call is submit and collect.
+ * Memory is reserved before sending, for the largest reply that could come, and kept for the next
+ * request. A request keeps its theta, so that it can be sent again on a new connection. */
+#include "client/lib/request.h"
+
+#include "client/lib/check.h"
+#include "client/lib/clock.h"
+#include "client/lib/model.h"
+#include "proto/array.h"
+#include "proto/macros.h"
+
+#include <inttypes.h>
+#include <sched.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* Waking a sleeping process takes over 10 µs, which matters only beside a reply this quick. */
+#define QUICK_SECONDS 500e-6
+
+enum {
+    /* One slow reply stops the spinning until this many have been quick. */
+    QUICK_REPLIES_TO_SPIN = 4,
+
+    /* Bounds on a reply without its chains, and on a chain's status. */
+    ENVELOPE_BYTES = 512,
+    ENVELOPE_VALUES = 64,
+    STATUS_BYTES = sizeof(clmath_error) + 32,
+    STATUS_VALUES = 5,
+};
+
+struct clmath_request {
+    clmath_model *model;
+    TAILQ_ENTRY(clmath_request) of_model;
+    struct clmath_call call;
+    struct clmath_buffer theta;
+    size_t chains;
+    unsigned flags;
+    clmath_error failure; /* why it could not be sent again, if the call is idle */
+};
+
+static size_t chain_bytes(const clmath_model *model) {
+    return (size_t)model->info->dim * sizeof(double);
+}
+
+static clmath_status check_batch(const clmath_model *model, size_t chains, clmath_error *err) {
+    if (chains == 0)
+        return clmath_fail(err, CLMATH_E_INVALID, "a batch needs at least one chain");
+    /* Each chain's reply has its gradient, its lp and at least a byte of status. */
+    const size_t most =
+        (CLMATH_MAX_MESSAGE_BYTES - ENVELOPE_BYTES) / (chain_bytes(model) + sizeof(double) + 1);
+    if (chains > most)
+        return clmath_fail(err, CLMATH_E_LIMIT,
+                           "the batch has %zu chains, and the limit for %" PRId64
+                           " parameters is %zu",
+                           chains, model->info->dim, most);
+    return CLMATH_OK;
+}
+
+static bool reserve(clmath_request *request, size_t chains) {
+    clmath_client *client = request->model->client;
+    const size_t theta_bytes = chains * chain_bytes(request->model);
+    const size_t reply_bytes =
+        MIN(ENVELOPE_BYTES + theta_bytes + chains * (sizeof(double) + STATUS_BYTES),
+            CLMATH_MAX_MESSAGE_BYTES);
+    return clmath_buffer_reserve(&request->theta, theta_bytes) &&
+           clmath_buffer_reserve(&request->call.reply, reply_bytes) &&
+           clmath_buffer_reserve(&client->link.input, reply_bytes) &&
+           clmath_unpacker_reserve(&client->unpacker, ENVELOPE_VALUES + chains * STATUS_VALUES);
+}
+
+clmath_status clmath_requests_prepare(clmath_model *model, size_t chains, clmath_error *err) {
+    CLMATH_TRY(check_batch(model, chains, err));
+    if (TAILQ_EMPTY(&model->spare)) {
+        clmath_request *request = calloc(1, sizeof *request);
+        if (!request)
+            return clmath_out_of_memory(err, "a request");
+        request->model = model;
+        TAILQ_INSERT_HEAD(&model->spare, request, of_model);
+    }
+    if (!reserve(TAILQ_FIRST(&model->spare), chains))
+        return clmath_out_of_memory(err, "a request");
+    return CLMATH_OK;
+}
+
+void clmath_requests_free(clmath_model *model) {
+    for (clmath_request *request = TAILQ_FIRST(&model->spare), *next; request; request = next) {
+        next = TAILQ_NEXT(request, of_model);
+        clmath_call_release(&model->client->link, &request->call);
+        clmath_buffer_release(&request->theta);
+        free(request);
+    }
+}
+
+static clmath_status send_request(clmath_request *request, clmath_error *err) {
+    clmath_model *model = request->model;
+    const clmath_array theta = clmath_matrix((const double *)request->theta.data, model->info->dim,
+                                             (int64_t)request->chains, CLMATH_COLUMN_MAJOR);
+    struct clmath_message *message;
+    CLMATH_TRY(clmath_model_compose(model, "glm.grad", &message, err));
+    clmath_message_flag(message, "propto", request->flags & CLMATH_PROPTO);
+    clmath_message_key(message, "theta");
+    clmath_message_pack_array(message, &theta);
+    return clmath_link_send(&model->client->link, &request->call, err);
+}
+
+void clmath_requests_resend(clmath_model *model) {
+    clmath_request *request;
+    TAILQ_FOREACH (request, &model->outstanding, of_model)
+        if (request->call.state == CLMATH_CALL_IDLE)
+            send_request(request, &request->failure);
+}
+
+clmath_status clmath_glm_submit(clmath_model *model, size_t chains, const double *theta,
+                                unsigned flags, clmath_request **out, clmath_error *err) {
+    if (flags & ~CLMATH_PROPTO)
+        return clmath_fail(err, CLMATH_E_INVALID, "the flags %#x are not known", flags);
+    if (model->info->dim > 0)
+        CLMATH_TRY(clmath_check_given(theta, "theta", err));
+    CLMATH_TRY(clmath_requests_prepare(model, chains, err));
+
+    clmath_request *request = TAILQ_FIRST(&model->spare);
+    request->chains = chains;
+    request->flags = flags;
+    request->theta.size = 0;
+    clmath_buffer_append(&request->theta, theta, chains * chain_bytes(model));
+    CLMATH_TRY(send_request(request, err));
+
+    TAILQ_REMOVE(&model->spare, request, of_model);
+    TAILQ_INSERT_TAIL(&model->outstanding, request, of_model);
+    model->references++;
+    *out = request;
+    return CLMATH_OK;
+}
+
+void clmath_request_discard(clmath_request *request) {
+    if (!request)
+        return;
+    clmath_model *model = request->model;
+    clmath_link_forget(&model->client->link, &request->call);
+    TAILQ_REMOVE(&model->outstanding, request, of_model);
+    TAILQ_INSERT_HEAD(&model->spare, request, of_model);
+    clmath_glm_unbind(model);
+}
+
+bool clmath_request_ready(clmath_request *request) {
+    clmath_client *client = request->model->client;
+    return clmath_client_claim(client, NULL) != CLMATH_OK ||
+           clmath_link_poll(&client->link, &request->call);
+}
+
+static clmath_status await_reply(clmath_request *request, const msgpack_object **reply,
+                                 clmath_error *err) {
+    clmath_model *model = request->model;
+    clmath_client *client = model->client;
+    CLMATH_TRY(clmath_client_claim(client, err));
+    if (request->call.state == CLMATH_CALL_IDLE)
+        return clmath_fail(err, request->failure.code, "%s", request->failure.message);
+
+    const double quick_until = clmath_now() + QUICK_SECONDS;
+    if (client->may_spin && model->quick_replies == QUICK_REPLIES_TO_SPIN)
+        while (!clmath_link_poll(&client->link, &request->call) && clmath_now() < quick_until)
+            sched_yield(); /* the daemon may have been woken on this very CPU */
+    const clmath_status status = clmath_client_finish(client, &request->call, reply, err);
+    model->quick_replies =
+        clmath_now() < quick_until ? MIN(model->quick_replies + 1, QUICK_REPLIES_TO_SPIN) : 0;
+    return status;
+}
+
+static clmath_status read_doubles(const msgpack_object *reply, const char *key, size_t bytes,
+                                  double *out, clmath_error *err) {
+    clmath_array array;
+    CLMATH_TRY(clmath_reply_array(reply, key, &array, err));
+    if (array.dtype != CLMATH_F64 || array.order != CLMATH_COLUMN_MAJOR ||
+        clmath_array_bytes(&array) != bytes)
+        return clmath_reply_lacks(err, key);
+    if (bytes > 0) {
+        CLMATH_TRY(clmath_check_given(out, key, err));
+        memcpy(out, array.data, bytes);
+    }
+    return CLMATH_OK;
+}
+
+static clmath_status read_statuses(const msgpack_object *reply, size_t chains,
+                                   clmath_error *statuses, clmath_error *err) {
+    msgpack_object_array list;
+    CLMATH_TRY(clmath_reply_list(reply, "status", &list, err));
+    if (list.size != chains)
+        return clmath_reply_lacks(err, "status");
+    for (size_t i = 0; i < chains; i++) {
+        const bool failed = list.ptr[i].type != MSGPACK_OBJECT_NIL;
+        if (failed && !statuses)
+            return clmath_reply_error(&list.ptr[i], err);
+        if (failed)
+            clmath_reply_error(&list.ptr[i], &statuses[i]);
+        else if (statuses)
+            statuses[i] = (clmath_error){ .code = CLMATH_OK };
+    }
+    return CLMATH_OK;
+}
+
+static clmath_status collect(clmath_request *request, double *lp, double *grad,
+                             clmath_error *statuses, clmath_error *err) {
+    const size_t chains = request->chains;
+    const msgpack_object *reply;
+    CLMATH_TRY(await_reply(request, &reply, err));
+    CLMATH_TRY(read_doubles(reply, "lp", chains * sizeof *lp, lp, err));
+    CLMATH_TRY(read_doubles(reply, "grad", chains * chain_bytes(request->model), grad, err));
+    return read_statuses(reply, chains, statuses, err);
+}
+
+clmath_status clmath_glm_collect(clmath_request *request, double *lp, double *grad,
+                                 clmath_error *statuses, clmath_error *err) {
+    const clmath_status status = collect(request, lp, grad, statuses, err);
+    clmath_request_discard(request);
+    return status;
+}
+
+clmath_status clmath_glm_grad_batch(clmath_model *model, size_t chains, const double *theta,
+                                    unsigned flags, double *lp, double *grad,
+                                    clmath_error *statuses, clmath_error *err) {
+    clmath_request *request;
+    CLMATH_TRY(clmath_glm_submit(model, chains, theta, flags, &request, err));
+    return clmath_glm_collect(request, lp, grad, statuses, err);
+}
+
+clmath_status clmath_glm_grad(clmath_model *model, const double *theta, unsigned flags, double *lp,
+                              double *grad, clmath_error *err) {
+    return clmath_glm_grad_batch(model, 1, theta, flags, lp, grad, NULL, err);
+}
