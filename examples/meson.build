@@ -1,0 +1,1 @@
+hmc = executable('hmc', 'hmc.c', dependencies: [clmath_client_shared, libm])
