@@ -2,6 +2,7 @@
 
 #include "client/table/number.h"
 #include "client/table/splitter.h"
+#include "client/table/text.h"
 #include "proto/cleanup.h"
 #include "proto/error.h"
 #include "proto/macros.h"
@@ -19,15 +20,17 @@ static const char separators[] = { '\t', ';', ',' };
 struct outline {
     int64_t line;
     size_t count, extent;
-    size_t values;    /* numbers, and what stands for one, such as NA */
+    size_t values;    /* numbers */
     size_t fractions; /* values that are not whole */
     size_t words;     /* cells that could be names */
     bool starts_with_word;
     bool follows_gap;
+    bool has_name;  /* the one in the hints */
     bool counts_up; /* 0,1,2 or ,0,1,2: how pandas heads columns that have no names */
 };
 
 struct sample {
+    const struct layout_hints *hints;
     char separator;
     struct outline rows[SAMPLE_ROWS];
     size_t row_count;
@@ -51,24 +54,44 @@ static bool counts_up(const struct record *record) {
     return record->count > 1;
 }
 
-static struct outline outline_of(const struct record *record, bool follows_gap) {
-    struct outline row = { .line = record->line,
-                           .count = record->count,
-                           .extent = record->extent,
-                           .follows_gap = follows_gap,
-                           .counts_up = counts_up(record) };
+static bool has_name(const struct record *record, const char *name) {
+    for (size_t column = 0; name && column < record->extent; column++)
+        if (text_equal_in_any_case(record_cell(record, column), name))
+            return true;
+    return false;
+}
+
+static void count_cells(const struct record *record, struct outline *row) {
+    size_t stand_ins = 0;
     for (size_t column = 0; column < record->extent; column++) {
         const char *cell = record_cell(record, column);
         struct number number;
         const enum number_kind kind =
             number_parse(cell, record_cell_length(record, column), &number);
-        row.values += kind != NUMBER_TEXT && kind != NUMBER_EMPTY;
-        row.fractions += number.value != trunc(number.value);
-        row.words += kind == NUMBER_TEXT && is_word(cell);
+        if (kind == NUMBER_MISSING || kind == NUMBER_NOT_FINITE)
+            stand_ins++;
+        else if (kind == NUMBER_TEXT)
+            row->words += is_word(cell);
+        else
+            row->values += kind != NUMBER_EMPTY;
+        row->fractions += number.value != trunc(number.value);
         if (column == 0)
-            row.starts_with_word = row.words > 0;
+            row->starts_with_word = row->words > 0;
     }
-    return row;
+    /* Among names, Na is sodium and NA is North America. */
+    if (row->words == 0)
+        row->values += stand_ins;
+}
+
+static void add_row(struct sample *sample, const struct record *record, bool follows_gap) {
+    struct outline *row = &sample->rows[sample->row_count++];
+    *row = (struct outline){ .line = record->line,
+                             .count = record->count,
+                             .extent = record->extent,
+                             .follows_gap = follows_gap,
+                             .has_name = has_name(record, sample->hints->name),
+                             .counts_up = counts_up(record) };
+    count_cells(record, row);
 }
 
 static bool has_enough(const struct sample *sample, const struct input *input) {
@@ -77,16 +100,16 @@ static bool has_enough(const struct sample *sample, const struct input *input) {
 }
 
 /* A fault just ends the sample: under the wrong separator, quotes are often out of place. */
-static void outline_rows(struct sample *sample, struct input *input, int64_t header_line) {
+static void outline_rows(struct sample *sample, struct input *input) {
     CLMATH_CLEANUP(splitter_clear) struct splitter splitter;
-    splitter_init(&splitter, input, sample->separator, header_line);
+    splitter_init(&splitter, input, sample->separator, MAX(sample->hints->header_line, 0));
     input_hold(input);
     const struct record *record;
     bool follows_gap = false;
     while (!has_enough(sample, input) && splitter_next(&splitter, &record, NULL) == CLMATH_OK &&
            record) {
         if (record->extent > 0)
-            sample->rows[sample->row_count++] = outline_of(record, follows_gap);
+            add_row(sample, record, follows_gap);
         follows_gap = record->extent == 0;
     }
     input_rewind(input);
@@ -111,22 +134,23 @@ static void find_longest_run(struct sample *sample) {
 
 static bool splits_better(const struct sample *a, const struct sample *b) {
     if (a->width <= 1 || b->width <= 1)
-        return a->width > 1 || (b->width <= 1 && a->row_count >= b->row_count);
+        return b->width <= 1;
     return a->run != b->run ? a->run > b->run : a->values > b->values;
 }
 
 static void take_sample(struct sample *sample, struct input *input, char separator,
-                        int64_t header_line) {
-    *sample = (struct sample){ .separator = separator };
-    outline_rows(sample, input, header_line);
+                        const struct layout_hints *hints) {
+    *sample = (struct sample){ .hints = hints, .separator = separator };
+    outline_rows(sample, input);
     find_longest_run(sample);
 }
 
-static void choose_separator(struct sample *best, struct input *input, int64_t header_line) {
-    take_sample(best, input, separators[0], header_line);
-    for (size_t i = 1; i < COUNT_OF(separators); i++) {
+static void take_best_sample(struct sample *best, struct input *input,
+                             const struct layout_hints *hints) {
+    take_sample(best, input, hints->separator ? hints->separator : separators[0], hints);
+    for (size_t i = 1; i < COUNT_OF(separators) && !hints->separator; i++) {
         struct sample other;
-        take_sample(&other, input, separators[i], header_line);
+        take_sample(&other, input, separators[i], hints);
         if (splits_better(&other, best))
             *best = other;
     }
@@ -173,22 +197,25 @@ static const struct outline *find_header(const struct sample *sample) {
     return header;
 }
 
-/* A header such as "id,2023,2024" looks like data, but names were asked for. */
-static const struct outline *find_mixed_header(const struct sample *sample) {
-    for (size_t i = 0; i < sample->row_count; i++)
-        if (sample->rows[i].count == sample->width)
-            return sample->rows[i].words > 0 ? &sample->rows[i] : NULL;
+/* A name settles what looks cannot: the header "id,2023,2024", or one below "Rows,120". The name
+ * could also be a value in the data, but then it would not be in a row with the most words. */
+static const struct outline *find_named_header(const struct sample *sample) {
+    size_t most_words = 0;
+    for (size_t i = 0; i + 1 < sample->row_count; i++) {
+        const struct outline *row = &sample->rows[i];
+        if (row->count != sample->width)
+            continue;
+        if (row->has_name && row->words >= most_words && row[1].values > 0)
+            return row;
+        most_words = MAX(most_words, row->words);
+    }
     return NULL;
 }
 
-static clmath_status choose_header(const struct sample *sample, bool expects_names, int64_t *line,
-                                   clmath_error *err) {
+static clmath_status choose_header(const struct sample *sample, int64_t *line, clmath_error *err) {
     const struct outline *header = find_header(sample), *first = sample->rows;
-    if (expects_names && (!header || header->count != sample->width)) {
-        const struct outline *mixed = find_mixed_header(sample);
-        if (mixed && (!header || mixed->words > header->words))
-            header = mixed;
-    }
+    if (!(header && header->has_name) && find_named_header(sample))
+        header = find_named_header(sample);
     *line = header ? header->line : 0;
     if (!header && sample->row_count > 1 && first->counts_up && first[1].fractions == first->count)
         return clmath_fail(err, CLMATH_E_DATA,
@@ -202,13 +229,10 @@ clmath_status layout_find(struct input *input, const struct layout_hints *hints,
                           clmath_error *err) {
     *out = (struct layout){ .header_line = MAX(hints->header_line, 0) };
     struct sample sample;
-    if (hints->separator)
-        take_sample(&sample, input, hints->separator, out->header_line);
-    else
-        choose_separator(&sample, input, out->header_line);
+    take_best_sample(&sample, input, hints);
     out->separator = sample.separator;
     if (hints->header_line == 0)
-        CLMATH_TRY(choose_header(&sample, hints->expects_names, &out->header_line, err));
+        CLMATH_TRY(choose_header(&sample, &out->header_line, err));
     for (size_t i = 0; i < sample.row_count; i++)
         if (sample.rows[i].line >= out->header_line)
             out->extent = MAX(out->extent, sample.rows[i].extent);

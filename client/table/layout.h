@@ -10,7 +10,7 @@ enum { LAYOUT_NO_HEADER = -1 };
 struct layout_hints {
     char separator;
     int64_t header_line; /* or LAYOUT_NO_HEADER */
-    bool expects_names;  /* columns are asked for by name */
+    const char *name;    /* of a column that the header should have */
 };
 
 struct layout {

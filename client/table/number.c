@@ -107,7 +107,8 @@ static double convert_slowly(struct scanner text, const struct decimal *decimal)
 static enum number_kind convert(struct scanner text, const struct decimal *decimal, double *out) {
     const bool fits = decimal->whole_count + decimal->fraction_count <= MAX_DIGITS;
     const double digits = (double)decimal->digits;
-    if (fits && !decimal->mark && !decimal->has_exponent) {
+    const bool is_integer = !decimal->mark && !decimal->has_exponent;
+    if (fits && is_integer) {
         *out = digits;
         return (uint64_t)digits == decimal->digits ? NUMBER_OK : NUMBER_INEXACT;
     }
@@ -116,6 +117,10 @@ static enum number_kind convert(struct scanner text, const struct decimal *decim
         *out = power < 0 ? digits / exact_powers[-power] : digits * exact_powers[power];
     else
         *out = convert_slowly(text, decimal);
+    /* Integers of one more digit reach past 64 bits, but `digits` is right for those that do not.
+     */
+    if (is_integer && *out <= 0x1p64 && (uint64_t)fmod(*out, 0x1p64) != decimal->digits)
+        return NUMBER_INEXACT;
     return isfinite(*out) ? NUMBER_OK : NUMBER_TOO_LARGE;
 }
 

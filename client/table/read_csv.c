@@ -4,15 +4,20 @@
 #include "client/table/spool.h"
 #include "proto/cleanup.h"
 #include "proto/error.h"
+#include "proto/macros.h"
 
 #include <inttypes.h>
+#include <math.h>
 
-static bool picks_by_name(const struct table_options *options) {
+/* How far a total that is shown with few digits may lie from the true sum. */
+#define TOTAL_ROUNDING 0.01
+
+static const char *first_name(const struct table_options *options) {
     size_t index;
     for (size_t i = 0; i < options->column_count; i++)
         if (!columns_parse_number(options->columns[i], &index))
-            return true;
-    return false;
+            return options->columns[i];
+    return NULL;
 }
 
 static clmath_status pick_columns(const struct sheet *sheet, const struct table_options *options,
@@ -27,19 +32,35 @@ static clmath_status pick_columns(const struct sheet *sheet, const struct table_
     return CLMATH_OK;
 }
 
+/* A spreadsheet's row of totals would pass for data when the column with its label is not used. */
+static clmath_status check_not_total(const struct sheet *sheet, const struct record *row,
+                                     double value, double sum_above, clmath_error *err) {
+    static const char *const labels[] = { "total", "totals", "grand total", "sum" };
+    if (sheet->rows_read < 3 || fabs(value - sum_above) > TOTAL_ROUNDING * fabs(sum_above))
+        return CLMATH_OK;
+    for (size_t i = 0; i < COUNT_OF(labels); i++)
+        if (text_equal_in_any_case(record_cell(row, 0), labels[i]))
+            return clmath_fail(err, CLMATH_E_DATA,
+                               "%s: '%s' adds up the rows above it; delete this row, or if it is "
+                               "data, change its label",
+                               sheet_place(sheet, row, 0).text, record_cell(row, 0));
+    return CLMATH_OK;
+}
+
 static clmath_status spool_rows(struct sheet *sheet, const struct columns *picks, char mark,
                                 struct spool *spool, clmath_error *err) {
     CLMATH_CLEANUP(clmath_freep) double *values = calloc(picks->count, sizeof *values);
     if (!values)
         return clmath_fail(err, CLMATH_E_NO_MEMORY, "no memory for a row");
     struct cells cells = { .sheet = sheet, .mark = mark };
-    for (;;) {
+    for (double sum = 0;; sum += values[0]) {
         const struct record *row;
         CLMATH_TRY(sheet_next(sheet, &row, err));
         if (!row)
             return cells_finish(&cells, err);
         for (size_t i = 0; i < picks->count; i++)
             CLMATH_TRY(cells_number(&cells, row, picks->indices[i], &values[i], err));
+        CLMATH_TRY(check_not_total(sheet, row, values[0], sum, err));
         CLMATH_TRY(spool_write(spool, values, picks->count * sizeof *values, err));
     }
 }
@@ -51,7 +72,7 @@ clmath_status read_csv(struct input *input, const struct table_options *options,
     CLMATH_CLEANUP(spool_close) struct spool spool = { 0 };
     const struct layout_hints hints = { .separator = options->separator,
                                         .header_line = options->header_line,
-                                        .expects_names = picks_by_name(options) };
+                                        .name = first_name(options) };
     CLMATH_TRY(sheet_open(&sheet, input, &hints, err));
     CLMATH_TRY(pick_columns(&sheet, options, &picks, err));
     CLMATH_TRY(spool_open(&spool, err));

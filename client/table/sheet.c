@@ -63,7 +63,7 @@ static const char *ragged_advice(const struct sheet *sheet, const struct record 
     if (sheet->rows_read > 1 || !sheet->names)
         return "";
     if (sheet->top_count == 1 && row->count == 2 && sheet->layout.separator == ',')
-        return "; for one column with decimal commas, give --separator ';'";
+        return "; for one column with decimal commas give --separator ';', or else add a header";
     return "; if that is not the header, give --header LINE";
 }
 

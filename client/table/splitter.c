@@ -160,14 +160,14 @@ clmath_status splitter_next(struct splitter *splitter, const struct record **out
         return CLMATH_OK;
 
     struct record *record = &splitter->record;
-    const bool marked = is_comment(line, length);
+    const size_t mark = is_comment(line, length) ? MIN(length, strlen("# ")) : 0;
     record->line = splitter->lines_read;
     record->count = record->extent = 0;
-    record->is_comment = marked && record->line != splitter->header_line;
+    record->is_comment = mark > 0 && record->line != splitter->header_line;
     if (record->is_comment)
         record->count = 1 + count_of((char)csv_get_delim(&splitter->parser), line, length);
     else
-        CLMATH_TRY(split(splitter, line + marked, length - marked, err));
+        CLMATH_TRY(split(splitter, line + mark, length - mark, err));
     *out = record;
     return CLMATH_OK;
 }

@@ -1,0 +1,249 @@
+#include "client/table/layout.h"
+#include "proto/cleanup.h"
+#include "proto/macros.h"
+#include "proto/wire.h"
+#include "tests/table/support.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#define CLEAN "[(1 2.5) (0 -4)]"
+
+static const struct table_options defaults;
+
+/* Each has the columns a and b, and no others but row names. */
+static const char *const saved_files[] = {
+    "a,b\n1,2.5\n0,-4\n",
+    "a,b\n1,2.5\n0,-4",
+    "\ufeffa,b\n1,2.5\n0,-4\n",
+    "\ufeff\"a\",\"b\"\n\"1\",\"2.5\"\n\"0\",\" -4 \"\n",
+    "a,b\r\n1,2.5\r\n0,-4\r\n",
+    "a,b\r1,2.5\r0,-4\r",
+    "a,b\r\r\n1,2.5\r\r\n0,-4\r\r\n",
+    "a\tb\n1\t2.5\n0\t-4\n",
+    "a\tb\n1\t2,5\n0\t-4\n",
+    "a;b\n1;2.5\n0;-4\n",
+    "a;b\n1;2,5\n0;-4\n",
+    "a;b\n1,000;2,500\n0;-4,000\n",
+    "\"a\";\"b\"\n\"1\";\"2,5\"\n\"0\";\"-4\"\n",
+    "a,b\n1,\"2,5\"\n0,-4\n",
+    "a, b \n1, 2.5\n 0,\t-4\n",
+    "A,B\n1,2.5\n0,-4\n",
+    "a,b\nTRUE,2.5\nFALSE,-4\n",
+    "\n\na,b\n\n1,2.5\n   \n,\n\"\",\"\"\n0,-4\n,,,\n\n",
+    "a,b,\n1,2.5,\n0,-4,\n",
+    "a,b\n1,2.5,\n0,-4,\n",
+    "a,b,\n1,2.5\n0,-4\n",
+    "Survey\na,b\n1,2.5\n0,-4\n",
+    "Survey,\n,\na,b\n1,2.5\n0,-4\n",
+    "Survey, wave 2, 2024\na,b\n1,2.5\n0,-4\n",
+    "Survey, 2024\na;b\n1,0;2,5\n0,0;-4\n",
+    "Survey; final\na,b\n1,2.5\n0,-4\n",
+
+    "Source,census\n\na,b\n1,2.5\n0,-4\n",
+
+    "Rows,2,\nExported,2024-01-02,\na,b,\n1,2.5,\n0,-4,\n",
+    "sep=;\na;b\n1;2,5\n0;-4\n",
+    "\"\",\"a\",\"b\"\n\"Mazda RX4\",1,2.5\n\"Valiant\",0,-4\n",
+    ",a,b\n0,1,2.5\n1,0,-4\n",
+    "Unnamed: 0,a,b\n0,1,2.5\n1,0,-4\n",
+    "# model = \"wells\n#\na,b\n# Step size = 0.3\n# 0.1, 0.2, 0.3\n1,2.5\n0,-4\n# \n",
+};
+
+static const struct example readable[] = {
+    { "1,2.5\n0,-4\n", CLEAN, { 0 } },
+    { "1,0;2,5\n0,0;-4,0\n", CLEAN, { 0 } },
+    { "\ufeff1,2.5\n0,-4\n", CLEAN, { 0 } },
+    { "1,2.5,\n0,-4,\n", CLEAN, { 0 } },
+    { "# a,b\n1,2.5\n0,-4\n", CLEAN, { 0 } },
+    { ",0,1\n0,1,2.5\n1,0,-4\n", CLEAN, { 0 } },
+    { "0,1\n2,3\n", "[(0 1) (2 3)]", { 0 } },
+    { "7", "[(7)]", { 0 } },
+    { "y\n1\n\n2\n", "[(1) (2)]", { 0 } },
+    { "Heights, in cm\n\ny\n1\n2\n", "[(1) (2)]", { COLUMNS("y") } },
+    { "Heights\n\ny\n1\n2\n", "[(1) (2)]", { COLUMNS("y") } },
+    { "Heights\ny\n1\n2\n", "[(1) (2)]", { COLUMNS("y") } },
+    { "a;b\n1.234;2.5\n", "[(1.234 2.5)]", { 0 } },
+
+    { "a,b\n1,2\n", "[(2 1 2)]", { COLUMNS("b", "a", "b") } },
+    { "x,X\n1,2\n", "[(2 1)]", { COLUMNS("X", "x") } },
+    { "Ann,2.5,1\nBo,-4,0\n", CLEAN, { COLUMNS("3", "2") } },
+    { "a,2024\n1,2.5\n0,-4\n", CLEAN, { COLUMNS("a", "2024") } },
+    { "Source,census\nRows,2\n\na,b\n1,2.5\n0,-4\n", CLEAN, { COLUMNS("a", "b") } },
+    { "brand,n\nEsso,1\nShell,2\nTotal,7\n", "[(1) (2) (7)]", { COLUMNS("n") } },
+    { "Na,K\n1,2.5\n0,-4\n", CLEAN, { 0 } },
+    { "id,a,b\n#ff0,1,2.5\n#N/A,0,-4\n", CLEAN, { COLUMNS("a", "b") } },
+    { "a,note,b\n1,5'11\",2.5\n0,\"x,\"\"y\"\"\n# z\",-4\n", CLEAN, { COLUMNS("a", "b") } },
+    { "a,note,b\n1,x;y;z,2.5\n0,\xe4;NA;,-4\n", CLEAN, { COLUMNS("a", "b") } },
+    { "a;note;b\n1;1,2,3,4;2,5\n0;5,6,7,8;-4\n", CLEAN, { COLUMNS("a", "b") } },
+    { "a,b,c\n1,2.5,\n0,-4,NA\n", CLEAN, { COLUMNS("a", "b") } },
+    { "left,,right\na,b,c\n1,2.5,9\n0,-4,9\n", CLEAN, { COLUMNS("a", "b") } },
+
+    { "0,1\n1.5,2.5\n", "[(1.5 2.5)]", { .header_line = 1 } },
+    { "0,1\n1.5,2.5\n", "[(0 1) (1.5 2.5)]", { .header_line = LAYOUT_NO_HEADER } },
+    { "\"open\nx,y\na,b\n1,2.5\n0,-4\n", CLEAN, { .header_line = 3 } },
+    { "# a b\n1 2.5\n0 -4\n", CLEAN, { COLUMNS("a", "b"), .header_line = 1, .separator = ' ' } },
+    { "a|b\n1|2.5\n0|-4\n", CLEAN, { .separator = '|' } },
+    { "y\n1,5\n2,5\n", "[(1.5) (2.5)]", { .separator = ';' } },
+    { "a;b\n1.234;2\n", "[(1.234 2)]", { .decimal_mark = '.' } },
+};
+
+static const struct example refused[] = {
+    { "", "it is empty", { 0 } },
+    { "\n,,\n# only a comment\n", "no data", { 0 } },
+    { "a,b\n", "no rows follow the header on line 1", { 0 } },
+    { "a,b\n1,2\n3,NA\n", "line 3, column 2 (b): 'NA' is a missing value", { 0 } },
+    { "a,b\r\n\r\n1,2\r\n,4\r\n", "line 4, column 1 (a): the cell is empty", { 0 } },
+    { "a,b\n1,inf\n", "line 2, column 2 (b): 'inf' is not a finite number", { 0 } },
+    { "a,b\n1,1e999\n", "line 2, column 2 (b): '1e999' is too large", { 0 } },
+    { "id\n9007199254740993\n", "line 2, column 1 (id): '9007199254740993' is an integer", { 0 } },
+    { "a,b\n1,2\n#DIV/0!,4\n", "line 3, column 1 (a): '#DIV/0!' is not a number", { 0 } },
+    { "y\n1\n\"\"\n2\n", "line 3, column 1 (y): the cell is empty", { 0 } },
+    { "a,b\n\"x\ny\",z\n1,2\n", "line 3, column 2 (b)", { COLUMNS("b") } },
+    { "a,b\n1,\033[2J\n", "'\\x1b[2J'", { 0 } },
+
+    /* A spoilt first row must not pass for a header, nor a header for a title. */
+    { "NA,NA\n1,2\n", "line 1, column 1: 'NA'", { 0 } },
+    { ",2\n3,4\n", "line 1, column 1: the cell is empty", { 0 } },
+    { "x,2\n3,4\n", "line 1, column 1: 'x'", { 0 } },
+    { "5%\n3\n", "line 1, column 1: '5%'", { 0 } },
+    { "a,b\nNA,NA\n1,2\n", "line 2, column 1 (a)", { 0 } },
+    { "a,b\nkg,cm\n1,2\n", "line 2, column 1 (a): 'kg'", { 0 } },
+    { "y\nabsent\n1\n2\n", "line 2, column 1 (y): 'absent'", { 0 } },
+    { "a,b\n1,2\na,b\n3,4\n", "line 3, column 1 (a)", { 0 } },
+    { "a,b\n1,2\n\nc,d\n3,4\n5,6\n7,8\n", "line 4, column 1 (a)", { 0 } },
+    { "a,b\nx,2\n\nc,d\n3,4\n5,6\n7,8\n", "line 2, column 1 (a)", { 0 } },
+    { "0,1\n1.5,2.5\n", "--header 1 or --header none", { 0 } },
+
+    { "a,b\n1,2\n3\n",
+      "line 3, column 2: the row has 1 cell, but the header on line 1 has 2",
+      { 0 } },
+    { "a,b\n1,2\n3,4,5\n", "line 3, column 3: the row has 3 cells", { COLUMNS("a") } },
+    { "a,b\n1,2,3\n4,5,6\n", "line 2, column 3: the row has 3 cells", { 0 } },
+    { "1,2\n3,4,5\n6,7,8\n", "line 2, column 3", { 0 } },
+    { "a,b,c\n1,2,\n3,400,5,\n", "line 3, column 4", { COLUMNS("a", "b") } },
+    { "y\n1,5\n2,5\n", "--separator ';'", { 0 } },
+    { "1 2\n3 4\n", "--separator", { 0 } },
+    { "a,b\n1,\"x\n2,y\n", "line 2, column 2: the quote is never closed", { COLUMNS("a") } },
+    { "a,b\n1,\"x\"y\n2,\"z\"\n", "line 2, column 2: text follows", { COLUMNS("a") } },
+    { "id,a\nx,1\n# 2,2\n",
+      "line 3, column 1: this could be a comment or a row",
+      { COLUMNS("a") } },
+
+    { "a;b\n1.234;2,5\n", "line 2, column 2 (b): '2,5' has a comma, but '1.234'", { 0 } },
+    { "a;b\n1.234;2\n999;3\n", "line 2, column 1 (a): the point in '1.234' could mark", { 0 } },
+    { "a\tb\n1\t2,500\n", "line 2, column 2 (b): the comma in '2,500' could mark", { 0 } },
+    { "a,b\n1,\"2,500\"\n", "line 2, column 2 (b): the comma in '2,500' could mark", { 0 } },
+    { "a,b\n1,\"2,500.5\"\n", "separators of thousands", { 0 } },
+    { "a;b\n1;2,5\n", "the decimal mark is a point", { .decimal_mark = '.' } },
+
+    { "age,income\n1,2\n", "no column 'incme'; the nearest is 'income'", { COLUMNS("incme") } },
+    { "sex,n\nmale,1\nfemale,2\n", "no column 'male'", { COLUMNS("male") } },
+    { "site,n\nA,1.5\nB,2\nTotal,3.5\n",
+      "line 4, column 1 (site): 'Total' adds up",
+      { COLUMNS("n") } },
+    { "a,b,a\n1,2,3\n", "'a' could be column 1 or column 3", { COLUMNS("a") } },
+    { "ab,AB\n1,2\n", "'Ab' could be column 1 or column 2", { COLUMNS("Ab") } },
+    { "1,2\n3,4\n", "no header was found", { COLUMNS("a") } },
+    { "1,2\n3,4\n", "there is no column 3: it has 2", { COLUMNS("3") } },
+    { "1,2\n3,4\n", "no column '0'", { COLUMNS("0") } },
+    { "a,b\n1,2\n", "no header on line 9", { .header_line = 9 } },
+    { "a,b\n1,2\n", "--key is for JSON", { .key = "a" } },
+};
+
+START_TEST(a_file_as_people_save_it_gives_the_clean_result) {
+    assert_reads(&(struct example){ saved_files[_i], CLEAN, { 0 } });
+    assert_reads(&(struct example){ saved_files[_i], CLEAN, { COLUMNS("a", "b") } });
+}
+END_TEST
+
+START_TEST(headers_columns_and_options_are_understood) {
+    assert_reads(&readable[_i]);
+}
+END_TEST
+
+START_TEST(a_bad_or_ambiguous_file_is_refused_with_the_place) {
+    assert_refuses(&refused[_i]);
+}
+END_TEST
+
+START_TEST(a_file_that_is_not_text_is_refused) {
+    static const char utf16[] = "\xff\xfex\0,\0y\0\n\0";
+    assert_refused(outcome_of(utf16, sizeof utf16 - 1, &defaults), "line 1 is not UTF-8 text");
+}
+END_TEST
+
+/* The padding moves the ends of the input's blocks through every byte of a row. */
+START_TEST(rows_and_line_numbers_survive_the_ends_of_blocks) {
+    enum { ROWS = 40000 };
+    CLMATH_CLEANUP(clmath_freep) char *text = NULL;
+    size_t size;
+    FILE *out = open_memstream(&text, &size);
+    fprintf(out, "n,note%*s\r\n", _i, "");
+    for (int row = 0; row < ROWS; row++)
+        fprintf(out, "%05d,\"a\r\nb\"\r\n", row);
+    fflush(out);
+
+    const struct table_options options = { COLUMNS("n") };
+    CLMATH_CLEANUP(table_freep) struct table *table = open_table(text, size, &options);
+    clmath_array block;
+    ck_assert_int_eq(table_next(table, &block, NULL), CLMATH_OK);
+    ck_assert_int_eq(block.shape[0], ROWS);
+    int row = 0;
+    while (row < ROWS && ((const double *)block.data)[row] == row)
+        row++;
+    ck_assert_int_eq(row, ROWS);
+
+    fputs("NA,c\r\n", out);
+    fclose(out);
+    assert_refused(outcome_of(text, size, &options), "line 80002, column 1");
+}
+END_TEST
+
+static struct outcome outcome_of_repeating(const char *start, const char *piece, size_t count) {
+    const size_t size = strlen(start) + count * strlen(piece);
+    CLMATH_CLEANUP(clmath_freep) char *text = malloc(size + 1);
+    char *at = stpcpy(text, start);
+    while (count-- > 0)
+        at = stpcpy(at, piece);
+    return outcome_of(text, size, &defaults);
+}
+
+START_TEST(a_row_past_the_limits_is_refused) {
+    assert_refused(outcome_of_repeating("1", ",1", CLMATH_MAX_COLUMNS), "1000000 columns");
+    assert_refused(outcome_of_repeating("1", ",1", CLMATH_MAX_COLUMNS + 9), "1000000 columns");
+    assert_refused(outcome_of_repeating("1", "0123456789abcdef", INPUT_MAX_LINE_BYTES / 16),
+                   "line 1 is longer than the limit");
+}
+END_TEST
+
+START_TEST(a_damaged_file_is_read_or_refused_alike_from_a_pipe) {
+    static const char bytes[] = ",;\t\"\n\r# a1.-e\0\xff";
+    uint64_t seed = (uint64_t)_i;
+    for (int trial = 0; trial < 20; trial++) {
+        char text[128];
+        const size_t size = (size_t)snprintf(text, sizeof text, "%s", saved_files[_i]);
+        for (int change = 0; change < 3; change++) {
+            const size_t at = next_random(&seed) % size;
+            text[at] = bytes[next_random(&seed) % sizeof bytes];
+        }
+        const struct outcome outcome = outcome_of(text, size, &defaults);
+        ck_assert(strstr(outcome.text, "[(") || strstr(outcome.text, "refused"));
+    }
+}
+END_TEST
+
+Suite *csv_suite(void) {
+    TCase *tests = tcase_create("csv");
+    tcase_add_loop_test(tests, a_file_as_people_save_it_gives_the_clean_result, 0,
+                        COUNT_OF(saved_files));
+    tcase_add_loop_test(tests, headers_columns_and_options_are_understood, 0, COUNT_OF(readable));
+    tcase_add_loop_test(tests, a_bad_or_ambiguous_file_is_refused_with_the_place, 0,
+                        COUNT_OF(refused));
+    tcase_add_test(tests, a_file_that_is_not_text_is_refused);
+    tcase_add_loop_test(tests, rows_and_line_numbers_survive_the_ends_of_blocks, 0, 14);
+    tcase_add_test(tests, a_row_past_the_limits_is_refused);
+    tcase_add_loop_test(tests, a_damaged_file_is_read_or_refused_alike_from_a_pipe, 0,
+                        COUNT_OF(saved_files));
+    return suite_of("csv", tests);
+}
