@@ -1,0 +1,107 @@
+#include "client/ctl/commands.h"
+
+#include "client/table/text.h"
+#include "proto/error.h"
+#include "proto/macros.h"
+
+#include <stdio.h>
+#include <string.h>
+
+enum { HELP_INDENT = 24 };
+
+static const struct command commands[] = {
+    { .name = "upload",
+      .operands = "NAME FILE",
+      .least_operands = 2,
+      .most_operands = 2,
+      .options = OPTION_BIT(OPTION_COLUMNS) | OPTION_BIT(OPTION_KEY) | OPTION_BIT(OPTION_REPLACE) |
+                 OPTION_BIT(OPTION_SHARE) | OPTION_BIT(OPTION_HEADER) |
+                 OPTION_BIT(OPTION_SEPARATOR) | OPTION_BIT(OPTION_DECIMAL),
+      .summary = "Store a CSV, .npy or Stan JSON file as a matrix.",
+      .details = "FILE may be a pipe, or - for standard input. A CSV file's header, separator and\n"
+                 "decimal mark are found from its contents, unless you name them. If any value\n"
+                 "that is used is missing or is not a finite number, nothing is stored.\n"
+                 "\n"
+                 "Examples:\n"
+                 "  clmath-ctl upload x survey.csv --columns age,income\n"
+                 "  clmath-ctl upload y data.json --key y\n"
+                 "  zcat big.csv.gz | clmath-ctl upload x - --replace\n",
+      .run = run_upload },
+    { .name = "download",
+      .operands = "NAME [FILE]",
+      .least_operands = 1,
+      .most_operands = 2,
+      .summary = "Print a matrix as CSV, or save it.",
+      .details = "FILE is written as NumPy's format if it ends in .npy, as Stan's JSON if it ends\n"
+                 "in .json, and otherwise as CSV without a header. Each holds the same doubles.\n"
+                 "An existing file is replaced only once the download is complete.\n",
+      .run = run_download },
+    { .name = "list",
+      .operands = "",
+      .options = OPTION_BIT(OPTION_JSON),
+      .summary = "Show the matrices that the daemon holds.",
+      .run = run_list },
+    { .name = "evict",
+      .operands = "NAME...",
+      .least_operands = 1,
+      .most_operands = SIZE_MAX,
+      .options = OPTION_BIT(OPTION_FORCE),
+      .summary = "Free matrices.",
+      .details = "A name that is unknown or in use is reported, and the others are still freed.\n",
+      .run = run_evict },
+    { .name = "status",
+      .operands = "",
+      .options = OPTION_BIT(OPTION_JSON),
+      .summary = "Show the daemon's device, memory and counters.",
+      .run = run_status },
+};
+
+clmath_status command_find(const char *name, const struct command **out, clmath_error *err) {
+    struct text_nearest nearest = { .wanted = name };
+    for (size_t i = 0; i < COUNT_OF(commands); i++) {
+        if (strcmp(commands[i].name, name) == 0) {
+            *out = &commands[i];
+            return CLMATH_OK;
+        }
+        text_nearest_offer(&nearest, commands[i].name);
+    }
+    return clmath_fail(err, CLMATH_E_INVALID, "unknown command '%s'; the nearest is %s",
+                       text_excerpt(name).text, nearest.name.text);
+}
+
+static void print_entry(const char *prefix, const char *name, const char *value, const char *help) {
+    const int width = printf("  %s%s %s", prefix, name, value ? value : "");
+    printf("%*s%s\n", HELP_INDENT - width, "", help);
+}
+
+static void print_options(unsigned options) {
+    printf("\nOptions:\n");
+    for (int id = 0; id < OPTION_COUNT; id++)
+        if (options & OPTION_BIT(id))
+            print_entry("--", option_rows[id].name, option_rows[id].value, option_rows[id].help);
+}
+
+static void print_overview(void) {
+    printf("Usage: clmath-ctl COMMAND [OPTION]...\n"
+           "Manage the matrices that clmathd keeps on its device.\n"
+           "\n"
+           "Commands:\n");
+    for (size_t i = 0; i < COUNT_OF(commands); i++)
+        print_entry("", commands[i].name, commands[i].operands, commands[i].summary);
+    print_options(COMMON_OPTIONS);
+    printf("\n"
+           "'clmath-ctl COMMAND --help' shows a command's own options.\n"
+           "The exit status is 0 when done, 1 after a failure and 2 for wrong usage.\n");
+}
+
+void command_print_help(const struct command *command) {
+    if (!command) {
+        print_overview();
+        return;
+    }
+    printf("Usage: clmath-ctl %s%s%s [OPTION]...\n%s\n", command->name,
+           *command->operands ? " " : "", command->operands, command->summary);
+    if (command->details)
+        printf("\n%s", command->details);
+    print_options(command->options | COMMON_OPTIONS);
+}

@@ -1,0 +1,77 @@
+#include "client/ctl/commands.h"
+#include "client/ctl/json.h"
+#include "client/table/text.h"
+#include "proto/array.h"
+#include "proto/cleanup.h"
+#include "proto/error.h"
+#include "proto/macros.h"
+#include "proto/size.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+static void list_freep(clmath_matrix_info **first) {
+    clmath_matrix_list_free(*first);
+}
+
+static void write_matrix(yajl_gen json, const clmath_matrix_info *matrix) {
+    yajl_gen_map_open(json);
+    json_text_field(json, "name", matrix->name);
+    json_text_field(json, "dtype", clmath_dtype_name(matrix->type.dtype));
+    json_text(json, "shape");
+    yajl_gen_array_open(json);
+    for (int i = 0; i < matrix->type.rank; i++)
+        yajl_gen_integer(json, matrix->type.shape[i]);
+    yajl_gen_array_close(json);
+    json_number_field(json, "bytes", (double)matrix->bytes);
+    json_bool_field(json, "shared", matrix->shared);
+    json_bool_field(json, "temporary", matrix->temporary);
+    json_number_field(json, "models", (double)matrix->models);
+    yajl_gen_map_close(json);
+}
+
+static clmath_status print_json(const clmath_matrix_info *first, clmath_error *err) {
+    CLMATH_CLEANUP(json_closep) yajl_gen json = NULL;
+    CLMATH_TRY(json_open(stdout, &json, err));
+    yajl_gen_array_open(json);
+    for (const clmath_matrix_info *matrix = first; matrix; matrix = matrix->next)
+        write_matrix(json, matrix);
+    yajl_gen_array_close(json);
+    putchar('\n');
+    return CLMATH_OK;
+}
+
+static struct clmath_shape_text short_shape(const clmath_array *type) {
+    struct clmath_shape_text out = { "number" };
+    for (int i = 0, length = 0; i < type->rank; i++)
+        length += snprintf(out.text + length, sizeof out.text - (size_t)length, "%s%" PRId64,
+                           i > 0 ? " x " : "", type->shape[i]);
+    return out;
+}
+
+static void print_table(const clmath_matrix_info *first) {
+    int name_width = (int)strlen("NAME"), shape_width = (int)strlen("SHAPE");
+    for (const clmath_matrix_info *matrix = first; matrix; matrix = matrix->next) {
+        name_width = MAX(name_width, text_width(text_line(matrix->name).text));
+        shape_width = MAX(shape_width, (int)strlen(short_shape(&matrix->type).text));
+    }
+    printf("%-*s  %-*s  TYPE  %10s  MODELS\n", name_width, "NAME", shape_width, "SHAPE", "SIZE");
+    for (const clmath_matrix_info *matrix = first; matrix; matrix = matrix->next) {
+        const struct text_line name = text_line(matrix->name);
+        printf("%s%*s  %-*s  %-4s  %10s  %6" PRId64 "%s%s\n", name.text,
+               name_width - text_width(name.text), "", shape_width, short_shape(&matrix->type).text,
+               clmath_dtype_name(matrix->type.dtype),
+               clmath_size_text((uint64_t)matrix->bytes).text, matrix->models,
+               matrix->shared ? "  shared" : "", matrix->temporary ? "  temporary" : "");
+    }
+}
+
+clmath_status run_list(clmath_client *client, const struct arguments *arguments,
+                       clmath_error *err) {
+    CLMATH_CLEANUP(list_freep) clmath_matrix_info *first = NULL;
+    CLMATH_TRY(clmath_matrix_list(client, &first, err));
+    if (arguments->options[OPTION_JSON])
+        return print_json(first, err);
+    print_table(first);
+    return CLMATH_OK;
+}

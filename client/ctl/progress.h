@@ -1,0 +1,18 @@
+/* A progress bar on standard error, if that is a terminal. It leaves nothing behind. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+struct progress {
+    const char *label;     /* NULL: nothing is drawn */
+    double started, drawn; /* in seconds */
+    bool visible;
+};
+
+struct progress progress_start(const char *label);
+
+/* Amounts are bytes, and `total` is 0 where it is not known. */
+void progress_update(struct progress *progress, uint64_t done, uint64_t total);
+
+void progress_finish(struct progress *progress);
