@@ -54,7 +54,7 @@ static clmath_status open_draft(struct output *output, mode_t mode, clmath_error
     CLMATH_CLEANUP(clmath_freep) char *draft = NULL;
     if (asprintf(&draft, "%.*s.clmath-XXXXXX", folder_length, output->target) < 0)
         return refuse(output, err);
-    CLMATH_CLEANUP(clmath_closep) int fd = mkostemp(draft, O_CLOEXEC);
+    const int fd = mkostemp(draft, O_CLOEXEC);
     if (fd < 0)
         return refuse(output, err);
     output->draft = CLMATH_TAKE(draft);
@@ -62,10 +62,10 @@ static clmath_status open_draft(struct output *output, mode_t mode, clmath_error
     /* Some file systems have no modes, and refuse this. */
     (void)fchmod(fd, mode);
     output->stream = fdopen(fd, "w");
-    if (!output->stream)
-        return refuse(output, err);
-    fd = -1;
-    return CLMATH_OK;
+    if (output->stream)
+        return CLMATH_OK;
+    close(fd);
+    return refuse(output, err);
 }
 
 static bool is_standard_output(const struct stat *file) {

@@ -23,7 +23,7 @@ struct outline {
     size_t values;    /* numbers */
     size_t fractions; /* values that are not whole */
     size_t words;     /* cells that could be names */
-    bool starts_with_word;
+    bool starts_with_word, starts_with_zero;
     bool follows_gap;
     bool has_name;  /* the one in the hints */
     bool counts_up; /* 0,1,2 or ,0,1,2: how pandas heads columns that have no names */
@@ -88,6 +88,7 @@ static void add_row(struct sample *sample, const struct record *record, bool fol
     *row = (struct outline){ .line = record->line,
                              .count = record->count,
                              .extent = record->extent,
+                             .starts_with_zero = strcmp(record_cell(record, 0), "0") == 0,
                              .follows_gap = follows_gap,
                              .has_name = has_name(record, sample->hints->name),
                              .counts_up = counts_up(record) };
@@ -163,8 +164,9 @@ static bool is_data(const struct outline *row, size_t width) {
     return row->values > 0 && !is_note;
 }
 
+/* The line ,0,1 above rows that are numbered from 0. */
 static bool is_indexed_by_pandas(const struct outline *row) {
-    return row->counts_up && row->values < row->count;
+    return row->counts_up && row->values < row->count && row[1].starts_with_zero;
 }
 
 /* The first column does not count: a title fills it, and above row names it is empty. */
@@ -192,7 +194,7 @@ static const struct outline *find_header(const struct sample *sample) {
         if (row->values == 0 && row->words > 0 &&
             (!header || heads_better(row, header, data < end ? data : NULL, sample->width)))
             header = row;
-    if (data < end && is_indexed_by_pandas(data) && (!header || names_in(header) == 0))
+    if (end - data > 1 && is_indexed_by_pandas(data) && (!header || names_in(header) == 0))
         return data;
     return header;
 }

@@ -53,7 +53,8 @@ static clmath_status spool_rows(struct sheet *sheet, const struct columns *picks
     if (!values)
         return clmath_fail(err, CLMATH_E_NO_MEMORY, "no memory for a row");
     struct cells cells = { .sheet = sheet, .mark = mark };
-    for (double sum = 0;; sum += values[0]) {
+    double sum = 0; /* of the first column */
+    for (;;) {
         const struct record *row;
         CLMATH_TRY(sheet_next(sheet, &row, err));
         if (!row)
@@ -61,6 +62,7 @@ static clmath_status spool_rows(struct sheet *sheet, const struct columns *picks
         for (size_t i = 0; i < picks->count; i++)
             CLMATH_TRY(cells_number(&cells, row, picks->indices[i], &values[i], err));
         CLMATH_TRY(check_not_total(sheet, row, values[0], sum, err));
+        sum += values[0];
         CLMATH_TRY(spool_write(spool, values, picks->count * sizeof *values, err));
     }
 }

@@ -24,10 +24,11 @@ static clmath_status refuse(clmath_error *err) {
 clmath_status spool_open(struct spool *spool, clmath_error *err) {
     char path[PATH_MAX];
     snprintf(path, sizeof path, "%s/clmath-XXXXXX", folder());
-    CLMATH_CLEANUP(clmath_closep) int fd = mkostemp(path, O_CLOEXEC);
-    if (fd < 0 || unlink(path) != 0 || !(spool->file = fdopen(fd, "w")))
+    const int fd = mkostemp(path, O_CLOEXEC);
+    if (fd < 0 || unlink(path) != 0 || !(spool->file = fdopen(fd, "w"))) {
+        clmath_closep(&fd);
         return refuse(err);
-    fd = -1;
+    }
     /* Without this buffer, stdio's own small one serves. */
     spool->buffer = malloc(BUFFER_BYTES);
     setvbuf(spool->file, spool->buffer, _IOFBF, BUFFER_BYTES);

@@ -6,6 +6,7 @@
 #include "proto/cleanup.h"
 #include "proto/error.h"
 
+#include <stdio.h>
 #include <string.h>
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
@@ -21,7 +22,7 @@ static const char *const format_names[] = {
 struct table {
     struct grid grid;
     clmath_array shape;
-    struct text_line name;
+    struct text_line name; /* for messages */
 };
 
 /* Pipes have no ending, so the contents decide where the name does not. */
@@ -79,16 +80,23 @@ static clmath_status read_file(const char *path, const struct table_options *opt
                                  : read_npy(&input, grid, err);
 }
 
-/* A long path loses its start, so that the cause always fits. */
+/* A long path loses its start, so that the cause always fits in a message. */
+static struct text_line name_of(const char *path) {
+    if (strcmp(path, "-") == 0)
+        return text_line("standard input");
+    const char *tail = path;
+    while (strlen(tail) > MAX_SHOWN_PATH && strchr(tail + 1, '/'))
+        tail = strchr(tail + 1, '/');
+    char name[sizeof(struct text_line)];
+    snprintf(name, sizeof name, "%s%s", tail == path ? "" : "...", tail);
+    return text_line(name);
+}
+
 static clmath_status name_the_file(const struct table *table, clmath_status status,
                                    clmath_error *err) {
-    if (status == CLMATH_OK || !err)
-        return status;
-    const char *name = table->name.text;
-    while (strlen(name) > MAX_SHOWN_PATH && strchr(name + 1, '/'))
-        name = strchr(name + 1, '/');
-    return clmath_fail(err, status, "%s%s: %s", name == table->name.text ? "" : "...", name,
-                       err->message);
+    if (status != CLMATH_OK && err)
+        clmath_describe(err, status, "%s: %s", table->name.text, err->message);
+    return status;
 }
 
 clmath_status table_open(const char *path, const struct table_options *options, struct table **out,
@@ -96,8 +104,7 @@ clmath_status table_open(const char *path, const struct table_options *options, 
     CLMATH_CLEANUP(table_freep) struct table *table = malloc(sizeof *table);
     if (!table)
         return clmath_fail(err, CLMATH_E_NO_MEMORY, "no memory to read a file");
-    *table = (struct table){ .grid = { .fd = -1 },
-                             .name = text_line(strcmp(path, "-") == 0 ? "standard input" : path) };
+    *table = (struct table){ .grid = { .fd = -1 }, .name = name_of(path) };
     CLMATH_TRY(name_the_file(table, read_file(path, options, &table->grid, err), err));
     CLMATH_TRY(name_the_file(table, grid_start(&table->grid, &table->shape, err), err));
     *out = CLMATH_TAKE(table);

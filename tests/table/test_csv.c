@@ -105,6 +105,7 @@ static const struct example refused[] = {
     /* A spoilt first row must not pass for a header, nor a header for a title. */
     { "NA,NA\n1,2\n", "line 1, column 1: 'NA'", { 0 } },
     { ",2\n3,4\n", "line 1, column 1: the cell is empty", { 0 } },
+    { ",0,1\n1,1,0\n", "line 1, column 1: the cell is empty", { 0 } },
     { "x,2\n3,4\n", "line 1, column 1: 'x'", { 0 } },
     { "5%\n3\n", "line 1, column 1: '5%'", { 0 } },
     { "a,b\nNA,NA\n1,2\n", "line 2, column 1 (a)", { 0 } },

@@ -73,10 +73,10 @@ END_TEST
 START_TEST(endless_nesting_and_endless_strings_are_refused) {
     enum { SIZE = 5 << 20 };
     CLMATH_CLEANUP(clmath_freep) char *text = calloc(SIZE + 1, 1);
-    memset(text, '[', SIZE);
-    memcpy(text, "{\"z\": ", strlen("{\"z\": "));
+    char *value = stpcpy(text, "{\"z\":");
+    memset(value, '[', SIZE - strlen(text));
     assert_refuses(&(struct example){ text, "nested deeper than the limit", { .key = "y" } });
-    text[strlen("{\"z\":")] = '"';
+    *value = '"';
     assert_refuses(&(struct example){ text, "longer than the limit", { .key = "y" } });
 }
 END_TEST
