@@ -1,0 +1,71 @@
+#include "daemon/device/host_memory.h"
+#include "daemon/device/opencl.h"
+#include "proto/size.h"
+
+/* A GPU's driver needs some memory of its own. The host's also has to hold the samplers. */
+static uint64_t spare_memory(const struct device_facts *facts) {
+    const uint64_t on_device = facts->memory - facts->memory / 16;
+    if (!facts->shares_host_memory)
+        return on_device;
+    return MIN(on_device, host_memory("/proc/self/cgroup", "/sys/fs/cgroup") / 4 * 3);
+}
+
+static clmath_status set_up(struct device *device, const struct device_options *options,
+                            clmath_error *err) {
+    struct device_facts *facts = &device->facts;
+    CLMATH_TRY(opencl_choose(options, &device->id, facts, err));
+    if (options->max_buffer)
+        facts->max_buffer = MIN(facts->max_buffer, options->max_buffer);
+    device->memory_limit =
+        options->memory_limit ? MIN(options->memory_limit, facts->memory) : spare_memory(facts);
+
+    cl_int code;
+    device->context = clCreateContext(NULL, 1, &device->id, NULL, NULL, &code);
+    return CHECK_CL_CODE(err, code, "clCreateContext");
+}
+
+clmath_status device_open(const struct device_options *options, struct device **out,
+                          clmath_error *err) {
+    CLMATH_CLEANUP(clmath_freep) struct device *device = calloc(1, sizeof *device);
+    if (!device)
+        return out_of_memory(err);
+    CLMATH_TRY(set_up(device, options, err));
+    *out = CLMATH_TAKE(device);
+    return CLMATH_OK;
+}
+
+void device_close(struct device *device) {
+    if (device)
+        clReleaseContext(device->context);
+    free(device);
+}
+
+const struct device_facts *device_facts(const struct device *device) {
+    return &device->facts;
+}
+
+clmath_status device_reserve(struct device *device, uint64_t bytes, const char *what,
+                             clmath_error *err) {
+    const uint64_t limit = device->memory_limit;
+    uint64_t used = device->memory_used;
+    while (bytes <= limit - used)
+        if (atomic_compare_exchange_weak(&device->memory_used, &used, used + bytes))
+            return CLMATH_OK;
+    return clmath_fail(err, CLMATH_E_NO_MEMORY,
+                       "%s needs %s (%" PRIu64 " bytes) of device memory, but only %s of the "
+                       "limit of %s (%" PRIu64 " bytes) is free",
+                       what, clmath_size_text(bytes).text, bytes,
+                       clmath_size_text(limit - used).text, clmath_size_text(limit).text, limit);
+}
+
+void device_unreserve(struct device *device, uint64_t bytes) {
+    device->memory_used -= bytes;
+}
+
+uint64_t device_memory_used(const struct device *device) {
+    return device->memory_used;
+}
+
+uint64_t device_memory_limit(const struct device *device) {
+    return device->memory_limit;
+}

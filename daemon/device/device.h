@@ -1,0 +1,47 @@
+/* The OpenCL device, and the budget of its memory. */
+#pragma once
+
+#include "daemon/common.h"
+
+#include <stdio.h>
+
+struct device;
+struct queue;
+struct buffer;
+
+enum { ANY_NUMBER = -1 };
+
+struct device_options {
+    int platform, device;  /* as `clinfo -l` counts them, or ANY_NUMBER */
+    uint64_t memory_limit; /* 0: what the device can spare */
+    uint64_t max_buffer;   /* 0: the device's own */
+};
+
+struct device_facts {
+    int platform, device;
+    char name[128], platform_name[128];
+    bool is_gpu, has_doubles;
+    bool shares_host_memory;
+    bool is_pocl_cpu;
+    int nvidia_major, nvidia_minor; /* the compute capability, or 0 */
+    int compute_units;
+    int max_threads; /* in a work-group of one dimension */
+    uint64_t memory, max_buffer, local_memory;
+};
+
+/* Prints a table of all devices. */
+clmath_status device_list(FILE *out, clmath_error *err);
+
+clmath_status device_open(const struct device_options *options, struct device **out,
+                          clmath_error *err);
+void device_close(struct device *device);
+
+const struct device_facts *device_facts(const struct device *device);
+
+/* Drivers allocate lazily and grant more than there is, so we keep the account ourselves. Any
+ * thread may call these. `what` names the need in the refusal. */
+clmath_status device_reserve(struct device *device, uint64_t bytes, const char *what,
+                             clmath_error *err);
+void device_unreserve(struct device *device, uint64_t bytes);
+uint64_t device_memory_used(const struct device *device);
+uint64_t device_memory_limit(const struct device *device);

@@ -1,0 +1,159 @@
+/* Finds the devices, and explains what is there when none will do. */
+#include "daemon/device/opencl.h"
+#include "proto/size.h"
+
+enum { MAX_PLATFORMS = 16, MAX_DEVICES = 64 };
+
+#define INSTALL_HINT                                                                               \
+    "install your GPU's OpenCL driver, or pocl-opencl-icd to compute on the CPU"
+
+struct census {
+    int platforms, count;
+    cl_device_id ids[MAX_DEVICES];
+    struct device_facts facts[MAX_DEVICES];
+};
+
+/* A question that a driver cannot answer leaves zero, which rules the feature out. */
+#define ASK(id, question, type)                                                                    \
+    __extension__({                                                                                \
+        type answer_ = 0;                                                                          \
+        clGetDeviceInfo(id, question, sizeof(type), &answer_, NULL) == CL_SUCCESS ? answer_ : 0;   \
+    })
+
+static void describe(cl_platform_id platform, cl_device_id id, struct device_facts *facts) {
+    char text[1024] = "";
+    clGetPlatformInfo(platform, CL_PLATFORM_NAME, sizeof text - 1, text, NULL);
+    snprintf(facts->platform_name, sizeof facts->platform_name, "%.127s", text);
+    clGetDeviceInfo(id, CL_DEVICE_NAME, sizeof text - 1, text, NULL);
+    snprintf(facts->name, sizeof facts->name, "%.127s", text);
+
+    size_t item_sizes[8] = { 1 };
+    clGetDeviceInfo(id, CL_DEVICE_MAX_WORK_ITEM_SIZES, sizeof item_sizes, item_sizes, NULL);
+    const size_t group_size = ASK(id, CL_DEVICE_MAX_WORK_GROUP_SIZE, size_t);
+    const cl_uint units = ASK(id, CL_DEVICE_MAX_COMPUTE_UNITS, cl_uint);
+    facts->max_threads = (int)MAX(MIN(group_size, item_sizes[0]), 1);
+    facts->compute_units = (int)MAX(units, 1);
+
+    facts->is_gpu = !(ASK(id, CL_DEVICE_TYPE, cl_device_type) & CL_DEVICE_TYPE_CPU);
+    facts->has_doubles = ASK(id, CL_DEVICE_DOUBLE_FP_CONFIG, cl_device_fp_config) != 0;
+    facts->shares_host_memory = !facts->is_gpu || ASK(id, CL_DEVICE_HOST_UNIFIED_MEMORY, cl_bool);
+    facts->is_pocl_cpu =
+        !facts->is_gpu && strcmp(facts->platform_name, "Portable Computing Language") == 0;
+    facts->memory = ASK(id, CL_DEVICE_GLOBAL_MEM_SIZE, cl_ulong);
+    facts->max_buffer = ASK(id, CL_DEVICE_MAX_MEM_ALLOC_SIZE, cl_ulong);
+    facts->local_memory = ASK(id, CL_DEVICE_LOCAL_MEM_SIZE, cl_ulong);
+    if (strcmp(facts->platform_name, "NVIDIA CUDA") == 0) {
+        facts->nvidia_major = (int)ASK(id, CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV, cl_uint);
+        facts->nvidia_minor = (int)ASK(id, CL_DEVICE_COMPUTE_CAPABILITY_MINOR_NV, cl_uint);
+    }
+}
+
+static clmath_status take_census(struct census *census, clmath_error *err) {
+    /* PoCL would otherwise swallow a division by zero anywhere in the process. */
+    setenv("POCL_SIGFPE_HANDLER", "0", false);
+
+    cl_platform_id platforms[MAX_PLATFORMS];
+    cl_uint count = 0;
+    if (clGetPlatformIDs(MAX_PLATFORMS, platforms, &count) != CL_SUCCESS || count == 0)
+        return clmath_fail(err, CLMATH_E_DEVICE, "no OpenCL driver was found; " INSTALL_HINT);
+    census->platforms = (int)MIN(count, MAX_PLATFORMS);
+    census->count = 0;
+
+    for (int p = 0; p < census->platforms && census->count < MAX_DEVICES; p++) {
+        const cl_uint room = (cl_uint)(MAX_DEVICES - census->count);
+        if (clGetDeviceIDs(platforms[p], CL_DEVICE_TYPE_ALL, room, &census->ids[census->count],
+                           &count) != CL_SUCCESS)
+            continue;
+        for (int d = 0; d < (int)MIN(count, room); d++, census->count++) {
+            census->facts[census->count] = (struct device_facts){ .platform = p, .device = d };
+            describe(platforms[p], census->ids[census->count], &census->facts[census->count]);
+        }
+    }
+    if (census->count == 0)
+        return clmath_fail(err, CLMATH_E_DEVICE,
+                           "the OpenCL drivers report no device; " INSTALL_HINT
+                           " (PoCL needs a cache folder that it can write: see POCL_CACHE_DIR)");
+    return CLMATH_OK;
+}
+
+clmath_status device_list(FILE *out, clmath_error *err) {
+    struct census census;
+    CLMATH_TRY(take_census(&census, err));
+    fprintf(out, "platform  device  type  %10s  doubles  name\n", "memory");
+    for (const struct device_facts *it = census.facts; it < census.facts + census.count; it++)
+        fprintf(out, "%8d  %6d  %-4s  %10s  %-7s  %s (%s)\n", it->platform, it->device,
+                it->is_gpu ? "GPU" : "CPU", clmath_size_text(it->memory).text,
+                it->has_doubles ? "yes" : "no", it->name, it->platform_name);
+    return CLMATH_OK;
+}
+
+static bool is_better(const struct device_facts *a, const struct device_facts *b) {
+    if (a->has_doubles != b->has_doubles)
+        return a->has_doubles;
+    if (a->is_gpu != b->is_gpu)
+        return a->is_gpu;
+    if (a->shares_host_memory != b->shares_host_memory)
+        return b->shares_host_memory;
+    return a->memory > b->memory;
+}
+
+static const struct device_facts *best(const struct census *census, int platform, int device) {
+    const struct device_facts *found = NULL;
+    for (const struct device_facts *it = census->facts; it < census->facts + census->count; it++)
+        if ((platform == ANY_NUMBER || platform == it->platform) &&
+            (device == ANY_NUMBER || device == it->device) && (!found || is_better(it, found)))
+            found = it;
+    return found;
+}
+
+struct device_text {
+    char text[176];
+};
+
+static struct device_text as_flags(const struct device_facts *facts) {
+    struct device_text out;
+    snprintf(out.text, sizeof out.text, "--platform %d --device %d (%s)", facts->platform,
+             facts->device, facts->name);
+    return out;
+}
+
+static clmath_status explain_absence(const struct census *census,
+                                     const struct device_options *options, clmath_error *err) {
+    char missing[64], present[360] = "";
+    if (options->platform >= census->platforms)
+        snprintf(missing, sizeof missing, "platform %d", options->platform);
+    else if (options->platform == ANY_NUMBER)
+        snprintf(missing, sizeof missing, "device %d", options->device);
+    else
+        snprintf(missing, sizeof missing, "device %d on platform %d", MAX(options->device, 0),
+                 options->platform);
+    for (int i = 0; i < census->count; i++)
+        list_append(present, sizeof present, as_flags(&census->facts[i]).text);
+    return clmath_fail(err, CLMATH_E_NOT_FOUND,
+                       "there is no %s; this machine has %s; for another, install its OpenCL "
+                       "driver and see --list-devices",
+                       missing, present);
+}
+
+static clmath_status explain_lack_of_doubles(const struct census *census,
+                                             const struct device_facts *chosen, clmath_error *err) {
+    const struct device_facts *other = best(census, ANY_NUMBER, ANY_NUMBER);
+    return clmath_fail(err, CLMATH_E_DEVICE,
+                       "%s has no double precision, which clmath needs; %s%s", chosen->name,
+                       other->has_doubles ? "use " : "install pocl-opencl-icd to compute on the CPU",
+                       other->has_doubles ? as_flags(other).text : "");
+}
+
+clmath_status opencl_choose(const struct device_options *options, cl_device_id *id,
+                            struct device_facts *facts, clmath_error *err) {
+    struct census census;
+    CLMATH_TRY(take_census(&census, err));
+    const struct device_facts *chosen = best(&census, options->platform, options->device);
+    if (!chosen)
+        return explain_absence(&census, options, err);
+    if (!chosen->has_doubles)
+        return explain_lack_of_doubles(&census, chosen, err);
+    *id = census.ids[chosen - census.facts];
+    *facts = *chosen;
+    return CLMATH_OK;
+}

@@ -1,0 +1,47 @@
+#include "daemon/device/host_memory.h"
+
+#include "daemon/common.h"
+
+#include <limits.h>
+#include <stdio.h>
+#include <uv.h>
+
+static uint64_t read_limit(const char *path) {
+    char text[32] = "";
+    FILE *file = fopen(path, "re");
+    if (!file)
+        return UINT64_MAX;
+    const uint64_t limit = fgets(text, sizeof text, file) ? strtoull(text, NULL, 10) : 0;
+    fclose(file);
+    return limit ? limit : UINT64_MAX; /* "max" */
+}
+
+static uint64_t lowest_limit(const char *mount, const char *controller, char *group,
+                             const char *file) {
+    uint64_t lowest = UINT64_MAX;
+    for (char *end = group + strlen(group); end; end = strrchr(group, '/')) {
+        char path[2 * PATH_MAX];
+        *end = '\0';
+        snprintf(path, sizeof path, "%s/%s%s/%s", mount, controller, group, file);
+        const uint64_t limit = read_limit(path);
+        lowest = MIN(lowest, limit);
+    }
+    return lowest;
+}
+
+uint64_t host_memory(const char *membership, const char *mount) {
+    uint64_t lowest = uv_get_total_memory();
+    FILE *file = fopen(membership, "re");
+    if (!file)
+        return lowest;
+    for (char line[PATH_MAX], group[PATH_MAX]; fgets(line, sizeof line, file);) {
+        uint64_t limit = UINT64_MAX;
+        if (sscanf(line, "0::%4095[^\n]", group) == 1)
+            limit = lowest_limit(mount, "", group, "memory.max");
+        else if (sscanf(line, "%*[0-9]:memory:%4095[^\n]", group) == 1)
+            limit = lowest_limit(mount, "memory", group, "memory.limit_in_bytes");
+        lowest = MIN(lowest, limit);
+    }
+    fclose(file);
+    return lowest;
+}

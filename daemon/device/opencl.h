@@ -1,0 +1,34 @@
+/* Private to this room, the only one that calls OpenCL. */
+#pragma once
+
+#define CL_TARGET_OPENCL_VERSION 120
+#include "daemon/device/device.h"
+
+#include <CL/cl.h>
+#include <CL/cl_ext.h>
+#include <stdatomic.h>
+
+struct device {
+    struct device_facts facts;
+    cl_device_id id;
+    cl_context context;
+    uint64_t memory_limit;
+    _Atomic uint64_t memory_used;
+};
+
+/* On failure: "clFinish(queue): CL_OUT_OF_RESOURCES at queue.c:88". Also takes the code that a
+ * call left in a variable, together with the call's name. */
+#define CHECK_CL(err, call) CHECK_CL_CODE(err, call, #call)
+#define CHECK_CL_CODE(err, code, what) opencl_check((err), (code), (what), __FILE__, __LINE__)
+clmath_status opencl_check(clmath_error *err, cl_int code, const char *what, const char *file,
+                           int line);
+
+/* Finds the device that was asked for, or the best one. */
+clmath_status opencl_choose(const struct device_options *options, cl_device_id *id,
+                            struct device_facts *facts, clmath_error *err);
+
+cl_command_queue queue_handle(const struct queue *queue);
+
+static inline cl_mem buffer_handle(const struct buffer *buffer) {
+    return (cl_mem)buffer;
+}

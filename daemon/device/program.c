@@ -1,0 +1,139 @@
+#include "daemon/device/program.h"
+
+#include "daemon/device/opencl.h"
+#include "daemon/log.h"
+#include "kernels/sources.h"
+
+#include <assert.h>
+#include <stdarg.h>
+
+enum { MAX_KERNELS = 8 };
+
+struct kernel {
+    cl_kernel handle;
+    char name[32];
+};
+
+struct program {
+    cl_program handle;
+    cl_uint kernel_count;
+    struct kernel kernels[MAX_KERNELS];
+};
+
+void recipe_add(struct recipe *recipe, const char *source) {
+    size_t count = 0;
+    while (recipe->sources[count])
+        count++;
+    assert(count + 1 < MAX_SOURCES);
+    recipe->sources[count] = source;
+}
+
+void recipe_option(struct recipe *recipe, const char *format, ...) {
+    const size_t used = strlen(recipe->options);
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(recipe->options + used, sizeof recipe->options - used, format, arguments);
+    va_end(arguments);
+}
+
+void recipe_define(struct recipe *recipe, const char *name, int64_t value) {
+    recipe_option(recipe, " -D%s=%" PRId64, name, value);
+}
+
+static clmath_status find_source(const char *name, const char **text, clmath_error *err) {
+    for (const struct kernel_source *source = kernel_sources; source->name; source++)
+        if (strcmp(source->name, name) == 0) {
+            *text = source->text;
+            return CLMATH_OK;
+        }
+    return clmath_fail(err, CLMATH_E_DEVICE, "%s is not listed in kernels/meson.build", name);
+}
+
+static clmath_status compile(struct device *device, const struct recipe *recipe,
+                             struct program *program, clmath_error *err) {
+    const char *texts[MAX_SOURCES];
+    cl_uint count = 0;
+    for (; recipe->sources[count]; count++)
+        CLMATH_TRY(find_source(recipe->sources[count], &texts[count], err));
+
+    cl_int code;
+    program->handle = clCreateProgramWithSource(device->context, count, texts, NULL, &code);
+    CLMATH_TRY(CHECK_CL_CODE(err, code, "clCreateProgramWithSource"));
+    return CHECK_CL(err,
+                    clBuildProgram(program->handle, 1, &device->id, recipe->options, NULL, NULL));
+}
+
+static void log_build(struct device *device, const struct recipe *recipe, cl_program handle) {
+    size_t bytes = 0;
+    clGetProgramBuildInfo(handle, device->id, CL_PROGRAM_BUILD_LOG, 0, NULL, &bytes);
+    CLMATH_CLEANUP(clmath_freep) char *text = calloc(bytes + 1, 1);
+    if (text)
+        clGetProgramBuildInfo(handle, device->id, CL_PROGRAM_BUILD_LOG, bytes, text, NULL);
+    log_line("a kernel did not build with%s:\n%s", recipe->options, text ? text : "");
+}
+
+static clmath_status create_kernels(struct program *program, clmath_error *err) {
+    cl_kernel handles[MAX_KERNELS];
+    cl_uint count;
+    CLMATH_TRY(
+        CHECK_CL(err, clCreateKernelsInProgram(program->handle, MAX_KERNELS, handles, &count)));
+    for (; program->kernel_count < count; program->kernel_count++)
+        program->kernels[program->kernel_count].handle = handles[program->kernel_count];
+    for (struct kernel *kernel = program->kernels; kernel < program->kernels + count; kernel++)
+        CLMATH_TRY(CHECK_CL(err, clGetKernelInfo(kernel->handle, CL_KERNEL_FUNCTION_NAME,
+                                                 sizeof kernel->name, kernel->name, NULL)));
+    return CLMATH_OK;
+}
+
+static void program_freep(struct program **program) {
+    program_free(*program);
+}
+
+clmath_status program_build(struct device *device, const struct recipe *recipe,
+                            struct program **out, clmath_error *err) {
+    CLMATH_CLEANUP(program_freep) struct program *program = calloc(1, sizeof *program);
+    if (!program)
+        return out_of_memory(err);
+    const clmath_status status = compile(device, recipe, program, err);
+    if ((status != CLMATH_OK || getenv("TUNE_VERBOSE")) && program->handle) // TUNE
+        log_build(device, recipe, program->handle);
+    CLMATH_TRY(status);
+    CLMATH_TRY(create_kernels(program, err));
+    *out = CLMATH_TAKE(program);
+    return CLMATH_OK;
+}
+
+bool program_builds(struct device *device, const struct recipe *recipe) {
+    CLMATH_CLEANUP(program_freep) struct program *program = calloc(1, sizeof *program);
+    return program && compile(device, recipe, program, NULL) == CLMATH_OK;
+}
+
+void program_free(struct program *program) {
+    if (!program)
+        return;
+    for (cl_uint i = 0; i < program->kernel_count; i++)
+        clReleaseKernel(program->kernels[i].handle);
+    if (program->handle)
+        clReleaseProgram(program->handle);
+    free(program);
+}
+
+struct kernel *program_kernel(const struct program *program, const char *name) {
+    for (cl_uint i = 0; i < program->kernel_count; i++)
+        if (strcmp(program->kernels[i].name, name) == 0)
+            return (struct kernel *)&program->kernels[i];
+    return NULL;
+}
+
+clmath_status kernel_launch(struct kernel *kernel, struct queue *queue, struct grid grid,
+                            const struct kernel_argument *arguments, clmath_error *err) {
+    for (cl_uint i = 0; arguments[i].value; i++)
+        CLMATH_TRY(CHECK_CL(
+            err, clSetKernelArg(kernel->handle, i, arguments[i].bytes, arguments[i].value)));
+    const size_t local[3] = { (size_t)grid.threads, 1, 1 };
+    size_t global[3];
+    for (size_t i = 0; i < COUNT_OF(global); i++)
+        global[i] = local[i] * (size_t)MAX(grid.groups[i], 1);
+    return CHECK_CL(err, clEnqueueNDRangeKernel(queue_handle(queue), kernel->handle, 3, NULL,
+                                                global, local, 0, NULL, NULL));
+}

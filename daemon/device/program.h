@@ -1,0 +1,47 @@
+/* Programs, built from the embedded sources, and their kernels. */
+#pragma once
+
+#include "daemon/device/device.h"
+
+struct program;
+struct kernel;
+
+enum { MAX_SOURCES = 16 };
+
+/* Two equal recipes give the same program. Start from zeros, so that they compare as bytes. */
+struct recipe {
+    const char *sources[MAX_SOURCES]; /* names in kernels/, joined in this order */
+    char options[512];
+};
+
+void recipe_add(struct recipe *recipe, const char *source);
+void recipe_define(struct recipe *recipe, const char *name, int64_t value);
+__attribute__((format(printf, 2, 3))) void recipe_option(struct recipe *recipe, const char *format,
+                                                         ...);
+
+/* Takes seconds. What the compiler says of a failure is logged. */
+clmath_status program_build(struct device *device, const struct recipe *recipe,
+                            struct program **out, clmath_error *err);
+void program_free(struct program *program);
+
+/* Whether the driver accepts a recipe, without a word in the log if it does not. */
+bool program_builds(struct device *device, const struct recipe *recipe);
+
+/* NULL if there is none. It belongs to the program, and to one thread at a time. */
+struct kernel *program_kernel(const struct program *program, const char *name);
+
+struct kernel_argument {
+    const void *value;
+    size_t bytes;
+};
+#define BY_VALUE(variable) { &(variable), sizeof(variable) }
+#define BY_BUFFER(variable) { &(variable), sizeof(struct buffer *) } /* which may be NULL */
+
+struct grid {
+    int threads;       /* in a group */
+    int64_t groups[3]; /* 0 counts as 1 */
+};
+
+/* `arguments` ends with an empty one. */
+clmath_status kernel_launch(struct kernel *kernel, struct queue *queue, struct grid grid,
+                            const struct kernel_argument *arguments, clmath_error *err);

@@ -1,0 +1,109 @@
+#include "daemon/device/queue.h"
+
+#include "daemon/device/opencl.h"
+
+enum { LEAST_STAGING = 1 << 20 };
+
+struct queue {
+    struct device *device;
+    cl_command_queue handle;
+    cl_mem pinned;
+    void *staging;
+    size_t staging_bytes;
+    bool sending;
+};
+
+clmath_status queue_new(struct device *device, struct queue **out, clmath_error *err) {
+    CLMATH_CLEANUP(clmath_freep) struct queue *queue = calloc(1, sizeof *queue);
+    if (!queue)
+        return out_of_memory(err);
+    cl_int code;
+    queue->device = device;
+    queue->handle = clCreateCommandQueue(device->context, device->id, 0, &code);
+    CLMATH_TRY(CHECK_CL_CODE(err, code, "clCreateCommandQueue"));
+    *out = CLMATH_TAKE(queue);
+    return CLMATH_OK;
+}
+
+static void drop_staging(struct queue *queue) {
+    if (queue->staging)
+        clEnqueueUnmapMemObject(queue->handle, queue->pinned, queue->staging, 0, NULL, NULL);
+    clFinish(queue->handle);
+    if (queue->pinned)
+        clReleaseMemObject(queue->pinned);
+    *queue = (struct queue){ .device = queue->device, .handle = queue->handle };
+}
+
+void queue_free(struct queue *queue) {
+    if (!queue)
+        return;
+    drop_staging(queue);
+    clReleaseCommandQueue(queue->handle);
+    free(queue);
+}
+
+cl_command_queue queue_handle(const struct queue *queue) {
+    return queue->handle;
+}
+
+static clmath_status make_room(struct queue *queue, size_t bytes, clmath_error *err) {
+    if (queue->staging && bytes <= queue->staging_bytes)
+        return CLMATH_OK;
+    drop_staging(queue);
+    bytes = roundup(MAX(bytes, 1), LEAST_STAGING);
+
+    cl_int code;
+    queue->pinned = clCreateBuffer(queue->device->context, CL_MEM_ALLOC_HOST_PTR, bytes, NULL, &code);
+    CLMATH_TRY(CHECK_CL_CODE(err, code, "clCreateBuffer"));
+    queue->staging = clEnqueueMapBuffer(queue->handle, queue->pinned, CL_TRUE,
+                                        CL_MAP_READ | CL_MAP_WRITE, 0, bytes, 0, NULL, NULL, &code);
+    CLMATH_TRY(CHECK_CL_CODE(err, code, "clEnqueueMapBuffer"));
+    queue->staging_bytes = bytes;
+    return CLMATH_OK;
+}
+
+clmath_status queue_stage(struct queue *queue, size_t bytes, void **staged, clmath_error *err) {
+    if (queue->sending)
+        CLMATH_TRY(queue_finish(queue, err));
+    CLMATH_TRY(make_room(queue, bytes, err));
+    *staged = queue->staging;
+    return CLMATH_OK;
+}
+
+clmath_status queue_send(struct queue *queue, const void *staged, size_t bytes, struct buffer *to,
+                         size_t offset, clmath_error *err) {
+    if (bytes == 0)
+        return CLMATH_OK;
+    queue->sending = true;
+    return CHECK_CL(err, clEnqueueWriteBuffer(queue->handle, buffer_handle(to), CL_FALSE, offset,
+                                              bytes, staged, 0, NULL, NULL));
+}
+
+clmath_status queue_receive(struct queue *queue, struct buffer *from, size_t offset, size_t bytes,
+                            void **staged, clmath_error *err) {
+    CLMATH_TRY(make_room(queue, bytes, err));
+    *staged = queue->staging;
+    /* A blocking read is the quickest way to learn that a short job has ended. */
+    CLMATH_TRY(CHECK_CL(err, clEnqueueReadBuffer(queue->handle, buffer_handle(from), CL_TRUE,
+                                                 offset, bytes, *staged, 0, NULL, NULL)));
+    queue->sending = false;
+    return CLMATH_OK;
+}
+
+clmath_status queue_write(struct queue *queue, const void *data, size_t bytes, struct buffer *to,
+                          clmath_error *err) {
+    return CHECK_CL(err, clEnqueueWriteBuffer(queue->handle, buffer_handle(to), CL_TRUE, 0, bytes,
+                                              data, 0, NULL, NULL));
+}
+
+clmath_status queue_zero(struct queue *queue, struct buffer *buffer, size_t bytes,
+                         clmath_error *err) {
+    const cl_uint zero = 0;
+    return CHECK_CL(err, clEnqueueFillBuffer(queue->handle, buffer_handle(buffer), &zero,
+                                             sizeof zero, 0, bytes, 0, NULL, NULL));
+}
+
+clmath_status queue_finish(struct queue *queue, clmath_error *err) {
+    queue->sending = false;
+    return CHECK_CL(err, clFinish(queue->handle));
+}

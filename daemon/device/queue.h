@@ -1,0 +1,27 @@
+/* One thread's line to the device. Commands run in order. Transfers go through the queue's pinned
+ * staging memory, which is several times as fast as any other. */
+#pragma once
+
+#include "daemon/device/device.h"
+
+clmath_status queue_new(struct device *device, struct queue **out, clmath_error *err);
+void queue_free(struct queue *queue);
+
+/* Lends the staging memory, after any transfer that still uses it. Only the latest loan counts. */
+clmath_status queue_stage(struct queue *queue, size_t bytes, void **staged, clmath_error *err);
+
+/* Starts to copy staged bytes to the device. */
+clmath_status queue_send(struct queue *queue, const void *staged, size_t bytes, struct buffer *to,
+                         size_t offset, clmath_error *err);
+
+/* Waits for all that was queued, and lends the staging memory with these bytes in it. */
+clmath_status queue_receive(struct queue *queue, struct buffer *from, size_t offset, size_t bytes,
+                            void **staged, clmath_error *err);
+
+/* Copies ordinary memory to the start of a buffer. */
+clmath_status queue_write(struct queue *queue, const void *data, size_t bytes, struct buffer *to,
+                          clmath_error *err);
+
+clmath_status queue_zero(struct queue *queue, struct buffer *buffer, size_t bytes,
+                         clmath_error *err);
+clmath_status queue_finish(struct queue *queue, clmath_error *err);

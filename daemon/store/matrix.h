@@ -1,0 +1,55 @@
+/* A matrix on the device. Once written it never changes, and it lasts while anything refers to it.
+ * References are counted on the loop; the functions that take a worker run on the bulk one. */
+#pragma once
+
+#include "daemon/work/arena.h"
+
+#include <xxhash.h>
+
+/* What is learnt by reading all values once. */
+struct survey {
+    bool is_done;
+    XXH128_hash_t digest;
+    int64_t bad_row, bad_column; /* the first value that is not finite, if bad_row >= 0 */
+    double bad_value;
+};
+
+struct matrix {
+    int references;
+    clmath_array type; /* without data */
+    uint64_t bytes;
+    struct arena *arena;
+    /* The rows of each buffer. A power of two, so that aligned runs of rows lie in one buffer of
+     * every matrix that a kernel reads. */
+    int64_t segment_rows;
+    struct survey survey; /* the bulk worker's */
+    struct buffer *segments[];
+};
+
+/* Reserves the memory. `what` names the matrix in a refusal. */
+clmath_status matrix_new(struct engine *engine, const clmath_array *type, const char *what,
+                         struct matrix **out, clmath_error *err);
+struct matrix *matrix_ref(struct matrix *matrix);
+void matrix_unref(struct matrix *matrix);
+
+clmath_status matrix_allocate(struct matrix *matrix, struct worker *worker, clmath_error *err);
+
+/* Writes the array's rows from row `first` on. All rows before it have been written. */
+clmath_status matrix_write(struct matrix *matrix, struct worker *worker, int64_t first,
+                           const clmath_array *rows, clmath_error *err);
+
+/* Fills the data of `rows`, from row `first` on. */
+clmath_status matrix_read(const struct matrix *matrix, struct worker *worker, int64_t first,
+                          const clmath_array *rows, clmath_error *err);
+
+/* Copies the whole panels that hold `count` rows from `first` on, which starts a panel. */
+clmath_status matrix_write_panels(struct matrix *matrix, struct worker *worker, int64_t first,
+                                  int64_t count, const void *panels, clmath_error *err);
+clmath_status matrix_read_panels(const struct matrix *matrix, struct worker *worker, int64_t first,
+                                 int64_t count, void *panels, clmath_error *err);
+
+/* The buffer that holds the panel that starts at `row`, and the index of its first element. */
+struct buffer *matrix_locate(const struct matrix *matrix, int64_t row, int64_t *start);
+
+/* How many rows of this width to move at a time: whole panels, that fit in a core's cache. */
+int64_t matrix_block_rows(int64_t row_bytes);

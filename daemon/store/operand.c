@@ -1,0 +1,135 @@
+#include "daemon/store/operand.h"
+
+#include "daemon/store/panels.h"
+#include "proto/array.h"
+
+#include <math.h>
+
+void operand_clear(struct operand *operand) {
+    matrix_unref(operand->matrix);
+    free(operand->storage);
+    *operand = (struct operand){ 0 };
+}
+
+/* Backwards, so that no integer is overwritten before it is read. */
+static void widen_in_place(void *values, int64_t count) {
+    for (int64_t i = count - 1; i >= 0; i--) {
+        int32_t whole;
+        memcpy(&whole, (const int32_t *)values + i, sizeof whole);
+        const double wide = whole;
+        memcpy((double *)values + i, &wide, sizeof wide);
+    }
+}
+
+clmath_status operand_read_panels(const struct operand *operand, struct worker *worker,
+                                  int64_t first, int64_t count, double *panels, clmath_error *err) {
+    const clmath_array *array = &operand->array;
+    const int64_t columns = clmath_array_columns(array), padded = roundup(count, PANEL_ROWS);
+    if (operand->matrix) {
+        CLMATH_TRY(matrix_read_panels(operand->matrix, worker, first, count, panels, err));
+    } else {
+        const size_t row_bytes = (size_t)columns * clmath_dtype_size(array->dtype);
+        if (padded > count)
+            memset((char *)panels + (padded - PANEL_ROWS) * row_bytes, 0, PANEL_ROWS * row_bytes);
+        panels_pack(array, first, count, panels, 0);
+    }
+    if (array->dtype == CLMATH_I32)
+        widen_in_place(panels, padded * columns);
+    return CLMATH_OK;
+}
+
+static bool all_are_finite(const double *values, int64_t count) {
+    double sums[PANEL_ROWS] = { 0 };
+    for (int64_t i = 0; i < count; i += PANEL_ROWS)
+#pragma GCC unroll 8
+        for (int lane = 0; lane < PANEL_ROWS; lane++)
+            sums[lane] += values[i + lane] * 0;
+    for (int lane = 1; lane < PANEL_ROWS; lane++)
+        sums[0] += sums[lane];
+    return sums[0] == 0;
+}
+
+static void find_bad_value(const double *panels, int64_t first, int64_t columns,
+                           struct survey *survey) {
+    for (int64_t i = 0; survey->bad_row < 0; i++) {
+        survey->bad_column = i % columns;
+        survey->bad_value = panels[panel_index(i / columns, i % columns, columns)];
+        if (!isfinite(survey->bad_value))
+            survey->bad_row = first + i / columns;
+    }
+}
+
+static clmath_status take_survey(const struct operand *operand, struct worker *worker,
+                                 struct survey *survey, clmath_error *err) {
+    const int64_t columns = clmath_array_columns(&operand->array);
+    const int64_t rows = columns > 0 ? clmath_array_rows(&operand->array) : 0;
+    const int64_t row_bytes = columns * (int64_t)sizeof(double), step = matrix_block_rows(row_bytes);
+    CLMATH_CLEANUP(clmath_freep) double *panels = malloc((size_t)MAX(step * row_bytes, 1));
+    if (!panels)
+        return out_of_memory(err);
+
+    XXH128_hash_t chain[2] = { 0 };
+    *survey = (struct survey){ .bad_row = -1 };
+    for (int64_t first = 0; first < rows && survey->bad_row < 0; first += step) {
+        const int64_t count = MIN(step, rows - first), padded = roundup(count, PANEL_ROWS);
+        CLMATH_TRY(worker_pause(worker, err));
+        CLMATH_TRY(operand_read_panels(operand, worker, first, count, panels, err));
+        if (!all_are_finite(panels, padded * columns))
+            find_bad_value(panels, first, columns, survey);
+        chain[1] = XXH3_128bits(panels, (size_t)(padded * row_bytes));
+        chain[0] = XXH3_128bits(chain, sizeof chain);
+    }
+    survey->digest = chain[0];
+    survey->is_done = true;
+    return CLMATH_OK;
+}
+
+clmath_status operand_survey(const struct operand *operand, struct worker *worker,
+                             struct survey *out, clmath_error *err) {
+    if (operand->matrix && operand->matrix->survey.is_done) {
+        *out = operand->matrix->survey;
+        return CLMATH_OK;
+    }
+    CLMATH_TRY(take_survey(operand, worker, out, err));
+    if (operand->matrix)
+        operand->matrix->survey = *out;
+    return CLMATH_OK;
+}
+
+clmath_status operand_fetch(struct operand *operand, struct worker *worker, clmath_error *err) {
+    if (!operand->matrix)
+        return CLMATH_OK;
+    operand->storage = malloc(MAX(clmath_array_bytes(&operand->array), 1));
+    if (!operand->storage)
+        return out_of_memory(err);
+    operand->array.data = operand->storage;
+    operand->array.order = CLMATH_COLUMN_MAJOR;
+    return matrix_read(operand->matrix, worker, 0, &operand->array, err);
+}
+
+double operand_value(const struct operand *operand, int64_t index) {
+    const clmath_array *array = &operand->array;
+    if (array->rank == 2 && array->order == CLMATH_ROW_MAJOR)
+        index = index % array->shape[0] * array->shape[1] + index / array->shape[0];
+    /* Bytes of a message are not aligned. */
+    const char *data = array->data;
+    if (array->dtype == CLMATH_I32) {
+        int32_t whole;
+        memcpy(&whole, data + index * (int64_t)sizeof whole, sizeof whole);
+        return whole;
+    }
+    double value;
+    memcpy(&value, data + index * (int64_t)sizeof value, sizeof value);
+    return value;
+}
+
+void operand_values(const struct operand *operand, int64_t first, int64_t count, double *out) {
+    const clmath_array *array = &operand->array;
+    const bool is_in_order = array->rank < 2 || array->order == CLMATH_COLUMN_MAJOR;
+    if (array->dtype == CLMATH_F64 && is_in_order && count > 0)
+        memcpy(out, (const char *)array->data + first * (int64_t)sizeof *out,
+               (size_t)count * sizeof *out);
+    else
+        for (int64_t i = 0; i < count; i++)
+            out[i] = operand_value(operand, first + i);
+}

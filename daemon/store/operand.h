@@ -1,0 +1,31 @@
+/* Values that a request names or carries. Those who read them need not know which. */
+#pragma once
+
+#include "daemon/store/matrix.h"
+
+/* All zeros: absent. */
+struct operand {
+    bool is_given;
+    clmath_array array;    /* its data are on the host, unless there is a matrix */
+    struct matrix *matrix; /* a reference */
+    void *storage;         /* the data, where they are not the request's own bytes */
+};
+
+void operand_clear(struct operand *operand);
+
+/* The rest is for real operands, and what takes a worker runs on the bulk one. */
+
+/* Gives `count` rows from `first` on, which starts a panel, as padded panels of doubles. */
+clmath_status operand_read_panels(const struct operand *operand, struct worker *worker,
+                                  int64_t first, int64_t count, double *panels, clmath_error *err);
+
+/* Equal values in equal rows and columns have equal digests, however they are stored. */
+clmath_status operand_survey(const struct operand *operand, struct worker *worker,
+                             struct survey *out, clmath_error *err);
+
+/* Brings a resident operand's data to the host. */
+clmath_status operand_fetch(struct operand *operand, struct worker *worker, clmath_error *err);
+
+/* For data on the host. `index` counts in column-major order. */
+double operand_value(const struct operand *operand, int64_t index);
+void operand_values(const struct operand *operand, int64_t first, int64_t count, double *out);

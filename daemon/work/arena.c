@@ -1,0 +1,71 @@
+#include "daemon/work/arena.h"
+
+#include "daemon/device/buffer.h"
+#include "proto/wire.h"
+
+struct arena {
+    struct engine *engine;
+    char what[CLMATH_MAX_NAME_BYTES + 32];
+    uint64_t reserved, allocated;
+    struct buffer **buffers;
+    size_t count;
+    struct job disposal;
+};
+
+static clmath_status reserve(struct arena *arena, uint64_t total, clmath_error *err) {
+    if (total <= arena->reserved)
+        return CLMATH_OK;
+    CLMATH_TRY(device_reserve(arena->engine->device, total - arena->reserved, arena->what, err));
+    arena->reserved = total;
+    return CLMATH_OK;
+}
+
+clmath_status arena_new(struct engine *engine, uint64_t bytes, const char *what, struct arena **out,
+                        clmath_error *err) {
+    CLMATH_CLEANUP(clmath_freep) struct arena *arena = calloc(1, sizeof *arena);
+    if (!arena)
+        return out_of_memory(err);
+    arena->engine = engine;
+    snprintf(arena->what, sizeof arena->what, "%s", what);
+    CLMATH_TRY(reserve(arena, bytes, err));
+    *out = CLMATH_TAKE(arena);
+    return CLMATH_OK;
+}
+
+clmath_status arena_allocate(struct arena *arena, struct worker *worker, size_t bytes,
+                             struct buffer **out, clmath_error *err) {
+    *out = NULL;
+    if (bytes == 0)
+        return CLMATH_OK;
+    struct buffer **buffers =
+        reallocarray(arena->buffers, arena->count + 1, sizeof(struct buffer *));
+    if (!buffers)
+        return out_of_memory(err);
+    arena->buffers = buffers;
+    CLMATH_TRY(reserve(arena, arena->allocated + bytes, err));
+    CLMATH_TRY(buffer_new(arena->engine->device, worker_queue(worker), bytes, out, err));
+    arena->buffers[arena->count++] = *out;
+    arena->allocated += bytes;
+    return CLMATH_OK;
+}
+
+static clmath_status free_buffers(struct job *job, struct worker *worker, clmath_error *err) {
+    const struct arena *arena = CONTAINER_OF(job, struct arena, disposal);
+    for (size_t i = 0; i < arena->count; i++)
+        buffer_free(arena->buffers[i]);
+    return CLMATH_OK;
+}
+
+static void on_freed(struct job *job, const clmath_error *failure) {
+    struct arena *arena = CONTAINER_OF(job, struct arena, disposal);
+    free(arena->buffers);
+    free(arena);
+}
+
+void arena_free(struct arena *arena) {
+    if (!arena)
+        return;
+    device_unreserve(arena->engine->device, arena->reserved);
+    arena->disposal = (struct job){ .run = free_buffers, .done = on_freed, .is_brief = true };
+    worker_submit(arena->engine->bulk, &arena->disposal);
+}

@@ -1,0 +1,27 @@
+/* The device and the threads that drive it. */
+#pragma once
+
+#include "daemon/work/worker.h"
+
+struct engine {
+    uv_loop_t *loop;
+    struct device *device;
+    struct worker *gradients; /* runs every GLM kernel */
+    struct worker *bulk;      /* allocates, frees, transfers and checks */
+    struct worker *compiler;
+
+    bool lingers;
+    uv_idle_t awake;
+    uint64_t awake_until;
+};
+
+/* Takes over the device. Call engine_stop even after a failure. */
+clmath_status engine_start(struct engine *engine, uv_loop_t *loop, struct device *device,
+                           clmath_error *err);
+
+/* Waits for the jobs that are out. */
+void engine_stop(struct engine *engine);
+
+/* Waking a thread takes as long as a small gradient does on a GPU. So where cores are to spare, the
+ * loop keeps polling for a moment when a sampler is at work. */
+void engine_stay_awake(struct engine *engine);

@@ -1,0 +1,38 @@
+/* A thread with its own queue to the device. The loop owns all state and never waits: it hands a
+ * job over, leaves alone all that the job uses, and gets it back. */
+#pragma once
+
+#include "daemon/device/queue.h"
+
+#include <sys/queue.h>
+#include <uv.h>
+
+struct worker;
+
+struct job {
+    /* On the worker. */
+    clmath_status (*run)(struct job *job, struct worker *worker, clmath_error *err);
+    /* On the loop, afterwards. `failure` is NULL if all went well. May free or resubmit the job. */
+    void (*done)(struct job *job, const clmath_error *failure);
+    /* It takes milliseconds at most, so it may run in a pause of a long job. */
+    bool is_brief;
+
+    clmath_error error;
+    TAILQ_ENTRY(job) link;
+};
+
+/* After each job the thread watches for the next for `linger_ns`, before it sleeps. */
+clmath_status worker_start(uv_loop_t *loop, struct device *device, uint64_t linger_ns,
+                           struct worker **out, clmath_error *err);
+
+/* For an idle worker. It is freed in the loop's next turn. */
+void worker_stop(struct worker *worker);
+
+/* The loop keeps running while any job is out. */
+void worker_submit(struct worker *worker, struct job *job);
+
+struct queue *worker_queue(const struct worker *worker);
+
+/* A long job calls this between its launches, to let the brief jobs that are waiting through. The
+ * staging memory does not survive it. */
+clmath_status worker_pause(struct worker *worker, clmath_error *err);

@@ -1,0 +1,36 @@
+/* What a family and a skeleton know of each other. A family defines
+ *
+ *   term family_term(observation seen, real eta, parameters p)
+ *
+ * and, if it has parameters, the type `parameters` and
+ *
+ *   parameters family_prepare(real first, real second)
+ *
+ * which does whatever work does not depend on the row. A family with a predictor for each class
+ * defines family_classes instead, which returns lp and replaces each eta by its derivative. */
+
+typedef struct {
+    real y, extra; /* as the family's response encodes them, in daemon/glm/response.c */
+} observation;
+
+typedef struct {
+    real lp; /* without the terms that depend on the data alone */
+    real d_eta;
+    real d_parameter[MAX_PARAMETERS];
+} term;
+
+#if PARAMETERS == 0
+typedef int parameters;
+
+INLINE parameters family_prepare(real first, real second) {
+    return 0;
+}
+#endif
+
+/* One row's predictors, which lie wherever the skeleton keeps them. */
+typedef struct {
+    PREDICTOR_SPACE real *first;
+    long stride;
+} predictors;
+
+#define PREDICTOR(eta, c) ((eta).first[(c) * (eta).stride])

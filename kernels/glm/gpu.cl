@@ -1,0 +1,84 @@
+/* What the parts of the GPU skeleton share.
+ *
+ * A work-group strides over tiles of TILE_ROWS by TILE_COLUMNS, which it holds in registers. The
+ * columns are dealt to SLICES, so x beta arrives in that many parts. A tile serves WIDTH predictors
+ * at once. Only WIDTH and CHAINS differ between a model's programs, and neither changes the order
+ * of any sum: that is why a chain's bits do not depend on its company.
+ *
+ * gpu_fma.cl or gpu_tensor.cl supplies the products with a tile, and gpu_one_pass.cl or
+ * gpu_two_passes.cl the kernels. */
+
+#define GPU_KERNEL kernel __attribute__((reqd_work_group_size(THREADS, 1, 1))) void
+#define THREAD ((int)get_local_id(0))
+#define CEILING(count, step) (((count) + (step)-1) / (step))
+
+/* Rows of the two local arrays, padded so that predictors fall into different banks. */
+#define ETA_STRIDE (TILE_ROWS + 2)
+#define D_STRIDE (TILE_ROWS | 8)
+
+/* One local array holds the parts of x beta during the pass, and serves `fold` after it. */
+#define PARTS_ROOM CEILING(SLICES *WIDTH *ETA_STRIDE, 4)
+#define WORK_ROOM (PARTS_ROOM > THREADS ? PARTS_ROOM : THREADS)
+
+/* The columns and predictors that a work-group looks after. */
+typedef struct {
+    const struct pass *pass;
+    int first_column, first_predictor;
+} block;
+
+INLINE int block_width(block b) {
+    return WIDTH == 1 ? 1 : min(WIDTH, b.pass->chains * PREDICTORS - b.first_predictor);
+}
+
+/* Reads run past a predictor's last column, into finite values that meet zeros of x. */
+INLINE const global double *block_beta(block b, const global double *theta, int w) {
+    return theta + predictor_slot(b.pass, b.first_predictor + w, b.pass->chain_slots) +
+           b.first_column;
+}
+
+INLINE void block_store(block b, global double *partials, int w, int column, double sum) {
+    if (w < block_width(b) && b.first_column + column <= b.pass->columns)
+        partials[predictor_slot(b.pass, b.first_predictor + w, b.pass->summed_slots) +
+                 b.first_column + column] = sum;
+}
+
+/* Panels past the end repeat the last one. Their derivatives are zero. */
+INLINE const global double2 *panel_at(const struct pass *pass, const global double *x, int panel) {
+    const int last = (int)(pass->rows - 1) / PANEL_ROWS;
+    return (const global double2 *)(x + pass->x_start + min(panel, last) * pass->x_stride);
+}
+
+/* Two rows of a column of x, of the column of ones that follows, or of zeros beyond. */
+INLINE double2 load_pair(const struct pass *pass, const global double2 *panel, int column,
+                         int pair) {
+    double2 value = column == pass->columns ? 1.0 : 0.0;
+    if (column < pass->columns)
+        value = panel[column * (PANEL_ROWS / 2) + pair];
+    return value;
+}
+
+INLINE double sum_slices(const local double *parts, int w, int row) {
+    double sum[4] = { 0 };
+    UNROLLED for (int slice = 0; slice < SLICES; slice++) {
+        const double part = parts[(slice * WIDTH + w) * ETA_STRIDE + row];
+        sum[slice % 4] = slice < 4 ? part : sum[slice % 4] + part;
+    }
+    return SLICES == 1 ? sum[0] : SLICES == 2 ? sum[0] + sum[1] : sum[0] + sum[1] + sum[2] + sum[3];
+}
+
+/* Each thread holds one of `streams` parts of one of THREADS / streams sums. Stream 0 gets them. */
+INLINE double4 fold(local double4 *work, double4 value, int stream, int streams, int sum) {
+    const int sums = THREADS / streams, mine = stream * sums + sum;
+    barrier(CLK_LOCAL_MEM_FENCE);
+    work[mine] = value;
+    ROLLED for (int distance = THREADS / 2; distance >= sums; distance /= 2) {
+        barrier(CLK_LOCAL_MEM_FENCE);
+        if (mine < distance)
+            work[mine] += work[mine + distance];
+    }
+    return work[mine];
+}
+
+INLINE double4 totals_in_slots(totals sums) {
+    return (double4)(sums.lp, sums.d_parameter[0], sums.d_parameter[1], 0);
+}

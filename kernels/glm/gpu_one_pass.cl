@@ -1,0 +1,97 @@
+/* The GPU kernel for models whose rows fit in a tile: x is read once. */
+
+/* Between the products, threads share out the tile's rows, and then its chains. */
+#define ROW_LANES (TILE_ROWS < THREADS ? TILE_ROWS : THREADS)
+#define ROW_TURNS (TILE_ROWS / ROW_LANES)
+#define CHAIN_LANES (THREADS / ROW_LANES)
+#define CHAIN_TURNS CEILING(CHAINS, CHAIN_LANES)
+
+INLINE int turn_row(int turn) {
+    return turn * ROW_LANES + THREAD % ROW_LANES;
+}
+
+INLINE int turn_chain(int turn) {
+    return turn * CHAIN_LANES + THREAD / ROW_LANES;
+}
+
+/* Keeps the memory busy while the group computes, at no cost in registers. */
+INLINE void fetch_ahead(const global void *from, int bytes) {
+#if PREFETCH == 2
+    if (THREAD == THREADS - 1 && bytes > 0)
+        __asm__ volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(from), "r"(bytes));
+#elif PREFETCH == 1
+    for (int at = THREAD * 128; at < bytes; at += THREADS * 128)
+        __asm__ volatile("prefetch.global.L2 [%0];" ::"l"((const global char *)from + at));
+#endif
+}
+
+INLINE void fetch_tile_ahead(const struct pass *pass, const global double *x,
+                             const global int *table, int first_row) {
+    const int first = first_row / PANEL_ROWS;
+    const int panels = min(TILE_ROWS / PANEL_ROWS, CEILING((int)pass->rows, PANEL_ROWS) - first);
+    if (panels <= 0)
+        return;
+    fetch_ahead(x + pass->x_start + first * pass->x_stride,
+                panels * (int)pass->x_stride * sizeof *x);
+    fetch_ahead(table + pass->table_start + first * pass->table_stride,
+                panels * (int)pass->table_stride * sizeof *table);
+}
+
+INLINE void visit_row(visit at, int tile_row, row_inputs in, parameters prepared,
+                      const local double *parts, local double *d_eta, totals *sums) {
+    const int first = at.chain * PREDICTORS;
+    const predictors eta = { &d_eta[first * D_STRIDE + tile_row], D_STRIDE };
+    const bool exists = at.row < at.pass->rows;
+    for (int c = 0; c < PREDICTORS; c++)
+        PREDICTOR(eta, c) = exists ? sum_slices(parts, first + c, tile_row) : 0;
+    if (exists)
+        row_visit(at, in, prepared, eta, sums);
+}
+
+GPU_KERNEL glm_pass(GLM_ARGUMENTS) {
+    local double4 work[WORK_ROOM];
+    local double2 d_eta_pairs[WIDTH * D_STRIDE / 2];
+    local parameters prepared[CHAINS];
+    local double *parts = (local double *)work, *d_eta = (local double *)d_eta_pairs;
+    const block whole = { &pass, 0, 0 };
+    const int rows = (int)pass.rows, stride = get_num_groups(0) * TILE_ROWS;
+
+    for (int chain = THREAD; chain < pass.chains; chain += THREADS)
+        prepared[chain] = chain_parameters(&pass, theta, chain);
+
+    gradient g = { 0 };
+    totals sums[CHAIN_TURNS] = { 0 };
+    for (int first = get_group_id(0) * TILE_ROWS; first < rows; first += stride) {
+        tile t;
+        tile_load(&t, whole, x, first);
+        fetch_tile_ahead(&pass, x, table, first + stride);
+        row_inputs in[ROW_TURNS];
+        UNROLLED for (int r = 0; r < ROW_TURNS; r++)
+            in[r] = row_load(&pass, table, min(first + turn_row(r), rows - 1));
+        tile_predict(&t, whole, theta, parts);
+        barrier(CLK_LOCAL_MEM_FENCE);
+
+        UNROLLED for (int turn = 0; turn < CHAIN_TURNS; turn++) {
+            const int chain = turn_chain(turn);
+            if (chain >= pass.chains)
+                continue;
+            UNROLLED for (int r = 0; r < ROW_TURNS; r++)
+                visit_row((visit){ &pass, table, theta, by_row, first + turn_row(r), chain },
+                          turn_row(r), in[r], prepared[chain], parts, d_eta, &sums[turn]);
+        }
+        barrier(CLK_LOCAL_MEM_FENCE);
+        tile_accumulate(&t, whole, d_eta, &g);
+    }
+
+    global double *mine = group_partials(&pass, partials);
+    gradient_store(&g, whole, work, mine);
+
+    double4 slots[CHAIN_TURNS];
+    UNROLLED for (int turn = 0; turn < CHAIN_TURNS; turn++)
+        slots[turn] = totals_in_slots(sums[turn]);
+    ROLLED for (int turn = 0; turn * CHAIN_LANES < pass.chains; turn++) {
+        const double4 total = fold(work, slots[turn], turn_row(0), ROW_LANES, turn_chain(0));
+        if (turn_row(0) == 0 && turn_chain(turn) < pass.chains)
+            vstore4(total, 0, mine + turn_chain(turn) * pass.summed_slots);
+    }
+}

@@ -1,0 +1,83 @@
+/* The GPU kernels for models with more columns or classes than a tile serves. The grid's second and
+ * third dimensions count blocks of columns and of predictors.
+ *
+ * `scratch` holds x beta as [block of columns][predictor][row]. Its first block then takes the sum,
+ * and in the end the derivatives. */
+
+INLINE block my_block(const struct pass *pass) {
+    return (block){ pass, get_group_id(1) * TILE_COLUMNS, get_group_id(2) * WIDTH };
+}
+
+INLINE global double *scratch_line(const struct pass *pass, global double *scratch,
+                                   long column_block, int predictor) {
+    return scratch + (column_block * pass->chains * PREDICTORS + predictor) * pass->rows;
+}
+
+GPU_KERNEL glm_predict(GLM_ARGUMENTS) {
+    local double4 work[PARTS_ROOM];
+    local double *parts = (local double *)work;
+    const block b = my_block(&pass);
+    const int rows = (int)pass.rows, stride = get_num_groups(0) * TILE_ROWS;
+
+    for (int first = get_group_id(0) * TILE_ROWS; first < rows; first += stride) {
+        tile t;
+        tile_load(&t, b, x, first);
+        barrier(CLK_LOCAL_MEM_FENCE);
+        tile_predict(&t, b, theta, parts);
+        barrier(CLK_LOCAL_MEM_FENCE);
+        for (int i = THREAD; i < block_width(b) * TILE_ROWS; i += THREADS) {
+            const int w = i / TILE_ROWS, row = i % TILE_ROWS;
+            if (first + row < rows)
+                scratch_line(&pass, scratch, get_group_id(1), b.first_predictor + w)[first + row] =
+                    sum_slices(parts, w, row);
+        }
+    }
+}
+
+/* The grid's second dimension counts chains. */
+GPU_KERNEL glm_visit(GLM_ARGUMENTS) {
+    local double4 work[THREADS];
+    const int chain = get_group_id(1), column_blocks = pass.columns / TILE_COLUMNS + 1;
+    const parameters prepared = chain_parameters(&pass, theta, chain);
+
+    totals sums = { 0 };
+    for (long row = get_global_id(0); row < pass.rows; row += get_global_size(0)) {
+        const predictors eta = { scratch_line(&pass, scratch, 0, chain * PREDICTORS) + row,
+                                 pass.rows };
+        for (int c = 0; c < PREDICTORS; c++) {
+            double sum = 0;
+            for (int i = 0; i < column_blocks; i++)
+                sum += scratch_line(&pass, scratch, i, chain * PREDICTORS + c)[row];
+            PREDICTOR(eta, c) = sum;
+        }
+        row_visit((visit){ &pass, table, theta, by_row, row, chain }, row_load(&pass, table, row),
+                  prepared, eta, &sums);
+    }
+
+    const double4 total = fold(work, totals_in_slots(sums), THREAD, THREADS, 0);
+    if (THREAD == 0)
+        vstore4(total, 0, group_partials(&pass, partials) + chain * pass.summed_slots);
+}
+
+GPU_KERNEL glm_accumulate(GLM_ARGUMENTS) {
+    local double4 work[THREADS];
+    local double2 d_eta_pairs[WIDTH * D_STRIDE / 2];
+    local double *d_eta = (local double *)d_eta_pairs;
+    const block b = my_block(&pass);
+    const int rows = (int)pass.rows, stride = get_num_groups(0) * TILE_ROWS;
+
+    gradient g = { 0 };
+    for (int first = get_group_id(0) * TILE_ROWS; first < rows; first += stride) {
+        tile t;
+        tile_load(&t, b, x, first);
+        barrier(CLK_LOCAL_MEM_FENCE);
+        for (int i = THREAD; i < block_width(b) * TILE_ROWS; i += THREADS) {
+            const int w = i / TILE_ROWS, row = i % TILE_ROWS;
+            const global double *line = scratch_line(&pass, scratch, 0, b.first_predictor + w);
+            d_eta[w * D_STRIDE + row] = first + row < rows ? line[first + row] : 0;
+        }
+        barrier(CLK_LOCAL_MEM_FENCE);
+        tile_accumulate(&t, b, d_eta, &g);
+    }
+    gradient_store(&g, b, work, group_partials(&pass, partials));
+}

@@ -1,0 +1,79 @@
+/* What the host tells the GLM kernels. This file is compiled as C and as OpenCL C.
+ *
+ * A chain's parameters and its results lie in the same slots:
+ *
+ *   lp | the family's parameters | for each predictor: beta, alpha | group terms | cut points
+ *
+ * alpha is the coefficient of a column of ones that the kernels imagine after the last of x. */
+
+#ifdef __OPENCL_VERSION__
+typedef long glm_index;
+#else
+#pragma once
+#include <stdint.h>
+typedef int64_t glm_index;
+#endif
+
+#define PANEL_ROWS 8
+#define MAX_PARAMETERS 2
+
+#define LP_SLOT 0
+#define PARAMETER_SLOT 1
+#define BETA_SLOT 4 /* even, like every stride, so that coefficients can be read in pairs */
+
+#define NOWHERE (-1)
+
+/* Where a row finds the family's parameters. */
+#define PER_CHAIN 0
+#define PER_ROW 1
+#define PER_CLASS 2 /* the cut points below and above its class */
+
+/* How a column of the row table is stored. */
+#define FIELD_SAME 0 /* not at all: every row has `value` */
+#define FIELD_I32 1
+#define FIELD_F64 2 /* in the room of two columns of integers */
+
+struct field {
+    int encoding;
+    int column;
+    double value;
+};
+
+struct group_term {
+    struct field level, z;
+    glm_index slot, levels;
+};
+
+/* Where per-row results start in the `by_row` buffer, or NOWHERE. Each plane has a row of
+ * chains * predictors values for every row of the launch. */
+struct planes {
+    glm_index shift; /* read: what the group terms add to eta */
+    glm_index d_eta;
+    glm_index d_parameter[MAX_PARAMETERS];
+    glm_index pointwise;
+    glm_index eta;
+};
+
+/* One launch: some rows of a model, for some chains. */
+struct pass {
+    glm_index rows;
+    glm_index x_start, x_stride; /* a stride leads from panel to panel; 0 repeats the panel */
+    glm_index table_start, table_stride;
+    glm_index chain_slots;
+    glm_index summed_slots; /* those before the group terms: a work-group sums them */
+    glm_index cuts_slot;
+    int predictor_slots;
+    int columns;
+    int chains;
+    int group_terms;
+    struct field y, extra, weight, offset, constant_term, parameter[MAX_PARAMETERS];
+    struct planes planes;
+};
+
+/* Up to PIECE_ENTRIES values that belong to one level. */
+#define PIECE_ENTRIES 32
+struct piece {
+    int first, count;
+    int target;
+    int is_last; /* then the target is a slot of the result, else an entry for the next stage */
+};

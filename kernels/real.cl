@@ -1,0 +1,47 @@
+/* `real` is one row's double on a GPU, and a panel's eight on a CPU. Code over it chooses with ?:
+ * and never with `if`, and writes constants beside ?: as (real)0. */
+
+#pragma OPENCL EXTENSION cl_khr_fp64 : enable
+/* The same request gives the same bits, so only the source decides what is fused. */
+#pragma OPENCL FP_CONTRACT OFF
+
+#define INLINE static inline __attribute__((always_inline))
+#define UNROLLED _Pragma("unroll")
+#define ROLLED _Pragma("unroll 1")
+
+#if LANES == 1
+
+typedef double real;
+typedef int truth;
+
+#define LANE_NUMBERS 0.0
+#define load_doubles(from) (*(from))
+#define load_integers(from) ((double)*(from))
+#define store_doubles(value, to) (*(to) = (value))
+
+#else
+
+typedef double8 real;
+typedef long8 truth;
+
+#define LANE_NUMBERS ((real)(0, 1, 2, 3, 4, 5, 6, 7))
+#define load_doubles(from) vload8(0, from)
+#define load_integers(from) convert_double8(vload8(0, from))
+#define store_doubles(value, to) vstore8(value, 0, to)
+
+#endif
+
+INLINE real gather(const global double *from, real index) {
+    double lanes[LANES];
+    store_doubles(index, lanes);
+    for (int lane = 0; lane < LANES; lane++)
+        lanes[lane] = from[(long)lanes[lane]];
+    return load_doubles(lanes);
+}
+
+INLINE void scatter(real value, global double *to, int stride) {
+    double lanes[LANES];
+    store_doubles(value, lanes);
+    for (int lane = 0; lane < LANES; lane++)
+        to[lane * stride] = lanes[lane];
+}
