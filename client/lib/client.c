@@ -137,11 +137,12 @@ clmath_status clmath_client_claim(clmath_client *client, clmath_error *err) {
     if (client->forks == forks || client->closed)
         return CLMATH_OK;
     /* Kept open for now: if the parent has exited, this alone keeps its unnamed models alive. */
-    CLMATH_CLEANUP(clmath_closep) const int inherited = take_descriptor(client);
+    const int inherited = take_descriptor(client);
     const clmath_status status = open_link(client, clmath_socket_path(client), err);
     clmath_model *model;
     LIST_FOREACH (model, &client->models, of_client)
         clmath_model_restore(model);
+    clmath_closep(&inherited);
     return status;
 }
 

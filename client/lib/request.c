@@ -201,7 +201,7 @@ static clmath_status read_statuses(const msgpack_object *reply, size_t chains,
 static clmath_status collect(clmath_request *request, double *lp, double *grad,
                              clmath_error *statuses, clmath_error *err) {
     const size_t chains = request->chains;
-    const msgpack_object *reply;
+    const msgpack_object *reply = NULL;
     CLMATH_TRY(await_reply(request, &reply, err));
     CLMATH_TRY(read_doubles(reply, "lp", chains * sizeof *lp, lp, err));
     CLMATH_TRY(read_doubles(reply, "grad", chains * chain_bytes(request->model), grad, err));
