@@ -17,7 +17,7 @@ static char usual_mark(const struct sheet *sheet) {
 static const char *advice_on_text(const struct sheet *sheet, const char *cell) {
     const bool only_digits = cell[strspn(cell, "0123456789+-.,'eE \u00a0\u202f")] == '\0';
     if (only_digits && sheet->width == 1 && strchr(cell, ' '))
-        return "; separate columns with commas, semicolons or tabs, or give --separator";
+        return "; if single spaces separate the cells, give --separator ' '";
     if (only_digits && strlen(cell) > 4 && !strpbrk(cell + 1, "+-eE"))
         return "; write numbers without separators of thousands";
     if (sheet->rows_read == 1 && !(sheet->names && strpbrk(cell, "0123456789")))

@@ -64,6 +64,9 @@ static const char *ragged_advice(const struct sheet *sheet, const struct record 
         return "";
     if (sheet->top_count == 1 && row->count == 2 && sheet->layout.separator == ',')
         return "; for one column with decimal commas give --separator ';', or else add a header";
+    if (row->count == sheet->top_count + 1)
+        return "; if the first is a row name from R's write.table, save with row.names = FALSE, "
+               "and if that line is not the header, give --header LINE";
     return "; if that is not the header, give --header LINE";
 }
 

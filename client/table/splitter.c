@@ -106,7 +106,7 @@ static clmath_status feed(struct splitter *splitter, const char *text, size_t le
         if (splitter->parser.quoted)
             return clmath_fail(err, CLMATH_E_DATA,
                                "line %" PRId64 ", column %zu: text follows the closing quote; "
-                               "within quotes, write a quote as \"\"",
+                               "give --separator, or within quotes write a quote as \"\"",
                                record_cell_line(record, record->count), record->count + 1);
         /* A quote within an unquoted cell, as in 5'11", can only be itself. */
         done += parse(splitter, text + done, 1, LAX);
