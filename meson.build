@@ -10,6 +10,8 @@ add_project_arguments(
   '-DCLMATH_VERSION="@0@"'.format(meson.project_version()),
   '-ffp-contract=off',
   cc.get_supported_arguments('-Wshadow', '-Wstrict-prototypes', '-Wmissing-prototypes', '-Wvla'),
+  '-Wno-unused-parameter', # callbacks have their signatures
+  '-Wno-missing-field-initializers', # zero is the default
   language: 'c')
 
 if host_machine.endian() != 'little'

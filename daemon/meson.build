@@ -1,0 +1,24 @@
+opencl = dependency('OpenCL')
+daemon_dependencies = [proto, opencl, dependency('libuv'), dependency('libxxhash'), threads, libm]
+
+daemon_library = static_library('daemon',
+  'common.c', 'log.c', 'options.c',
+  'device/buffer.c', 'device/device.c', 'device/discover.c', 'device/host_memory.c',
+  'device/opencl.c', 'device/program.c', 'device/queue.c',
+  'work/arena.c', 'work/engine.c', 'work/programs.c', 'work/task.c', 'work/worker.c',
+  'store/matrix.c', 'store/operand.c', 'store/panels.c', 'store/store.c',
+  'glm/definition.c', 'glm/evaluate.c', 'glm/family.c', 'glm/layout.c', 'glm/level_index.c',
+  'glm/model.c', 'glm/plan.c', 'glm/prepare.c', 'glm/recipes.c', 'glm/registry.c',
+  'glm/response.c', 'glm/row_reader.c', 'glm/row_results.c', 'glm/row_table.c', 'glm/runner.c',
+  'glm/scheduler.c', 'glm/span.c', 'glm/tiling.c',
+  'methods/about.c', 'methods/arguments.c', 'methods/glm_definition.c', 'methods/glm_eval.c',
+  'methods/glm_grad.c', 'methods/glm_models.c', 'methods/glm_parameters.c', 'methods/matrix.c',
+  'methods/methods.c', 'methods/operands.c', 'methods/reply.c', 'methods/service.c',
+  'methods/text.c', 'methods/upload.c',
+  'server/connection.c', 'server/inbox.c', 'server/server.c', 'server/socket_file.c',
+  kernel_sources,
+  dependencies: daemon_dependencies)
+
+daemon = declare_dependency(link_with: daemon_library, dependencies: daemon_dependencies)
+
+clmathd = executable('clmathd', 'main.c', dependencies: daemon, install: true)

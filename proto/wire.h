@@ -16,4 +16,9 @@ enum {
     CLMATH_MAX_NAME_BYTES = 255,
     /* A row has to fit in a message, since large matrices travel as blocks of rows. */
     CLMATH_MAX_COLUMNS = 1000000,
+    CLMATH_MAX_CLASSES = 1000,
+    CLMATH_MAX_GROUP_TERMS = 10000,
+    /* A gradient has to fit in a message. */
+    CLMATH_MAX_DIM = 8000000,
+    CLMATH_MAX_BATCH = 16384,
 };

@@ -4,8 +4,7 @@
 
 enum { MAX_PLATFORMS = 16, MAX_DEVICES = 64 };
 
-#define INSTALL_HINT                                                                               \
-    "install your GPU's OpenCL driver, or pocl-opencl-icd to compute on the CPU"
+#define INSTALL_HINT "install your GPU's OpenCL driver, or pocl-opencl-icd to compute on the CPU"
 
 struct census {
     int platforms, count;
@@ -138,10 +137,10 @@ static clmath_status explain_absence(const struct census *census,
 static clmath_status explain_lack_of_doubles(const struct census *census,
                                              const struct device_facts *chosen, clmath_error *err) {
     const struct device_facts *other = best(census, ANY_NUMBER, ANY_NUMBER);
-    return clmath_fail(err, CLMATH_E_DEVICE,
-                       "%s has no double precision, which clmath needs; %s%s", chosen->name,
-                       other->has_doubles ? "use " : "install pocl-opencl-icd to compute on the CPU",
-                       other->has_doubles ? as_flags(other).text : "");
+    return clmath_fail(
+        err, CLMATH_E_DEVICE, "%s has no double precision, which clmath needs; %s%s", chosen->name,
+        other->has_doubles ? "use " : "install pocl-opencl-icd to compute on the CPU",
+        other->has_doubles ? as_flags(other).text : "");
 }
 
 clmath_status opencl_choose(const struct device_options *options, cl_device_id *id,

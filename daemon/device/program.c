@@ -1,6 +1,7 @@
 #include "daemon/device/program.h"
 
 #include "daemon/device/opencl.h"
+#include "daemon/device/queue.h"
 #include "daemon/log.h"
 #include "kernels/sources.h"
 
@@ -12,6 +13,7 @@ enum { MAX_KERNELS = 8 };
 struct kernel {
     cl_kernel handle;
     char name[32];
+    size_t group_size[3];
 };
 
 struct program {
@@ -20,12 +22,15 @@ struct program {
     struct kernel kernels[MAX_KERNELS];
 };
 
-void recipe_add(struct recipe *recipe, const char *source) {
+void recipe_add(struct recipe *recipe, const char *format, ...) {
     size_t count = 0;
-    while (recipe->sources[count])
+    while (recipe->sources[count][0])
         count++;
     assert(count + 1 < MAX_SOURCES);
-    recipe->sources[count] = source;
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(recipe->sources[count], sizeof recipe->sources[count], format, arguments);
+    va_end(arguments);
 }
 
 void recipe_option(struct recipe *recipe, const char *format, ...) {
@@ -46,14 +51,14 @@ static clmath_status find_source(const char *name, const char **text, clmath_err
             *text = source->text;
             return CLMATH_OK;
         }
-    return clmath_fail(err, CLMATH_E_DEVICE, "%s is not listed in kernels/meson.build", name);
+    return clmath_fail(err, CLMATH_E_DEVICE, "there is no kernels/%s", name);
 }
 
 static clmath_status compile(struct device *device, const struct recipe *recipe,
                              struct program *program, clmath_error *err) {
     const char *texts[MAX_SOURCES];
     cl_uint count = 0;
-    for (; recipe->sources[count]; count++)
+    for (; recipe->sources[count][0]; count++)
         CLMATH_TRY(find_source(recipe->sources[count], &texts[count], err));
 
     cl_int code;
@@ -72,21 +77,25 @@ static void log_build(struct device *device, const struct recipe *recipe, cl_pro
     log_line("a kernel did not build with%s:\n%s", recipe->options, text ? text : "");
 }
 
-static clmath_status create_kernels(struct program *program, clmath_error *err) {
+static clmath_status describe(struct device *device, struct kernel *kernel, clmath_error *err) {
+    CLMATH_TRY(CHECK_CL(err, clGetKernelInfo(kernel->handle, CL_KERNEL_FUNCTION_NAME,
+                                             sizeof kernel->name, kernel->name, NULL)));
+    return CHECK_CL(
+        err, clGetKernelWorkGroupInfo(kernel->handle, device->id, CL_KERNEL_COMPILE_WORK_GROUP_SIZE,
+                                      sizeof kernel->group_size, kernel->group_size, NULL));
+}
+
+static clmath_status create_kernels(struct device *device, struct program *program,
+                                    clmath_error *err) {
     cl_kernel handles[MAX_KERNELS];
     cl_uint count;
     CLMATH_TRY(
         CHECK_CL(err, clCreateKernelsInProgram(program->handle, MAX_KERNELS, handles, &count)));
     for (; program->kernel_count < count; program->kernel_count++)
         program->kernels[program->kernel_count].handle = handles[program->kernel_count];
-    for (struct kernel *kernel = program->kernels; kernel < program->kernels + count; kernel++)
-        CLMATH_TRY(CHECK_CL(err, clGetKernelInfo(kernel->handle, CL_KERNEL_FUNCTION_NAME,
-                                                 sizeof kernel->name, kernel->name, NULL)));
+    for (cl_uint i = 0; i < count; i++)
+        CLMATH_TRY(describe(device, &program->kernels[i], err));
     return CLMATH_OK;
-}
-
-static void program_freep(struct program **program) {
-    program_free(*program);
 }
 
 clmath_status program_build(struct device *device, const struct recipe *recipe,
@@ -98,7 +107,7 @@ clmath_status program_build(struct device *device, const struct recipe *recipe,
     if ((status != CLMATH_OK || getenv("TUNE_VERBOSE")) && program->handle) // TUNE
         log_build(device, recipe, program->handle);
     CLMATH_TRY(status);
-    CLMATH_TRY(create_kernels(program, err));
+    CLMATH_TRY(create_kernels(device, program, err));
     *out = CLMATH_TAKE(program);
     return CLMATH_OK;
 }
@@ -130,10 +139,17 @@ clmath_status kernel_launch(struct kernel *kernel, struct queue *queue, struct g
     for (cl_uint i = 0; arguments[i].value; i++)
         CLMATH_TRY(CHECK_CL(
             err, clSetKernelArg(kernel->handle, i, arguments[i].bytes, arguments[i].value)));
-    const size_t local[3] = { (size_t)grid.threads, 1, 1 };
+    const size_t *local = kernel->group_size;
     size_t global[3];
     for (size_t i = 0; i < COUNT_OF(global); i++)
         global[i] = local[i] * (size_t)MAX(grid.groups[i], 1);
     return CHECK_CL(err, clEnqueueNDRangeKernel(queue_handle(queue), kernel->handle, 3, NULL,
                                                 global, local, 0, NULL, NULL));
+}
+
+clmath_status program_warm_up(struct program *program, struct queue *queue,
+                              const struct kernel_argument *arguments, clmath_error *err) {
+    for (cl_uint i = 0; i < program->kernel_count; i++)
+        CLMATH_TRY(kernel_launch(&program->kernels[i], queue, (struct grid){ 0 }, arguments, err));
+    return queue_finish(queue, err);
 }

@@ -10,11 +10,12 @@ enum { MAX_SOURCES = 16 };
 
 /* Two equal recipes give the same program. Start from zeros, so that they compare as bytes. */
 struct recipe {
-    const char *sources[MAX_SOURCES]; /* names in kernels/, joined in this order */
+    char sources[MAX_SOURCES][48]; /* names in kernels/, joined in this order */
     char options[512];
 };
 
-void recipe_add(struct recipe *recipe, const char *source);
+__attribute__((format(printf, 2, 3))) void recipe_add(struct recipe *recipe, const char *format,
+                                                      ...);
 void recipe_define(struct recipe *recipe, const char *name, int64_t value);
 __attribute__((format(printf, 2, 3))) void recipe_option(struct recipe *recipe, const char *format,
                                                          ...);
@@ -23,6 +24,10 @@ __attribute__((format(printf, 2, 3))) void recipe_option(struct recipe *recipe, 
 clmath_status program_build(struct device *device, const struct recipe *recipe,
                             struct program **out, clmath_error *err);
 void program_free(struct program *program);
+
+static inline void program_freep(struct program **program) {
+    program_free(*program);
+}
 
 /* Whether the driver accepts a recipe, without a word in the log if it does not. */
 bool program_builds(struct device *device, const struct recipe *recipe);
@@ -34,14 +39,20 @@ struct kernel_argument {
     const void *value;
     size_t bytes;
 };
-#define BY_VALUE(variable) { &(variable), sizeof(variable) }
-#define BY_BUFFER(variable) { &(variable), sizeof(struct buffer *) } /* which may be NULL */
+#define BY_VALUE(variable)                                                                         \
+    { &(variable), sizeof(variable) }
+#define BY_BUFFER(variable)                                                                        \
+    { &(variable), sizeof(struct buffer *) } /* which may be NULL */
 
+/* How many work-groups; 0 counts as 1. Each kernel declares their size. */
 struct grid {
-    int threads;       /* in a group */
-    int64_t groups[3]; /* 0 counts as 1 */
+    int64_t groups[3];
 };
 
 /* `arguments` ends with an empty one. */
 clmath_status kernel_launch(struct kernel *kernel, struct queue *queue, struct grid grid,
                             const struct kernel_argument *arguments, clmath_error *err);
+
+/* Runs one work-group of every kernel, since drivers put off part of their work until then. */
+clmath_status program_warm_up(struct program *program, struct queue *queue,
+                              const struct kernel_argument *arguments, clmath_error *err);

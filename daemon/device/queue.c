@@ -53,7 +53,8 @@ static clmath_status make_room(struct queue *queue, size_t bytes, clmath_error *
     bytes = roundup(MAX(bytes, 1), LEAST_STAGING);
 
     cl_int code;
-    queue->pinned = clCreateBuffer(queue->device->context, CL_MEM_ALLOC_HOST_PTR, bytes, NULL, &code);
+    queue->pinned =
+        clCreateBuffer(queue->device->context, CL_MEM_ALLOC_HOST_PTR, bytes, NULL, &code);
     CLMATH_TRY(CHECK_CL_CODE(err, code, "clCreateBuffer"));
     queue->staging = clEnqueueMapBuffer(queue->handle, queue->pinned, CL_TRUE,
                                         CL_MAP_READ | CL_MAP_WRITE, 0, bytes, 0, NULL, NULL, &code);

@@ -103,7 +103,8 @@ static bool next_block(const struct matrix *matrix, int64_t first, int64_t count
     if (done == count || width == 0)
         return false;
     const int64_t lead = row % PANEL_ROWS, in_segment = row % matrix->segment_rows;
-    const int64_t room = MIN(4 * matrix_block_rows(width) - lead, matrix->segment_rows - in_segment);
+    const int64_t room =
+        MIN(4 * matrix_block_rows(width) - lead, matrix->segment_rows - in_segment);
     const int64_t rows = MIN(count - done, room);
     *block = (struct block){
         .done = done,

@@ -38,6 +38,17 @@ clmath_status operand_read_panels(const struct operand *operand, struct worker *
     return CLMATH_OK;
 }
 
+clmath_status operand_read_rows(const struct operand *operand, struct worker *worker, int64_t first,
+                                int64_t count, int64_t columns, double *panels, clmath_error *err) {
+    if (operand->array.rank > 0)
+        return operand_read_panels(operand, worker, first, count, panels, err);
+    double number[PANEL_ROWS];
+    CLMATH_TRY(operand_read_panels(operand, worker, 0, 1, number, err));
+    for (int64_t i = 0; i < roundup(count, PANEL_ROWS) * columns; i++)
+        panels[i] = number[0];
+    return CLMATH_OK;
+}
+
 static bool all_are_finite(const double *values, int64_t count) {
     double sums[PANEL_ROWS] = { 0 };
     for (int64_t i = 0; i < count; i += PANEL_ROWS)
@@ -63,7 +74,8 @@ static clmath_status take_survey(const struct operand *operand, struct worker *w
                                  struct survey *survey, clmath_error *err) {
     const int64_t columns = clmath_array_columns(&operand->array);
     const int64_t rows = columns > 0 ? clmath_array_rows(&operand->array) : 0;
-    const int64_t row_bytes = columns * (int64_t)sizeof(double), step = matrix_block_rows(row_bytes);
+    const int64_t row_bytes = columns * (int64_t)sizeof(double),
+                  step = matrix_block_rows(row_bytes);
     CLMATH_CLEANUP(clmath_freep) double *panels = malloc((size_t)MAX(step * row_bytes, 1));
     if (!panels)
         return out_of_memory(err);

@@ -13,11 +13,19 @@ struct operand {
 
 void operand_clear(struct operand *operand);
 
+static inline bool operand_varies_by_row(const struct operand *operand) {
+    return operand->is_given && operand->array.rank > 0;
+}
+
 /* The rest is for real operands, and what takes a worker runs on the bulk one. */
 
 /* Gives `count` rows from `first` on, which starts a panel, as padded panels of doubles. */
 clmath_status operand_read_panels(const struct operand *operand, struct worker *worker,
                                   int64_t first, int64_t count, double *panels, clmath_error *err);
+
+/* The same for an operand with `columns` values a row, or a number that stands for them all. */
+clmath_status operand_read_rows(const struct operand *operand, struct worker *worker, int64_t first,
+                                int64_t count, int64_t columns, double *panels, clmath_error *err);
 
 /* Equal values in equal rows and columns have equal digests, however they are stored. */
 clmath_status operand_survey(const struct operand *operand, struct worker *worker,

@@ -45,9 +45,10 @@ clmath_status store_find(const struct store *store, const struct caller *caller,
 clmath_status store_admit(const struct store *store, const struct caller *caller,
                           const struct listing *listing, clmath_error *err) {
     if (!listing->replace && lookup(store, caller, listing->name))
-        return clmath_fail(err, CLMATH_E_EXISTS,
-                           "a matrix named '%s' exists; replace or evict it, or choose another name",
-                           listing->name);
+        return clmath_fail(
+            err, CLMATH_E_EXISTS,
+            "a matrix named '%s' exists; replace or evict it, or choose another name",
+            listing->name);
     return CLMATH_OK;
 }
 

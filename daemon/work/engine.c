@@ -13,6 +13,7 @@ static bool has_spare_cores(const struct device *device) {
 clmath_status engine_start(struct engine *engine, uv_loop_t *loop, struct device *device,
                            clmath_error *err) {
     *engine = (struct engine){ .loop = loop, .device = device, .lingers = has_spare_cores(device) };
+    programs_init(&engine->programs);
     uv_idle_init(loop, &engine->awake);
     const uint64_t linger_ns = engine->lingers ? LINGER_NS : 0;
     CLMATH_TRY(worker_start(loop, device, linger_ns, &engine->gradients, err));
@@ -27,6 +28,7 @@ void engine_stop(struct engine *engine) {
     worker_stop(engine->bulk);
     worker_stop(engine->compiler);
     uv_run(engine->loop, UV_RUN_DEFAULT);
+    programs_clear(&engine->programs);
     device_close(engine->device);
 }
 

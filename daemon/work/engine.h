@@ -1,6 +1,7 @@
 /* The device and the threads that drive it. */
 #pragma once
 
+#include "daemon/work/programs.h"
 #include "daemon/work/worker.h"
 
 struct engine {
@@ -9,6 +10,7 @@ struct engine {
     struct worker *gradients; /* runs every GLM kernel */
     struct worker *bulk;      /* allocates, frees, transfers and checks */
     struct worker *compiler;
+    struct programs programs;
 
     bool lingers;
     uv_idle_t awake;

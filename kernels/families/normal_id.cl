@@ -14,5 +14,6 @@ INLINE term family_term(observation seen, real eta, parameters p) {
         .lp = -0.5 * (z * z) - p.log_sigma,
         .d_eta = z * p.inverse_sigma,
         .d_parameter = { fma(z, z, (real)-1) * p.inverse_sigma },
+        .d_y = -z * p.inverse_sigma,
     };
 }

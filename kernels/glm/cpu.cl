@@ -28,8 +28,8 @@ INLINE tile tile_at(const struct pass *pass, const global double *x, long first_
     const global real *panels = (const global real *)(x + pass->x_start);
     const long stride = pass->x_stride / PANEL_ROWS;
     tile t = { .next = panels + (first + TILE_PANELS) * stride };
-    UNROLLED for (int p = 0; p < TILE_PANELS; p++)
-        t.panel[p] = panels + min(first + p, last) * stride;
+    UNROLLED for (int p = 0; p < TILE_PANELS; p++) t.panel[p] =
+        panels + min(first + p, last) * stride;
     return t;
 }
 
@@ -37,11 +37,10 @@ INLINE void tile_predict(const tile *t, int columns, const global double *beta, 
     real sum[TILE_PANELS] = { 0 };
     for (int k = 0; k < columns; k++) {
         fetch_ahead(t, k);
-        UNROLLED for (int p = 0; p < TILE_PANELS; p++)
-            sum[p] = fma(t->panel[p][k], (real)beta[k], sum[p]);
+        UNROLLED for (int p = 0; p < TILE_PANELS; p++) sum[p] =
+            fma(t->panel[p][k], (real)beta[k], sum[p]);
     }
-    UNROLLED for (int p = 0; p < TILE_PANELS; p++)
-        eta[p] = sum[p] + beta[columns];
+    UNROLLED for (int p = 0; p < TILE_PANELS; p++) eta[p] = sum[p] + beta[columns];
 }
 
 INLINE void tile_accumulate(const tile *t, int columns, const global real *d_eta,
@@ -54,8 +53,7 @@ INLINE void tile_accumulate(const tile *t, int columns, const global real *d_eta
     for (int k = 0; k < columns; k++) {
         fetch_ahead(t, columns + k);
         real sum = t->panel[0][k] * d[0];
-        UNROLLED for (int p = 1; p < TILE_PANELS; p++)
-            sum = fma(t->panel[p][k], d[p], sum);
+        UNROLLED for (int p = 1; p < TILE_PANELS; p++) sum = fma(t->panel[p][k], d[p], sum);
         d_beta[k] += sum_lanes(sum);
     }
     d_beta[columns] += sum_lanes(d_alpha);
@@ -72,7 +70,7 @@ INLINE void visit_tile(visit at, parameters prepared, global real *eta, totals *
     }
 }
 
-kernel __attribute__((reqd_work_group_size(1, 1, 1))) void glm_pass(GLM_ARGUMENTS) {
+GLM_KERNEL(1) glm_pass(GLM_ARGUMENTS) {
     const long tile_rows = TILE_PANELS * PANEL_ROWS, group = get_group_id(0);
     const long tiles = (pass.rows + tile_rows - 1) / tile_rows, groups = get_num_groups(0);
     global real *eta = (global real *)scratch + group * PREDICTORS * TILE_PANELS;

@@ -17,6 +17,7 @@ typedef struct {
     real lp; /* without the terms that depend on the data alone */
     real d_eta;
     real d_parameter[MAX_PARAMETERS];
+    real d_y; /* where y is real */
 } term;
 
 #if PARAMETERS == 0

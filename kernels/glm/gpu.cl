@@ -8,7 +8,6 @@
  * gpu_fma.cl or gpu_tensor.cl supplies the products with a tile, and gpu_one_pass.cl or
  * gpu_two_passes.cl the kernels. */
 
-#define GPU_KERNEL kernel __attribute__((reqd_work_group_size(THREADS, 1, 1))) void
 #define THREAD ((int)get_local_id(0))
 #define CEILING(count, step) (((count) + (step)-1) / (step))
 

@@ -25,8 +25,8 @@ INLINE void tile_load(tile *t, block b, const global double *x, int first_row) {
     UNROLLED for (int p = 0; p < THREAD_PANELS; p++) {
         const global double2 *panel =
             panel_at(b.pass, x, first_row / PANEL_ROWS + p * BANDS + BAND);
-        UNROLLED for (int j = 0; j < THREAD_COLUMNS; j++)
-            t->x[p][j] = load_pair(b.pass, panel, b.first_column + SLICE + j * SLICES, PAIR);
+        UNROLLED for (int j = 0; j < THREAD_COLUMNS; j++) t->x[p][j] =
+            load_pair(b.pass, panel, b.first_column + SLICE + j * SLICES, PAIR);
     }
 }
 
@@ -35,10 +35,10 @@ INLINE void tile_predict(const tile *t, block b, const global double *theta, loc
         const global double *beta = block_beta(b, theta, w) + SLICE;
         double2 sum[THREAD_PANELS] = { 0 };
         UNROLLED for (int j = 0; j < THREAD_COLUMNS; j++)
-            UNROLLED for (int p = 0; p < THREAD_PANELS; p++)
-                sum[p] = fma(t->x[p][j], (double2)beta[j * SLICES], sum[p]);
-        UNROLLED for (int p = 0; p < THREAD_PANELS; p++)
-            *(local double2 *)&parts[(SLICE * WIDTH + w) * ETA_STRIDE + pair_row(p)] = sum[p];
+            UNROLLED for (int p = 0; p < THREAD_PANELS; p++) sum[p] =
+                fma(t->x[p][j], (double2)beta[j * SLICES], sum[p]);
+        UNROLLED for (int p = 0; p < THREAD_PANELS; p++) *
+            (local double2 *)&parts[(SLICE * WIDTH + w) * ETA_STRIDE + pair_row(p)] = sum[p];
     }
 }
 
@@ -48,8 +48,8 @@ INLINE void tile_accumulate(const tile *t, block b, const local double *d_eta, g
             continue;
         UNROLLED for (int p = 0; p < THREAD_PANELS; p++) {
             const double2 d = *(const local double2 *)&d_eta[w * D_STRIDE + pair_row(p)];
-            UNROLLED for (int j = 0; j < THREAD_COLUMNS; j++)
-                g->sum[w][j] = fma(t->x[p][j].y, d.y, fma(t->x[p][j].x, d.x, g->sum[w][j]));
+            UNROLLED for (int j = 0; j < THREAD_COLUMNS; j++) g->sum[w][j] =
+                fma(t->x[p][j].y, d.y, fma(t->x[p][j].x, d.x, g->sum[w][j]));
         }
     }
 }
@@ -58,8 +58,8 @@ INLINE void gradient_store(const gradient *g, block b, local double4 *work,
                            global double *partials) {
     /* A copy, since an array that is indexed at run time does not stay in registers. */
     double sums[CEILING(WIDTH * THREAD_COLUMNS, 4) * 4] = { 0 };
-    UNROLLED for (int i = 0; i < WIDTH * THREAD_COLUMNS; i++)
-        sums[i] = g->sum[i / THREAD_COLUMNS][i % THREAD_COLUMNS];
+    UNROLLED for (int i = 0; i < WIDTH * THREAD_COLUMNS; i++) sums[i] =
+        g->sum[i / THREAD_COLUMNS][i % THREAD_COLUMNS];
 
     const int stream = BAND * 4 + PAIR;
     ROLLED for (int first = 0; first < block_width(b) * THREAD_COLUMNS; first += 4) {

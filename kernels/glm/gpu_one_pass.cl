@@ -1,5 +1,8 @@
 /* The GPU kernel for models whose rows fit in a tile: x is read once. */
 
+#ifndef TURN_LOOP // TUNE
+#define TURN_LOOP ROLLED
+#endif
 /* Between the products, threads share out the tile's rows, and then its chains. */
 #define ROW_LANES (TILE_ROWS < THREADS ? TILE_ROWS : THREADS)
 #define ROW_TURNS (TILE_ROWS / ROW_LANES)
@@ -48,7 +51,7 @@ INLINE void visit_row(visit at, int tile_row, row_inputs in, parameters prepared
         row_visit(at, in, prepared, eta, sums);
 }
 
-GPU_KERNEL glm_pass(GLM_ARGUMENTS) {
+GLM_KERNEL(THREADS) glm_pass(GLM_ARGUMENTS) {
     local double4 work[WORK_ROOM];
     local double2 d_eta_pairs[WIDTH * D_STRIDE / 2];
     local parameters prepared[CHAINS];
@@ -66,12 +69,12 @@ GPU_KERNEL glm_pass(GLM_ARGUMENTS) {
         tile_load(&t, whole, x, first);
         fetch_tile_ahead(&pass, x, table, first + stride);
         row_inputs in[ROW_TURNS];
-        UNROLLED for (int r = 0; r < ROW_TURNS; r++)
-            in[r] = row_load(&pass, table, min(first + turn_row(r), rows - 1));
+        UNROLLED for (int r = 0; r < ROW_TURNS; r++) in[r] =
+            row_load(&pass, table, min(first + turn_row(r), rows - 1));
         tile_predict(&t, whole, theta, parts);
         barrier(CLK_LOCAL_MEM_FENCE);
 
-        UNROLLED for (int turn = 0; turn < CHAIN_TURNS; turn++) {
+        TURN_LOOP for (int turn = 0; turn < CHAIN_TURNS; turn++) {
             const int chain = turn_chain(turn);
             if (chain >= pass.chains)
                 continue;
@@ -87,8 +90,8 @@ GPU_KERNEL glm_pass(GLM_ARGUMENTS) {
     gradient_store(&g, whole, work, mine);
 
     double4 slots[CHAIN_TURNS];
-    UNROLLED for (int turn = 0; turn < CHAIN_TURNS; turn++)
-        slots[turn] = totals_in_slots(sums[turn]);
+    UNROLLED for (int turn = 0; turn < CHAIN_TURNS; turn++) slots[turn] =
+        totals_in_slots(sums[turn]);
     ROLLED for (int turn = 0; turn * CHAIN_LANES < pass.chains; turn++) {
         const double4 total = fold(work, slots[turn], turn_row(0), ROW_LANES, turn_chain(0));
         if (turn_row(0) == 0 && turn_chain(turn) < pass.chains)

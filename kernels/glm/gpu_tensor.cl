@@ -51,27 +51,24 @@ INLINE void tile_predict(const tile *t, block b, const global double *theta, loc
     double2 sum[OCTETS][EVEN(WARP_PANELS)] = { 0 };
     UNROLLED for (int f = 0; f < WARP_FRAGMENTS; f++) {
         double2 by_row[EVEN(WARP_PANELS)] = { 0 };
-        UNROLLED for (int p = 0; p < WARP_PANELS; p++)
-            by_row[p] = transpose_fragment(t->x[p][f]);
+        UNROLLED for (int p = 0; p < WARP_PANELS; p++) by_row[p] = transpose_fragment(t->x[p][f]);
         UNROLLED for (int o = 0; o < OCTETS; o++) {
             if (!octet_is_used(b, o))
                 continue;
             const global double *beta = block_beta(b, theta, line_predictor(b, o)) + SLICE_COLUMN;
             const double2 coefficients = ((const global double2 *)beta)[f * 4 + PAIR];
-            UNROLLED for (int p = 0; p < WARP_PANELS; p += 2)
-                multiply_fragments(&sum[o][p], &sum[o][p + 1], by_row[p], by_row[p + 1],
-                                   coefficients);
+            UNROLLED for (int p = 0; p < WARP_PANELS; p += 2) multiply_fragments(
+                &sum[o][p], &sum[o][p + 1], by_row[p], by_row[p + 1], coefficients);
         }
     }
-    UNROLLED for (int o = 0; o < OCTETS; o++)
-        UNROLLED for (int p = 0; p < WARP_PANELS; p++) {
-            const int w = o * 8 + 2 * PAIR;
-            local double *part = &parts[(SLICE * WIDTH + w) * ETA_STRIDE + panel_row(p) + LINE];
-            if (w < WIDTH)
-                part[0] = sum[o][p].x;
-            if (w + 1 < WIDTH)
-                part[ETA_STRIDE] = sum[o][p].y;
-        }
+    UNROLLED for (int o = 0; o < OCTETS; o++) UNROLLED for (int p = 0; p < WARP_PANELS; p++) {
+        const int w = o * 8 + 2 * PAIR;
+        local double *part = &parts[(SLICE * WIDTH + w) * ETA_STRIDE + panel_row(p) + LINE];
+        if (w < WIDTH)
+            part[0] = sum[o][p].x;
+        if (w + 1 < WIDTH)
+            part[ETA_STRIDE] = sum[o][p].y;
+    }
 }
 
 INLINE void tile_accumulate(const tile *t, block b, const local double *d_eta, gradient *g) {
@@ -89,19 +86,18 @@ INLINE void tile_accumulate(const tile *t, block b, const local double *d_eta, g
 
 INLINE void gradient_store(const gradient *g, block b, local double4 *work,
                            global double *partials) {
-    UNROLLED for (int o = 0; o < OCTETS; o++)
-        UNROLLED for (int f = 0; f < WARP_FRAGMENTS; f += 2) {
-            double4 sums = (double4)(g->sum[o][f], g->sum[o][f + 1]);
-            if (BANDS > 1)
-                sums = fold(work, sums, BAND, BANDS, THREAD % (32 * SLICES));
-            const int w = o * 8 + 2 * PAIR, column = SLICE_COLUMN + f * 8 + LINE;
-            if (BAND == 0) {
-                block_store(b, partials, w, column, sums.s0);
-                block_store(b, partials, w + 1, column, sums.s1);
-            }
-            if (BAND == 0 && f + 1 < WARP_FRAGMENTS) {
-                block_store(b, partials, w, column + 8, sums.s2);
-                block_store(b, partials, w + 1, column + 8, sums.s3);
-            }
+    UNROLLED for (int o = 0; o < OCTETS; o++) UNROLLED for (int f = 0; f < WARP_FRAGMENTS; f += 2) {
+        double4 sums = (double4)(g->sum[o][f], g->sum[o][f + 1]);
+        if (BANDS > 1)
+            sums = fold(work, sums, BAND, BANDS, THREAD % (32 * SLICES));
+        const int w = o * 8 + 2 * PAIR, column = SLICE_COLUMN + f * 8 + LINE;
+        if (BAND == 0) {
+            block_store(b, partials, w, column, sums.s0);
+            block_store(b, partials, w + 1, column, sums.s1);
         }
+        if (BAND == 0 && f + 1 < WARP_FRAGMENTS) {
+            block_store(b, partials, w, column + 8, sums.s2);
+            block_store(b, partials, w + 1, column + 8, sums.s3);
+        }
+    }
 }

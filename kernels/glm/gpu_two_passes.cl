@@ -13,7 +13,7 @@ INLINE global double *scratch_line(const struct pass *pass, global double *scrat
     return scratch + (column_block * pass->chains * PREDICTORS + predictor) * pass->rows;
 }
 
-GPU_KERNEL glm_predict(GLM_ARGUMENTS) {
+GLM_KERNEL(THREADS) glm_predict(GLM_ARGUMENTS) {
     local double4 work[PARTS_ROOM];
     local double *parts = (local double *)work;
     const block b = my_block(&pass);
@@ -35,7 +35,7 @@ GPU_KERNEL glm_predict(GLM_ARGUMENTS) {
 }
 
 /* The grid's second dimension counts chains. */
-GPU_KERNEL glm_visit(GLM_ARGUMENTS) {
+GLM_KERNEL(THREADS) glm_visit(GLM_ARGUMENTS) {
     local double4 work[THREADS];
     const int chain = get_group_id(1), column_blocks = pass.columns / TILE_COLUMNS + 1;
     const parameters prepared = chain_parameters(&pass, theta, chain);
@@ -59,7 +59,7 @@ GPU_KERNEL glm_visit(GLM_ARGUMENTS) {
         vstore4(total, 0, group_partials(&pass, partials) + chain * pass.summed_slots);
 }
 
-GPU_KERNEL glm_accumulate(GLM_ARGUMENTS) {
+GLM_KERNEL(THREADS) glm_accumulate(GLM_ARGUMENTS) {
     local double4 work[THREADS];
     local double2 d_eta_pairs[WIDTH * D_STRIDE / 2];
     local double *d_eta = (local double *)d_eta_pairs;

@@ -41,7 +41,7 @@ struct field {
 
 struct group_term {
     struct field level, z;
-    glm_index slot, levels;
+    glm_index slot;
 };
 
 /* Where per-row results start in the `by_row` buffer, or NOWHERE. Each plane has a row of
@@ -50,8 +50,27 @@ struct planes {
     glm_index shift; /* read: what the group terms add to eta */
     glm_index d_eta;
     glm_index d_parameter[MAX_PARAMETERS];
+    glm_index d_y;
     glm_index pointwise;
     glm_index eta;
+};
+
+/* Up to PIECE_ENTRIES values that belong to one level, and where their sum goes. */
+#define PIECE_ENTRIES 32
+struct piece {
+    int first;
+    int term;   /* whose z multiplies the values, or NOWHERE */
+    int target; /* a slot of the result for a level's last piece, else a row of `scratch` */
+    short count, is_last;
+};
+
+/* The pieces that are summed in one launch. Those of the first stage list rows of `by_row` in the
+ * index; later ones cover rows of `scratch`. */
+struct stage {
+    int start; /* in the index */
+    int count;
+    int is_first;
+    int predictors;
 };
 
 /* One launch: some rows of a model, for some chains. */
@@ -66,14 +85,9 @@ struct pass {
     int columns;
     int chains;
     int group_terms;
+    int groups;    /* the work-groups that leave partial sums */
+    int continues; /* the result holds the sums of earlier rows */
+    struct stage stage;
     struct field y, extra, weight, offset, constant_term, parameter[MAX_PARAMETERS];
     struct planes planes;
-};
-
-/* Up to PIECE_ENTRIES values that belong to one level. */
-#define PIECE_ENTRIES 32
-struct piece {
-    int first, count;
-    int target;
-    int is_last; /* then the target is a slot of the result, else an entry for the next stage */
 };

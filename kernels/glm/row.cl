@@ -1,12 +1,6 @@
 /* All that happens to a row between the two products with x. Every skeleton calls this, and it
  * alone calls the family. Without HAS_TERMS there are no weights, offsets or per-row results. */
 
-/* Every kernel takes the same arguments, so the host sets them in one way. */
-#define GLM_ARGUMENTS                                                                              \
-    const struct pass pass, const global double *restrict x, const global int *restrict table,     \
-        const global double *theta, global double *by_row, global double *scratch,                 \
-        global double *partials
-
 typedef struct {
     observation seen;
     real weight, offset;
@@ -24,18 +18,6 @@ INLINE long predictor_slot(const struct pass *pass, int predictor, long chain_sl
 
 INLINE global double *group_partials(const struct pass *pass, global double *partials) {
     return partials + get_group_id(0) * pass->chains * pass->summed_slots;
-}
-
-INLINE real load_field(const struct pass *pass, const global int *table, struct field field,
-                       long row) {
-    if (field.encoding == FIELD_SAME)
-        return field.value;
-    const global int *column = table + pass->table_start +
-                               (ulong)row / PANEL_ROWS * pass->table_stride +
-                               field.column * PANEL_ROWS;
-    if (field.encoding == FIELD_I32)
-        return load_integers(column + (row & (PANEL_ROWS - 1)));
-    return load_doubles((const global double *)column + (row & (PANEL_ROWS - 1)));
 }
 
 /* Apart from row_visit, so that a GPU can ask for these while it waits for x. */
@@ -126,6 +108,7 @@ INLINE void row_visit(visit at, row_inputs in, parameters of_chain, predictors e
         sums->d_parameter[i] += weighted(weight, found.d_parameter[i]);
         store_in_plane(at, planes->d_parameter[i], 0, weighted(weight, found.d_parameter[i]));
     }
+    store_in_plane(at, planes->d_y, 0, weighted(weight, found.d_y));
     sums->lp += weighted(weight, found.lp);
     if (HAS_TERMS && planes->pointwise != NOWHERE) {
         const real constant_term = load_field(at.pass, at.table, at.pass->constant_term, at.row);

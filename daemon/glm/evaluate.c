@@ -1,0 +1,117 @@
+#include "daemon/glm/evaluate.h"
+
+#include "daemon/glm/span.h"
+
+#include <math.h>
+
+static size_t slots_bytes(const struct runner *runner, int chains) {
+    return (size_t)(chains * runner->model->layout.chain_slots) * sizeof(double);
+}
+
+static clmath_status send_thetas(const struct runner *runner, const double *const *thetas,
+                                 int count, struct queue *queue, clmath_error *err) {
+    const struct layout *layout = &runner->model->layout;
+    double *slots;
+    CLMATH_TRY(queue_stage(queue, slots_bytes(runner, count), (void **)&slots, err));
+    for (int i = 0; i < count; i++)
+        layout_to_slots(layout, thetas[i], slots + i * layout->chain_slots);
+    return queue_send(queue, slots, slots_bytes(runner, count), runner->launch.theta, 0, err);
+}
+
+static clmath_status run_spans(const struct runner *runner, int64_t first, int64_t end, int chains,
+                               struct row_results *by_row, struct worker *worker,
+                               clmath_error *err) {
+    struct queue *queue = worker_queue(worker);
+    const int64_t span_rows = runner->plan.span_rows;
+    for (int64_t row = first, rows; row < end; row += rows) {
+        rows = MIN(span_rows - row % span_rows, end - row);
+        if (row > first)
+            CLMATH_TRY(worker_pause(worker, err));
+        struct launch launch;
+        CLMATH_TRY(span_run(runner, row, rows, chains, queue, &launch, err));
+        if (by_row)
+            CLMATH_TRY(row_results_take(by_row, &runner->model->shape, &launch, row, queue, err));
+    }
+    return CLMATH_OK;
+}
+
+static clmath_status judge_lp(const struct family *family, double lp, clmath_error *err) {
+    if (isfinite(lp) || (lp == -INFINITY && !family->refuses_overflow))
+        return CLMATH_OK;
+    return clmath_fail(
+        err, CLMATH_E_DOMAIN,
+        "the log density overflows at these parameters: the predictor or a residual is too large");
+}
+
+static clmath_status judge(const struct model *model, const struct chain *chain) {
+    CLMATH_TRY(judge_lp(model->shape.family, *chain->lp, chain->status));
+    bool has_nan = false;
+    for (int64_t i = 0; i < model->layout.dim; i++)
+        has_nan |= isnan(chain->values[i]);
+    if (has_nan && isfinite(*chain->lp))
+        return clmath_fail(chain->status, CLMATH_E_DOMAIN,
+                           "the gradient overflows at these parameters");
+    return CLMATH_OK;
+}
+
+static void reject(const struct model *model, const struct chain *chain) {
+    *chain->lp = -INFINITY;
+    memset(chain->values, 0, (size_t)model->layout.dim * sizeof(double));
+}
+
+static void deliver(const struct model *model, const double *slots, const struct chain *chain) {
+    *chain->lp = slots[LP_SLOT] + (chain->propto ? 0 : model->table.constant);
+    layout_from_slots(&model->layout, slots, chain->values);
+    if (judge(model, chain) != CLMATH_OK)
+        reject(model, chain);
+}
+
+clmath_status evaluate_chains(const struct runner *runner, const struct chain *chains, int count,
+                              struct row_results *by_row, struct worker *worker,
+                              clmath_error *err) {
+    const struct model *model = runner->model;
+    const struct chain *sound[MAX_CHAINS];
+    const double *thetas[MAX_CHAINS];
+    int sound_count = 0;
+    for (const struct chain *chain = chains; chain < chains + count; chain++) {
+        chain->status->code = layout_check(&model->layout, chain->values, chain->status);
+        if (chain->status->code != CLMATH_OK) {
+            reject(model, chain);
+            continue;
+        }
+        thetas[sound_count] = chain->values;
+        sound[sound_count++] = chain;
+    }
+    if (sound_count == 0)
+        return CLMATH_OK;
+
+    /* Without rows nothing is launched, and the result keeps the zeros that it started with. */
+    struct queue *queue = worker_queue(worker);
+    const double *slots;
+    CLMATH_TRY(send_thetas(runner, thetas, sound_count, queue, err));
+    CLMATH_TRY(run_spans(runner, 0, model->shape.rows, sound_count, by_row, worker, err));
+    CLMATH_TRY(queue_receive(queue, runner->launch.result, 0, slots_bytes(runner, sound_count),
+                             (void **)&slots, err));
+    for (int i = 0; i < sound_count; i++)
+        deliver(model, slots + i * model->layout.chain_slots, sound[i]);
+    return CLMATH_OK;
+}
+
+clmath_status evaluate_rows(const struct runner *runner, const double *theta,
+                            struct row_results *results, struct worker *worker, clmath_error *err) {
+    const struct shape *shape = &runner->model->shape;
+    CLMATH_TRY(layout_check(&runner->model->layout, theta, err));
+    if (results->count == 0)
+        return CLMATH_OK;
+    CLMATH_TRY(send_thetas(runner, &theta, 1, worker_queue(worker), err));
+    CLMATH_TRY(run_spans(runner, results->first / PANEL_ROWS * PANEL_ROWS,
+                         results->first + results->count, 1, results, worker, err));
+
+    for (int64_t row = 0; results->pointwise && row < results->count; row++)
+        CLMATH_TRY(judge_lp(shape->family, results->pointwise[row], err));
+    for (int64_t i = 0; results->eta && i < results->count * shape->predictors; i++)
+        if (!isfinite(results->eta[i]))
+            return clmath_fail(err, CLMATH_E_DOMAIN, "the predictor overflows in row %" PRId64,
+                               results->first + i % results->count + 1);
+    return CLMATH_OK;
+}

@@ -1,0 +1,151 @@
+#include "daemon/glm/model.h"
+
+#include "daemon/glm/runner.h"
+
+static void hold(struct model *model, const struct operand *operand) {
+    if (operand->matrix)
+        model->residents[model->resident_count++] = matrix_ref(operand->matrix);
+}
+
+static clmath_status hold_residents(struct model *model, const struct definition *definition,
+                                    clmath_error *err) {
+    const struct operand *operands[] = { &definition->x, &definition->y, &definition->trials,
+                                         &definition->weights, &definition->offset };
+    const size_t most = COUNT_OF(operands) + 2 * (size_t)definition->group_count;
+    model->residents = calloc(most, sizeof(struct matrix *));
+    if (!model->residents)
+        return out_of_memory(err);
+    for (size_t i = 0; i < COUNT_OF(operands); i++)
+        hold(model, operands[i]);
+    for (int t = 0; t < definition->group_count; t++) {
+        hold(model, &definition->groups[t].level);
+        hold(model, &definition->groups[t].z);
+    }
+    return CLMATH_OK;
+}
+
+/* Rows without columns take no memory, but they do take time. */
+static clmath_status check_rows(const struct model *model, clmath_error *err) {
+    const uint64_t most = device_memory_limit(model->engine->device) / sizeof(int32_t);
+    if ((uint64_t)model->shape.rows > most)
+        return clmath_fail(err, CLMATH_E_LIMIT,
+                           "the model has %" PRId64 " rows, and the limit is %" PRIu64
+                           ": one for every 4 bytes of the memory limit",
+                           model->shape.rows, most);
+    return CLMATH_OK;
+}
+
+static void model_unrefp(struct model **model) {
+    model_unref(*model);
+}
+
+clmath_status model_new(struct engine *engine, const struct target *target,
+                        const struct definition *definition, struct model **out,
+                        clmath_error *err) {
+    CLMATH_CLEANUP(model_unrefp) struct model *model = malloc(sizeof *model);
+    if (!model)
+        return out_of_memory(err);
+    *model = (struct model){ .references = 1, .engine = engine, .target = target };
+    TAILQ_INIT(&model->line.waiting);
+    CLMATH_TRY(definition_shape(definition, &model->shape, err));
+    CLMATH_TRY(check_rows(model, err));
+    CLMATH_TRY(layout_init(&model->layout, &model->shape, definition->groups, err));
+    CLMATH_TRY(hold_residents(model, definition, err));
+    *out = CLMATH_TAKE(model);
+    return CLMATH_OK;
+}
+
+struct model *model_ref(struct model *model) {
+    model->references++;
+    return model;
+}
+
+void model_unref(struct model *model) {
+    if (!model || --model->references > 0)
+        return;
+    for (int purpose = 0; purpose < PURPOSES; purpose++)
+        runner_free(model->runners[purpose]);
+    for (int i = 0; i < model->resident_count; i++)
+        matrix_unref(model->residents[i]);
+    free(model->residents);
+    level_index_clear(&model->index);
+    row_table_clear(&model->table);
+    matrix_unref(model->x);
+    layout_clear(&model->layout);
+    free(model);
+}
+
+static clmath_status refuse_x(const struct definition *definition, const struct survey *x,
+                              clmath_error *err) {
+    const clmath_status code = definition->wants_d_x ? CLMATH_E_DOMAIN : CLMATH_E_DATA;
+    if (definition->x.array.rank == 1)
+        return clmath_fail(err, code, "x is %g in column %" PRId64 ", but must be finite",
+                           x->bad_value, x->bad_row + 1);
+    return clmath_fail(err, code,
+                       "x is %g in row %" PRId64 ", column %" PRId64 ", but must be finite",
+                       x->bad_value, x->bad_row + 1, x->bad_column + 1);
+}
+
+static void absorb(XXH128_hash_t *digest, const void *bytes, size_t size) {
+    const XXH128_hash_t chain[2] = { *digest, XXH3_128bits(bytes, size) };
+    *digest = XXH3_128bits(chain, sizeof chain);
+}
+
+static void identify(struct model *model, const struct definition *definition, XXH128_hash_t of_x) {
+    const struct shape *shape = &model->shape;
+    const int64_t facts[] = {
+        shape->rows,
+        shape->columns,
+        shape->classes,
+        shape->repeats_x,
+        shape->has_intercept,
+        definition->weights.is_given,
+        definition->offset.is_given,
+    };
+    XXH128_hash_t digest = of_x;
+    absorb(&digest, &model->table.digest, sizeof model->table.digest);
+    absorb(&digest, shape->family->name, strlen(shape->family->name));
+    absorb(&digest, facts, sizeof facts);
+    for (int t = 0; t < shape->group_count; t++) {
+        const int64_t term[] = { definition->groups[t].levels, definition->groups[t].z.is_given };
+        absorb(&digest, term, sizeof term);
+    }
+    XXH128_canonicalFromHash(&model->digest, digest);
+    model->number = (int32_t)(digest.high64 % INT32_MAX) + 1;
+}
+
+clmath_status model_inspect(struct model *model, const struct definition *definition,
+                            struct worker *worker, clmath_error *err) {
+    struct survey x;
+    CLMATH_TRY(operand_survey(&definition->x, worker, &x, err));
+    if (x.bad_row >= 0)
+        return refuse_x(definition, &x, err);
+    CLMATH_TRY(row_table_inspect(&model->table, definition, &model->shape, worker, err));
+    identify(model, definition, x.digest);
+    return CLMATH_OK;
+}
+
+bool model_uses(const struct model *model, const struct matrix *matrix) {
+    for (int i = 0; i < model->resident_count; i++)
+        if (model->residents[i] == matrix)
+            return true;
+    return false;
+}
+
+bool model_is_small(const struct model *model) {
+    const struct shape *shape = &model->shape;
+    const int64_t row_values =
+        (shape->columns + 16 + 16 * (int64_t)shape->group_count) * shape->predictors;
+    return shape->rows <= (4 << 20) / row_values;
+}
+
+struct premises model_premises(const struct model *model) {
+    const int64_t of_table = model->table.matrix->segment_rows;
+    return (struct premises){
+        .target = model->target,
+        .shape = &model->shape,
+        .layout = &model->layout,
+        .segment_rows = model->shape.repeats_x ? of_table : MIN(of_table, model->x->segment_rows),
+        .memory_limit = device_memory_limit(model->engine->device),
+    };
+}

@@ -1,0 +1,93 @@
+#include "daemon/glm/recipes.h"
+
+#include "daemon/glm/tune.h" // TUNE
+
+struct sum_threads sum_threads(const struct target *target) {
+    if (target->skeleton == CPU_SKELETON)
+        return (struct sum_threads){ .slots = MIN(target->facts->max_threads, 8), .streams = 1 };
+    return (struct sum_threads){ .slots = 4, .streams = MIN(target->facts->max_threads / 4, 32) };
+}
+
+static void add_family(struct recipe *recipe, const struct shape *shape) {
+    const struct family *family = shape->family;
+    const bool has_cuts = family->classes == CUTS_BETWEEN;
+    recipe_add(recipe, "glm/family.cl");
+    recipe_add(recipe, "glm/logistic.cl");
+    recipe_add(recipe, "families/%s.cl", family->name);
+    recipe_add(recipe, "glm/row.cl");
+    recipe_define(recipe, "PARAMETERS", has_cuts ? 2 : family_parameter_count(family));
+    recipe_define(recipe, "PARAMETERS_FROM",
+                  has_cuts                    ? PER_CLASS
+                  : shape->has_row_parameters ? PER_ROW
+                                              : PER_CHAIN);
+    recipe_define(recipe, "PREDICTOR_PER_CLASS", family->classes == PREDICTOR_FOR_EACH);
+    recipe_define(recipe, "PREDICTORS", shape->predictors);
+}
+
+/* One program serves any number of chains. */
+static void add_cpu_skeleton(struct recipe *recipe, const struct target *target) {
+    recipe_add(recipe, "glm/cpu.cl");
+    recipe_define(recipe, "LANES", PANEL_ROWS);
+    recipe_define(recipe, "CHAINS", SHARED_CHAINS);
+    recipe_define(recipe, "TILE_PANELS", CPU_TILE_PANELS);
+    if (target->facts->is_pocl_cpu)
+        recipe_define(recipe, "PREFETCH_BUILTIN", 1);
+}
+
+static void add_gpu_skeleton(struct recipe *recipe, const struct target *target,
+                             const struct shape *shape, const struct plan *plan, int chains) {
+    const struct tiling *tiling = &plan->tiling;
+    recipe_add(recipe, "glm/gpu.cl");
+    if (tiling->tensor)
+        recipe_add(recipe, "tensor.cl");
+    recipe_add(recipe, tiling->tensor ? "glm/gpu_tensor.cl" : "glm/gpu_fma.cl");
+    recipe_add(recipe, tiling->kind == ONE_PASS ? "glm/gpu_one_pass.cl" : "glm/gpu_two_passes.cl");
+    recipe_define(recipe, "LANES", 1);
+    recipe_define(recipe, "CHAINS", chains);
+    recipe_define(recipe, "WIDTH", plan_width(plan, shape, chains));
+    recipe_define(recipe, "THREADS", tiling->threads);
+    recipe_define(recipe, "SLICES", tiling->slices);
+    recipe_define(recipe, "TILE_ROWS", tiling->rows);
+    recipe_define(recipe, "TILE_COLUMNS", tiling->columns);
+    recipe_define(recipe, "TENSOR", tiling->tensor);
+    recipe_define(recipe, "PREFETCH", tune("prefetch", target->tensor >= 9 ? 2 : 0));
+    if (target->facts->nvidia_major) {
+        enum { UNIT_REGISTERS = 65536, MOST_REGISTERS = 255 };
+        const int registers = UNIT_REGISTERS / (tiling->threads * tiling->groups_per_unit) / 8 * 8;
+        recipe_option(recipe, " -cl-nv-maxrregcount=%d",
+                      plan_width(plan, shape, chains) > 8
+                          ? tune("wide_registers", MOST_REGISTERS)
+                          : tune("registers", MIN(registers, MOST_REGISTERS)));
+    }
+    if (tune_text("options")) // TUNE
+        recipe_option(recipe, " %s", tune_text("options"));
+}
+
+static void add_sums(struct recipe *recipe, const struct target *target) {
+    const struct sum_threads threads = sum_threads(target);
+    recipe_add(recipe, "glm/sum.cl");
+    recipe_add(recipe, "glm/levels.cl");
+    recipe_define(recipe, "LANES", 1);
+    recipe_define(recipe, "SUM_SLOTS", threads.slots);
+    recipe_define(recipe, "SUM_STREAMS", threads.streams);
+}
+
+struct recipe glm_recipe(const struct target *target, const struct shape *shape,
+                         const struct plan *plan, enum program_role role) {
+    struct recipe recipe = { .sources = { "real.cl", "glm/pass.h", "glm/arguments.cl" } };
+    if (role == FOR_SUMS) {
+        add_sums(&recipe, target);
+        return recipe;
+    }
+    add_family(&recipe, shape);
+    recipe_define(&recipe, "HAS_TERMS", shape->has_terms || plan->plane_count > 0);
+    recipe_option(&recipe, " -DPREDICTOR_SPACE=%s",
+                  plan->tiling.kind == ONE_PASS ? "local" : "global");
+    if (plan->tiling.kind == CPU_TILES) {
+        add_cpu_skeleton(&recipe, target);
+    } else {
+        const bool is_alone = role == FOR_ONE_CHAIN && plan->chains <= SHARED_CHAINS;
+        add_gpu_skeleton(&recipe, target, shape, plan, is_alone ? 1 : plan->chains);
+    }
+    return recipe;
+}

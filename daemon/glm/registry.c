@@ -1,0 +1,179 @@
+#include "daemon/glm/registry.h"
+
+void registry_init(struct registry *registry) {
+    TAILQ_INIT(&registry->claims);
+}
+
+typedef bool claim_test(const struct claim *claim, const void *key);
+
+static bool is_any(const struct claim *claim, const void *key) {
+    return true;
+}
+
+static bool is_of_connection(const struct claim *claim, const void *caller) {
+    return claim->connection == caller;
+}
+
+static bool is_on_model(const struct claim *claim, const void *model) {
+    return claim->model == model;
+}
+
+static bool is_on_user_of(const struct claim *claim, const void *matrix) {
+    return model_uses(claim->model, matrix);
+}
+
+static void drop(struct registry *registry, struct claim *claim) {
+    TAILQ_REMOVE(&registry->claims, claim, link);
+    model_unref(claim->model);
+    free(claim);
+}
+
+static void drop_all(struct registry *registry, claim_test *test, const void *key) {
+    for (struct claim *claim = TAILQ_FIRST(&registry->claims), *next; claim; claim = next) {
+        next = TAILQ_NEXT(claim, link);
+        if (test(claim, key))
+            drop(registry, claim);
+    }
+}
+
+void registry_clear(struct registry *registry) {
+    drop_all(registry, is_any, NULL);
+}
+
+void registry_end_connection(struct registry *registry, const struct caller *caller) {
+    drop_all(registry, is_of_connection, caller);
+}
+
+void registry_end_model(struct registry *registry, const struct model *model) {
+    drop_all(registry, is_on_model, model);
+}
+
+void registry_end_users(struct registry *registry, const struct matrix *matrix) {
+    drop_all(registry, is_on_user_of, matrix);
+}
+
+struct claim *registry_next_model(const struct registry *registry, const struct claim *claim) {
+    struct claim *next = claim ? TAILQ_NEXT(claim, link) : TAILQ_FIRST(&registry->claims);
+    while (next && claim && next->model == claim->model)
+        next = TAILQ_NEXT(next, link);
+    return next;
+}
+
+int64_t registry_count_users(const struct registry *registry, const struct matrix *matrix) {
+    int64_t count = 0;
+    for (const struct claim *claim = NULL; (claim = registry_next_model(registry, claim));)
+        count += model_uses(claim->model, matrix);
+    return count;
+}
+
+static struct claim *by_number(const struct registry *registry, uid_t uid, int64_t number) {
+    struct claim *claim;
+    TAILQ_FOREACH (claim, &registry->claims, link)
+        if (claim->uid == uid && claim->model->number == number)
+            break;
+    return claim;
+}
+
+static struct claim *by_name(const struct registry *registry, uid_t uid, const char *name) {
+    struct claim *claim;
+    TAILQ_FOREACH (claim, &registry->claims, link)
+        if (claim->uid == uid && !claim->connection && strcmp(claim->name, name) == 0)
+            break;
+    return claim;
+}
+
+static struct claim *by_connection(const struct registry *registry, const struct caller *caller,
+                                   const struct model *model) {
+    struct claim *claim;
+    TAILQ_FOREACH (claim, &registry->claims, link)
+        if (claim->connection == caller && claim->model == model)
+            break;
+    return claim;
+}
+
+clmath_status registry_find_number(const struct registry *registry, const struct caller *caller,
+                                   int64_t number, struct model **out, clmath_error *err) {
+    const struct claim *claim = by_number(registry, caller->uid, number);
+    if (!claim)
+        return clmath_fail(err, CLMATH_E_NOT_FOUND,
+                           "there is no model %" PRId64 "; a model without a name ends with the "
+                           "last connection that bound it",
+                           number);
+    *out = claim->model;
+    return CLMATH_OK;
+}
+
+clmath_status registry_find_name(const struct registry *registry, const struct caller *caller,
+                                 const char *name, struct model **out, clmath_error *err) {
+    const struct claim *claim = by_name(registry, caller->uid, name);
+    if (!claim)
+        return clmath_fail(err, CLMATH_E_NOT_FOUND, "there is no model named '%s'", name);
+    *out = claim->model;
+    return CLMATH_OK;
+}
+
+static bool are_equal(const struct model *a, const struct model *b) {
+    return memcmp(&a->digest, &b->digest, sizeof a->digest) == 0;
+}
+
+clmath_status registry_admit(const struct registry *registry, const struct bid *bid,
+                             struct model **model, bool *is_bound, clmath_error *err) {
+    const struct claim *numbered = by_number(registry, bid->caller->uid, (*model)->number);
+    const struct claim *named = by_name(registry, bid->caller->uid, bid->name);
+    if (numbered && !are_equal(numbered->model, *model))
+        return clmath_fail(
+            err, CLMATH_E_EXISTS,
+            "another of your models happens to have the same number, %d; evict it first",
+            (*model)->number);
+    if (named && !are_equal(named->model, *model) && !bid->replace)
+        return clmath_fail(
+            err, CLMATH_E_EXISTS,
+            "another model is named '%s'; replace or evict it, or choose another name", bid->name);
+    *is_bound = numbered;
+    if (numbered) {
+        model_ref(numbered->model);
+        model_unref(*model);
+        *model = numbered->model;
+    }
+    return CLMATH_OK;
+}
+
+static clmath_status add(struct registry *registry, struct claim wanted, clmath_error *err) {
+    struct claim *claim = malloc(sizeof *claim);
+    if (!claim)
+        return out_of_memory(err);
+    struct claim *neighbour = by_number(registry, wanted.uid, wanted.model->number);
+    *claim = wanted;
+    model_ref(claim->model);
+    if (neighbour)
+        TAILQ_INSERT_AFTER(&registry->claims, neighbour, claim, link);
+    else
+        TAILQ_INSERT_TAIL(&registry->claims, claim, link);
+    return CLMATH_OK;
+}
+
+clmath_status registry_claim(struct registry *registry, const struct bid *bid, struct model *model,
+                             clmath_error *err) {
+    const uid_t uid = bid->caller->uid;
+    if (!by_connection(registry, bid->caller, model))
+        CLMATH_TRY(add(registry, (struct claim){ model, uid, .connection = bid->caller }, err));
+    if (!bid->name[0])
+        return CLMATH_OK;
+
+    struct claim *before = by_name(registry, uid, bid->name), named = { model, .uid = uid };
+    memcpy(named.name, bid->name, sizeof named.name);
+    CLMATH_TRY(add(registry, named, err));
+    if (before)
+        drop(registry, before);
+    return CLMATH_OK;
+}
+
+clmath_status registry_release(struct registry *registry, const struct caller *caller,
+                               const struct model *model, clmath_error *err) {
+    struct claim *claim = by_connection(registry, caller, model);
+    if (!claim)
+        return clmath_fail(err, CLMATH_E_NOT_FOUND, "this connection has not bound model %d",
+                           model->number);
+    drop(registry, claim);
+    return CLMATH_OK;
+}

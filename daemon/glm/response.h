@@ -1,0 +1,23 @@
+/* The kinds of value that a family's y can take. */
+#pragma once
+
+#include <stdbool.h>
+
+/* The two numbers that a kernel gets of a row's response. */
+struct observation {
+    double y, extra;
+};
+
+struct response {
+    const char *must_be;
+    /* `most` is the row's trials, or the number of classes. */
+    bool (*accepts)(double y, double most);
+    /* Optional: does at bind time what the kernel would otherwise do in every pass. */
+    struct observation (*encode)(double y, double trials);
+    bool is_real, has_trials;
+};
+
+extern const struct response binary_response;
+extern const struct response real_response;
+
+bool is_count(double value);

@@ -1,0 +1,126 @@
+#include "daemon/glm/runner.h"
+
+#include "daemon/device/buffer.h"
+
+static struct recipe recipe_for(const struct runner *runner, int role) {
+    return glm_recipe(runner->model->target, &runner->model->shape, &runner->plan, role);
+}
+
+static struct pass common_pass(const struct model *model) {
+    const struct shape *shape = &model->shape;
+    const struct field *fields = model->table.fields;
+    return (struct pass){
+        .x_stride = shape->repeats_x ? 0 : shape->columns * PANEL_ROWS,
+        .table_stride = model->table.columns * PANEL_ROWS,
+        .chain_slots = model->layout.chain_slots,
+        .summed_slots = model->layout.summed_slots,
+        .cuts_slot = model->layout.cuts_slot,
+        .predictor_slots = (int)model->layout.predictor_slots,
+        .columns = (int)shape->columns,
+        .group_terms = shape->group_count,
+        .stage = { .predictors = shape->predictors },
+        .y = fields[Y_FIELD],
+        .extra = fields[EXTRA_FIELD],
+        .weight = fields[WEIGHT_FIELD],
+        .offset = fields[offset_field(shape)],
+        .constant_term = fields[CONSTANT_FIELD],
+        .parameter = { fields[PARAMETER_FIELD], fields[PARAMETER_FIELD + 1] },
+    };
+}
+
+clmath_status runner_new(const struct model *model, enum purpose purpose, unsigned wants,
+                         struct runner **out, clmath_error *err) {
+    CLMATH_CLEANUP(clmath_freep) struct runner *runner = malloc(sizeof *runner);
+    if (!runner)
+        return out_of_memory(err);
+    const struct premises premises = model_premises(model);
+    *runner = (struct runner){ .model = model,
+                               .plan = plan_make(&premises, purpose, wants),
+                               .launch = { .pass = common_pass(model) } };
+    CLMATH_TRY(arena_new(model->engine, 0, "the model's workspace", &runner->arena, err));
+    for (int role = 0; role < PROGRAM_ROLES; role++) {
+        const struct recipe recipe = recipe_for(runner, role);
+        runner->programs[role] = programs_find(&model->engine->programs, &recipe);
+    }
+    *out = CLMATH_TAKE(runner);
+    return CLMATH_OK;
+}
+
+void runner_free(struct runner *runner) {
+    if (!runner)
+        return;
+    for (int role = 0; role < PROGRAM_ROLES; role++)
+        programs_release(&runner->model->engine->programs, runner->programs[role]);
+    arena_free(runner->arena);
+    free(runner);
+}
+
+bool runner_has_programs(const struct runner *runner) {
+    for (int role = 0; role < PROGRAM_ROLES; role++)
+        if (!runner->programs[role])
+            return false;
+    return true;
+}
+
+/* A pass without rows, columns or chains writes a few slots at most. */
+static clmath_status warm_up(struct device *device, struct program *program, struct queue *queue,
+                             clmath_error *err) {
+    enum { ROOM = 4096 };
+    struct buffer *room;
+    CLMATH_TRY(buffer_new(device, queue, ROOM, &room, err));
+    const struct launch launch = { { 0 }, room, room, room, room, room, room, room, room };
+    clmath_status status = queue_zero(queue, room, ROOM, err);
+    if (status == CLMATH_OK)
+        status = program_warm_up(program, queue, LAUNCH_ARGUMENTS(launch), err);
+    buffer_free(room);
+    return status;
+}
+
+static clmath_status build(struct engine *engine, const struct recipe *recipe,
+                           struct worker *worker, struct program **out, clmath_error *err) {
+    CLMATH_CLEANUP(program_freep) struct program *program = NULL;
+    CLMATH_TRY(program_build(engine->device, recipe, &program, err));
+    CLMATH_TRY(warm_up(engine->device, program, worker_queue(worker), err));
+    CLMATH_TRY(programs_add(&engine->programs, recipe, program, err));
+    *out = CLMATH_TAKE(program);
+    return CLMATH_OK;
+}
+
+clmath_status runner_compile(struct runner *runner, struct worker *worker, clmath_error *err) {
+    struct engine *engine = runner->model->engine;
+    for (int role = 0; role < PROGRAM_ROLES; role++) {
+        const struct recipe recipe = recipe_for(runner, role);
+        if (!runner->programs[role])
+            runner->programs[role] = programs_find(&engine->programs, &recipe);
+        if (!runner->programs[role])
+            CLMATH_TRY(build(engine, &recipe, worker, &runner->programs[role], err));
+    }
+    return CLMATH_OK;
+}
+
+static clmath_status allocate(struct runner *runner, struct worker *worker, int64_t doubles,
+                              bool needs_zeros, struct buffer **out, clmath_error *err) {
+    const size_t bytes = (size_t)doubles * sizeof(double);
+    CLMATH_TRY(arena_allocate(runner->arena, worker, bytes, out, err));
+    return needs_zeros ? queue_zero(worker_queue(worker), *out, bytes, err) : CLMATH_OK;
+}
+
+clmath_status runner_allocate(struct runner *runner, struct worker *worker, clmath_error *err) {
+    const struct model *model = runner->model;
+    const struct plan *plan = &runner->plan;
+    struct launch *launch = &runner->launch;
+    const int64_t slots = plan->chains * model->layout.chain_slots;
+    const int64_t width = (int64_t)plan->chains * model->shape.predictors;
+    const int64_t carried = plan->sums_levels ? model->index.scratch_rows * width : 0;
+    const int64_t partials = model->layout.summed_slots * plan->groups * plan->chains;
+
+    /* A tile reads coefficients for all its columns, also those that x lacks. */
+    CLMATH_TRY(allocate(runner, worker, slots + plan->tiling.columns, true, &launch->theta, err));
+    CLMATH_TRY(allocate(runner, worker, slots, true, &launch->result, err));
+    CLMATH_TRY(allocate(runner, worker, partials, true, &launch->partials, err));
+    CLMATH_TRY(allocate(runner, worker, plan->plane_count * plan->plane_rows * width, false,
+                        &launch->by_row, err));
+    CLMATH_TRY(allocate(runner, worker, MAX(plan_scratch(plan, &model->shape), carried), false,
+                        &launch->scratch, err));
+    return queue_finish(worker_queue(worker), err);
+}

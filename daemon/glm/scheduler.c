@@ -1,0 +1,178 @@
+#include "daemon/glm/scheduler.h"
+
+#include "daemon/glm/evaluate.h"
+
+#include <errno.h>
+#include <sys/timerfd.h>
+
+enum {
+    LONGEST_WINDOW_NS = 10 * 1000 * 1000,
+    MISSES_TO_GIVE_UP = 2,
+    NS_IN_A_SECOND = 1000 * 1000 * 1000
+};
+
+static void consider(struct line *line);
+
+static struct model *model_of(struct line *line) {
+    return CONTAINER_OF(line, struct model, line);
+}
+
+static clmath_status run_pass(struct job *job, struct worker *worker, clmath_error *err) {
+    struct line *line = CONTAINER_OF(job, struct line, job);
+    const struct model *model = model_of(line);
+    const int64_t dim = model->layout.dim;
+    const uint64_t start = uv_hrtime();
+
+    struct chain chains[MAX_CHAINS];
+    for (int i = 0; i < line->seat_count; i++) {
+        const struct demand *demand = line->seats[i].demand;
+        const int64_t chain = line->seats[i].chain;
+        chains[i] = (struct chain){ demand->gradients + chain * dim, &demand->lp[chain],
+                                    &demand->statuses[chain], demand->propto };
+        operand_values(demand->theta, chain * dim, dim, chains[i].values);
+    }
+    CLMATH_TRY(evaluate_chains(model->runners[line->purpose], chains, line->seat_count, NULL,
+                               worker, err));
+    line->pass_ns = uv_hrtime() - start;
+    return CLMATH_OK;
+}
+
+static void answer(struct line *line, struct demand *demand, const clmath_error *failure) {
+    struct sampler *sampler = demand->sampler;
+    if (demand->seated < demand->chains)
+        TAILQ_REMOVE(&line->waiting, demand, link);
+    if (!failure)
+        line->scheduler->gradients += demand->chains;
+    sampler->model = model_of(line)->number;
+    sampler->deadline = line->deadline;
+    line->expected += sampler->misses < MISSES_TO_GIVE_UP;
+    task_resume(demand->task, failure);
+}
+
+static void on_passed(struct job *job, const clmath_error *failure) {
+    struct line *line = CONTAINER_OF(job, struct line, job);
+    struct model *model = model_ref(model_of(line));
+    line->scheduler->passes += !failure;
+    line->expected = 0;
+    line->deadline = uv_hrtime() + MIN(line->pass_ns / 2, LONGEST_WINDOW_NS);
+    for (int i = 0; i < line->seat_count; i++) {
+        struct demand *demand = line->seats[i].demand;
+        if (++demand->answered == (failure ? demand->seated : demand->chains))
+            answer(line, demand, failure);
+    }
+    line->is_running = false;
+    engine_stay_awake(line->scheduler->engine);
+    consider(line);
+    model_unref(model);
+}
+
+static bool would_fill_a_pass(struct line *line) {
+    const enum purpose purpose = TAILQ_FIRST(&line->waiting)->purpose;
+    int64_t free_seats = model_of(line)->runners[purpose]->plan.chains;
+    const struct demand *demand;
+    TAILQ_FOREACH (demand, &line->waiting, link)
+        if (demand->purpose == purpose && (free_seats -= demand->chains - demand->seated) <= 0)
+            return true;
+    return false;
+}
+
+/* First come, first seated. What is left of a long batch goes to the back, and so holds nobody up
+ * for more than a pass. */
+static void start_pass(struct line *line) {
+    const struct model *model = model_of(line);
+    line->purpose = TAILQ_FIRST(&line->waiting)->purpose;
+    const struct plan *plan = &model->runners[line->purpose]->plan;
+    line->seat_count = 0;
+    for (struct demand *demand = TAILQ_FIRST(&line->waiting), *next;
+         demand && line->seat_count < plan->chains; demand = next) {
+        next = TAILQ_NEXT(demand, link);
+        if (demand->purpose != line->purpose)
+            continue;
+        while (demand->seated < demand->chains && line->seat_count < plan->chains)
+            line->seats[line->seat_count++] = (struct seat){ demand, demand->seated++ };
+        TAILQ_REMOVE(&line->waiting, demand, link);
+        if (demand->seated < demand->chains)
+            TAILQ_INSERT_TAIL(&line->waiting, demand, link);
+    }
+    line->is_running = true;
+    line->job =
+        (struct job){ run_pass, on_passed, .is_brief = model->shape.rows <= plan->span_rows };
+    worker_submit(line->scheduler->engine->gradients, &line->job);
+}
+
+static void set_timer(struct scheduler *scheduler) {
+    uint64_t earliest = UINT64_MAX;
+    const struct line *line;
+    LIST_FOREACH (line, &scheduler->gathering, link)
+        earliest = MIN(earliest, line->deadline);
+    if (earliest == UINT64_MAX)
+        return;
+    const struct itimerspec when = { .it_value = { (time_t)(earliest / NS_IN_A_SECOND),
+                                                   (long)(earliest % NS_IN_A_SECOND) } };
+    timerfd_settime(scheduler->timer, TFD_TIMER_ABSTIME, &when, NULL);
+}
+
+static void consider(struct line *line) {
+    if (line->is_running || TAILQ_EMPTY(&line->waiting))
+        return;
+    const bool waits =
+        line->expected > 0 && uv_hrtime() < line->deadline && !would_fill_a_pass(line);
+    if (waits && !line->is_gathering) {
+        LIST_INSERT_HEAD(&line->scheduler->gathering, line, link);
+        set_timer(line->scheduler);
+    } else if (!waits && line->is_gathering) {
+        LIST_REMOVE(line, link);
+    }
+    line->is_gathering = waits;
+    if (!waits)
+        start_pass(line);
+}
+
+static void on_timer(uv_poll_t *poll, int status, int events) {
+    struct scheduler *scheduler = CONTAINER_OF(poll, struct scheduler, timer_poll);
+    uint64_t expirations;
+    if (read(scheduler->timer, &expirations, sizeof expirations) < 0)
+        return;
+    for (struct line *line = LIST_FIRST(&scheduler->gathering), *next; line; line = next) {
+        next = LIST_NEXT(line, link);
+        consider(line);
+    }
+    set_timer(scheduler);
+}
+
+static void note_arrival(struct line *line, struct sampler *sampler) {
+    const bool is_back = sampler->model == model_of(line)->number;
+    if (is_back && sampler->deadline == line->deadline && sampler->misses < MISSES_TO_GIVE_UP)
+        line->expected--;
+    if (is_back && uv_hrtime() <= sampler->deadline)
+        sampler->misses = 0;
+    else if (sampler->model)
+        sampler->misses = MIN(sampler->misses + 1, MISSES_TO_GIVE_UP);
+}
+
+void scheduler_submit(struct scheduler *scheduler, struct demand *demand) {
+    struct line *line = &demand->model->line;
+    line->scheduler = scheduler;
+    note_arrival(line, demand->sampler);
+    TAILQ_INSERT_TAIL(&line->waiting, demand, link);
+    engine_stay_awake(scheduler->engine);
+    consider(line);
+}
+
+clmath_status scheduler_start(struct scheduler *scheduler, struct engine *engine,
+                              clmath_error *err) {
+    const int timer = timerfd_create(CLOCK_MONOTONIC, TFD_NONBLOCK | TFD_CLOEXEC);
+    if (timer < 0)
+        return clmath_fail(err, CLMATH_E_NO_MEMORY, "cannot make a timer: %s", strerror(errno));
+    *scheduler = (struct scheduler){ .engine = engine, .timer = timer };
+    uv_poll_init(engine->loop, &scheduler->timer_poll, timer);
+    uv_poll_start(&scheduler->timer_poll, UV_READABLE, on_timer);
+    return CLMATH_OK;
+}
+
+void scheduler_stop(struct scheduler *scheduler) {
+    if (!scheduler->engine)
+        return;
+    uv_close((uv_handle_t *)&scheduler->timer_poll, NULL);
+    close(scheduler->timer);
+}

@@ -1,0 +1,48 @@
+/* Decides which gradients share a pass.
+ *
+ * A model has one pass under way at a time, and the gradient worker takes passes in turn, so no
+ * model starves another. Samplers fall into step if a pass waits for those that the one before it
+ * answered. It waits for a fraction of what a pass costs, and only for samplers that have lately
+ * come back in time. A lone sampler is itself all that is expected, so it never waits. */
+#pragma once
+
+#include "daemon/glm/model.h"
+#include "daemon/work/task.h"
+
+/* What is remembered of a connection. Starts as zeros. */
+struct sampler {
+    int32_t model;
+    uint64_t deadline; /* of the line that answered it last */
+    int misses;        /* in a row */
+};
+
+/* A request for the gradients of some chains. The task is resumed when all have been answered. */
+struct demand {
+    struct task *task;
+    struct sampler *sampler;
+    struct model *model;
+    enum purpose purpose;        /* for which the model is prepared */
+    const struct operand *theta; /* on the host */
+    bool propto;
+    int64_t chains;
+    double *lp, *gradients;
+    clmath_error *statuses;
+
+    int64_t seated, answered;
+    TAILQ_ENTRY(demand) link;
+};
+
+struct scheduler {
+    struct engine *engine;
+    /* libuv's timers count milliseconds, which is longer than most passes on a GPU. */
+    int timer;
+    uv_poll_t timer_poll;
+    LIST_HEAD(, line) gathering;
+    int64_t gradients, passes;
+};
+
+clmath_status scheduler_start(struct scheduler *scheduler, struct engine *engine,
+                              clmath_error *err);
+void scheduler_stop(struct scheduler *scheduler);
+
+void scheduler_submit(struct scheduler *scheduler, struct demand *demand);

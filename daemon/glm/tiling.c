@@ -1,0 +1,117 @@
+#include "daemon/glm/tiling.h"
+
+#include "daemon/device/program.h"
+#include "daemon/glm/tune.h" // TUNE
+
+enum {
+    PANEL_THREADS = 4, /* each holds two rows */
+    WARP = 32,
+    FRAGMENT_COLUMNS = 8,
+    USUAL_THREADS = 128,
+};
+
+/* Only the data-centre cards, whose capability is x.0, are fast at doubles. */
+static int try_tensor_instructions(struct device *device) {
+    const struct device_facts *facts = device_facts(device);
+    if (facts->nvidia_major < 8 || facts->nvidia_minor != 0)
+        return 0;
+    struct recipe trial = { .sources = { "real.cl", "tensor.cl", "tensor_trial.cl" } };
+    recipe_define(&trial, "LANES", 1);
+    recipe_define(&trial, "TENSOR", facts->nvidia_major);
+    return program_builds(device, &trial) ? facts->nvidia_major : 0;
+}
+
+struct target target_for(struct device *device, enum skeleton wish) {
+    const struct device_facts *facts = device_facts(device);
+    const bool wants_gpu = wish == BEST_SKELETON ? facts->is_gpu : wish == GPU_SKELETON;
+    if (!wants_gpu || facts->max_threads < PANEL_THREADS)
+        return (struct target){ facts, .skeleton = CPU_SKELETON };
+    return (struct target){ facts, GPU_SKELETON, try_tensor_instructions(device) };
+}
+
+/* An upper bound on the local arrays of kernels/glm/gpu_one_pass.cl. */
+static uint64_t local_bytes(const struct tiling *tiling, int width) {
+    const int parts = MAX(tiling->slices * width * (tiling->rows + 2), 4 * tiling->threads);
+    const int d_eta = width * (tiling->rows + 8), parameters = 16 * width;
+    return sizeof(double) * (uint64_t)(parts + d_eta + parameters);
+}
+
+static struct tiling within_local_memory(const struct target *target, struct tiling tiling) {
+    while (tiling.max_width > 0 &&
+           local_bytes(&tiling, tiling.max_width) > target->facts->local_memory)
+        tiling.max_width /= 2;
+    return tiling;
+}
+
+/* A thread's tile and sums have to stay in its registers. */
+static struct tiling for_plain_arithmetic(const struct target *target, int columns, int panels) {
+    enum { GOOD_COLUMNS = 12, MOST_COLUMNS = 16, MOST_SUMS = 96, MOST_THREADS = 256 };
+    const int most_threads = (int)power_of_two_below(MIN(target->facts->max_threads, MOST_THREADS));
+    int slices = (int)power_of_two_above(howmany(columns, GOOD_COLUMNS));
+    slices = tune("slices", MIN(slices, most_threads / PANEL_THREADS));
+    const int threads =
+        tune("threads", MIN(MAX(USUAL_THREADS, slices * PANEL_THREADS), most_threads));
+    const int thread_columns = MIN(howmany(columns, slices), MOST_COLUMNS);
+    panels = tune("panels", panels);
+    return within_local_memory(
+        target, (struct tiling){
+                    .threads = threads,
+                    .slices = slices,
+                    .rows = threads / PANEL_THREADS / slices * panels * PANEL_ROWS,
+                    .columns = thread_columns * slices,
+                    .max_width = (int)power_of_two_below(MOST_SUMS / thread_columns),
+                    .groups_per_unit = tune("per_unit", 512 / MAX(threads, USUAL_THREADS)),
+                });
+}
+
+static struct tiling for_tensor_cores(const struct target *target, int columns) {
+    enum {
+        GOOD_FRAGMENTS = 8,
+        MOST_FRAGMENTS = 16,
+        MOST_SLICES = 8,
+        MOST_PANELS = 4,
+        MOST_SUMS = 32
+    };
+    const int fragments = howmany(columns, FRAGMENT_COLUMNS);
+    const int slices = tune(
+        "slices", MIN((int)power_of_two_above(howmany(fragments, GOOD_FRAGMENTS)), MOST_SLICES));
+    const int warp_fragments = MIN(howmany(fragments, slices), MOST_FRAGMENTS);
+    const int panels =
+        tune("panels", MIN((int)power_of_two_below(MOST_FRAGMENTS / warp_fragments), MOST_PANELS));
+    const int threads = tune("threads", MAX(USUAL_THREADS, slices * WARP));
+    return within_local_memory(
+        target,
+        (struct tiling){
+            .tensor = tune("tensor", target->tensor),
+            .threads = threads,
+            .slices = slices,
+            .rows = threads / WARP / slices * panels * PANEL_ROWS,
+            .columns = warp_fragments * slices * FRAGMENT_COLUMNS,
+            .max_width =
+                tune("max_width", 8 * (int)power_of_two_below(MIN(MOST_SUMS / warp_fragments, 4))),
+            .groups_per_unit = tune("per_unit", 512 / threads),
+        });
+}
+
+static struct tiling for_gpu(const struct target *target, int columns, int panels) {
+    return tune("tensor", target->tensor) ? for_tensor_cores(target, columns)
+                                          : for_plain_arithmetic(target, columns, panels);
+}
+
+struct tiling tiling_choose(const struct target *target, const struct shape *shape) {
+    enum { BLOCK_COLUMNS = 256, BLOCK_WIDTH = 8 };
+    if (target->skeleton == CPU_SKELETON)
+        return (struct tiling){ CPU_TILES, .rows = CPU_TILE_PANELS * PANEL_ROWS,
+                                .groups_per_unit = 4 };
+
+    const int columns = (int)shape->columns + 1;
+    struct tiling tiling = for_gpu(target, columns, 1);
+    if (tiling.columns >= columns && tiling.max_width >= shape->predictors) {
+        tiling.kind = ONE_PASS;
+        return tiling;
+    }
+    tiling = for_gpu(target, MIN(columns, BLOCK_COLUMNS), columns < BLOCK_COLUMNS ? 1 : 2);
+    tiling.kind = TWO_PASSES;
+    tiling.max_width = MAX(MIN(tiling.max_width, BLOCK_WIDTH), 1);
+    return tiling;
+}

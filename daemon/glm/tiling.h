@@ -1,0 +1,31 @@
+/* How a skeleton cuts x into tiles. This fixes the order of summation, so it follows from the
+ * device and a model's sizes alone. */
+#pragma once
+
+#include "daemon/device/device.h"
+#include "daemon/glm/definition.h"
+
+enum skeleton { BEST_SKELETON, CPU_SKELETON, GPU_SKELETON };
+
+/* What kernels are built for. */
+struct target {
+    const struct device_facts *facts;
+    enum skeleton skeleton;
+    int tensor; /* the compute capability, where the tensor instructions are to be used */
+};
+
+/* May compile a trial kernel. */
+struct target target_for(struct device *device, enum skeleton wish);
+
+enum { CPU_TILE_PANELS = 4 };
+
+struct tiling {
+    enum { CPU_TILES, ONE_PASS, TWO_PASSES } kind;
+    int tensor;
+    int threads, slices;
+    int rows, columns;
+    int max_width; /* the predictors that a tile can serve at once */
+    int groups_per_unit;
+};
+
+struct tiling tiling_choose(const struct target *target, const struct shape *shape);

@@ -1,0 +1,34 @@
+/* A request on its way through a method's steps. */
+#pragma once
+
+#include "daemon/methods/arguments.h"
+#include "daemon/methods/service.h"
+
+/* A method's state begins with this, and the rest of it starts as zeros. */
+struct call {
+    struct task task;
+    const struct handler *handler;
+    struct service *service;
+    struct client *client;
+    const struct caller *caller;
+    const msgpack_object *arguments; /* checked against the method's table row */
+    msgpack_packer *result;
+};
+
+struct handler {
+    const struct step *steps;
+    size_t state_size;
+    /* Optional. On the loop, however far the steps got. */
+    void (*clear)(void *state, const clmath_error *failure);
+};
+
+#define STEPS(...) ((const struct step[]){ __VA_ARGS__, { 0 } })
+
+/* For a method that is over in one step on the loop. */
+#define AT_ONCE(function)                                                                          \
+    { .steps = STEPS({ ON_LOOP, (function) }) }
+
+static inline clmath_status call_return_nothing(const struct call *call) {
+    msgpack_pack_map(call->result, 0);
+    return CLMATH_OK;
+}

@@ -1,0 +1,190 @@
+/* The methods that begin, list and end models. */
+#include "daemon/glm/prepare.h"
+#include "daemon/methods/glm_definition.h"
+#include "daemon/methods/methods.h"
+
+static void pack_layout(msgpack_packer *packer, const struct layout *layout) {
+    msgpack_pack_array(packer, (size_t)layout->count);
+    for (int i = 0; i < layout->count; i++) {
+        msgpack_pack_map(packer, 3);
+        clmath_pack_text_field(packer, "name", layout->parameters[i].name);
+        clmath_pack_integer_field(packer, "offset", layout->parameters[i].offset);
+        clmath_pack_text(packer, "shape");
+        clmath_pack_shape(packer, &layout->parameters[i].type);
+    }
+}
+
+/* Opens a map, and leaves room in it for `more` fields. */
+static void pack_model(msgpack_packer *packer, const struct model *model, size_t more) {
+    char digest[2 * sizeof model->digest + 1];
+    for (size_t i = 0; i < sizeof model->digest; i++)
+        snprintf(digest + 2 * i, 3, "%02x", model->digest.digest[i]);
+    msgpack_pack_map(packer, 7 + more);
+    clmath_pack_integer_field(packer, "model", model->number);
+    clmath_pack_text_field(packer, "digest", digest);
+    clmath_pack_text_field(packer, "family", model->shape.family->name);
+    clmath_pack_integer_field(packer, "rows", model->shape.rows);
+    clmath_pack_integer_field(packer, "columns", model->shape.columns);
+    clmath_pack_integer_field(packer, "dim", model->layout.dim);
+    clmath_pack_text(packer, "layout");
+    pack_layout(packer, &model->layout);
+}
+
+static clmath_status look_up(const struct call *call, struct model **out, clmath_error *err) {
+    const struct registry *registry = &call->service->registry;
+    const bool by_name = argument(call->arguments, "name");
+    if (by_name == !!argument(call->arguments, "model"))
+        return clmath_fail(err, CLMATH_E_INVALID, "to find a model, give either name or model");
+    if (by_name)
+        return registry_find_name(registry, call->caller,
+                                  argument_text(call->arguments, "name").text, out, err);
+    return registry_find_number(registry, call->caller, argument_count(call->arguments, "model", 0),
+                                out, err);
+}
+
+struct bind {
+    struct call call;
+    struct bid bid;
+    struct definition definition;
+    struct model *model;
+    bool is_bound; /* it was so before this request */
+    struct preparation preparation;
+};
+
+static clmath_status take_hold(struct bind *bind, clmath_error *err) {
+    const msgpack_object *map = bind->call.arguments;
+    for (uint32_t i = 0; map && i < map->via.map.size; i++) {
+        const msgpack_object_kv *field = &map->via.map.ptr[i];
+        if (field->val.type != MSGPACK_OBJECT_NIL && !clmath_is_text(&field->key, "name") &&
+            !clmath_is_text(&field->key, "model"))
+            return clmath_fail(
+                err, CLMATH_E_INVALID,
+                "glm.bind needs the argument family, unless it has name or model alone");
+    }
+    struct model *model;
+    CLMATH_TRY(look_up(&bind->call, &model, err));
+    bind->model = model_ref(model);
+    bind->is_bound = true;
+    return CLMATH_OK;
+}
+
+static clmath_status read_bind(void *state, struct worker *worker, clmath_error *err) {
+    struct bind *bind = state;
+    struct call *call = &bind->call;
+    struct definition *definition = &bind->definition;
+    bind->bid.caller = call->caller;
+    if (!argument(call->arguments, "family"))
+        return take_hold(bind, err);
+    if (argument(call->arguments, "model"))
+        return clmath_fail(
+            err, CLMATH_E_INVALID,
+            "glm.bind takes either family or model, since a model's number follows from its data");
+
+    memcpy(bind->bid.name, argument_text(call->arguments, "name").text, sizeof bind->bid.name);
+    bind->bid.replace = argument_flag(call->arguments, "replace", false);
+    CLMATH_TRY(definition_read(call, false, definition, err));
+    CLMATH_TRY(family_check_argument(call, definition->family, "classes",
+                                     definition->family->classes != NO_CLASSES, err));
+    definition->classes = argument_count(call->arguments, "classes", 0);
+    definition->has_intercept = argument_flag(call->arguments, "intercept", true);
+    CLMATH_TRY(
+        model_new(&call->service->engine, &call->service->target, definition, &bind->model, err));
+    call->task.job.is_brief = model_is_small(bind->model);
+    return CLMATH_OK;
+}
+
+static bool is_bound(const void *state) {
+    return ((const struct bind *)state)->is_bound;
+}
+
+static clmath_status inspect(void *state, struct worker *worker, clmath_error *err) {
+    struct bind *bind = state;
+    return model_inspect(bind->model, &bind->definition, worker, err);
+}
+
+static clmath_status admit(void *state, struct worker *worker, clmath_error *err) {
+    struct bind *bind = state;
+    return registry_admit(&bind->call.service->registry, &bind->bid, &bind->model, &bind->is_bound,
+                          err);
+}
+
+static clmath_status make_ready(void *state, struct worker *worker, clmath_error *err) {
+    struct bind *bind = state;
+    bind->preparation = (struct preparation){ .caller = &bind->call.task,
+                                              .model = bind->model,
+                                              .definition = &bind->definition,
+                                              .purpose = FOR_GRADIENTS };
+    prepare(&bind->preparation);
+    return CLMATH_OK;
+}
+
+static clmath_status claim(void *state, struct worker *worker, clmath_error *err) {
+    struct bind *bind = state;
+    CLMATH_TRY(registry_claim(&bind->call.service->registry, &bind->bid, bind->model, err));
+    pack_model(bind->call.result, bind->model, 0);
+    return CLMATH_OK;
+}
+
+static void clear_bind(void *state, const clmath_error *failure) {
+    struct bind *bind = state;
+    model_unref(bind->model);
+    definition_clear(&bind->definition);
+}
+
+const struct handler handle_glm_bind = {
+    STEPS({ ON_LOOP, read_bind }, { ON_BULK, inspect, .unless = is_bound },
+          { ON_LOOP, admit, .unless = is_bound }, { HANDED_OVER, make_ready, .unless = is_bound },
+          /* Others may have bound the same model, or taken its name, in the meantime. */
+          { ON_LOOP, admit, .unless = is_bound }, { ON_LOOP, claim }),
+    sizeof(struct bind), clear_bind
+};
+
+static clmath_status unbind(void *state, struct worker *worker, clmath_error *err) {
+    const struct call *call = state;
+    struct model *model;
+    CLMATH_TRY(look_up(call, &model, err));
+    CLMATH_TRY(registry_release(&call->service->registry, call->caller, model, err));
+    return call_return_nothing(call);
+}
+
+const struct handler handle_glm_unbind = AT_ONCE(unbind);
+
+static clmath_status evict(void *state, struct worker *worker, clmath_error *err) {
+    const struct call *call = state;
+    struct model *model;
+    CLMATH_TRY(look_up(call, &model, err));
+    registry_end_model(&call->service->registry, model);
+    return call_return_nothing(call);
+}
+
+const struct handler handle_glm_evict = AT_ONCE(evict);
+
+static void pack_names(msgpack_packer *packer, const struct claim *first) {
+    size_t count = 0;
+    for (const struct claim *it = first; it && it->model == first->model; it = TAILQ_NEXT(it, link))
+        count += !it->connection;
+    clmath_pack_text(packer, "names");
+    msgpack_pack_array(packer, count);
+    for (const struct claim *it = first; it && it->model == first->model; it = TAILQ_NEXT(it, link))
+        if (!it->connection)
+            clmath_pack_text(packer, it->name);
+}
+
+static clmath_status list(void *state, struct worker *worker, clmath_error *err) {
+    const struct call *call = state;
+    const struct registry *registry = &call->service->registry;
+    size_t count = 0;
+    for (const struct claim *it = NULL; (it = registry_next_model(registry, it));)
+        count += it->uid == call->caller->uid;
+    msgpack_pack_map(call->result, 1);
+    clmath_pack_text(call->result, "models");
+    msgpack_pack_array(call->result, count);
+    for (const struct claim *it = NULL; (it = registry_next_model(registry, it));)
+        if (it->uid == call->caller->uid) {
+            pack_model(call->result, it->model, 1);
+            pack_names(call->result, it);
+        }
+    return CLMATH_OK;
+}
+
+const struct handler handle_glm_list = AT_ONCE(list);

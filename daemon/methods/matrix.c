@@ -1,0 +1,106 @@
+/* The methods for matrices that are resident. */
+#include "daemon/methods/methods.h"
+#include "daemon/methods/operands.h"
+
+static clmath_status find(const struct call *call, struct entry **out, clmath_error *err) {
+    return store_find(&call->service->store, call->caller,
+                      argument_text(call->arguments, "name").text, out, err);
+}
+
+struct get {
+    struct call call;
+    struct matrix *matrix;
+    int64_t first;
+    clmath_array rows; /* in the reply */
+};
+
+static clmath_status get_begin(void *state, struct worker *worker, clmath_error *err) {
+    struct get *get = state;
+    struct call *call = &get->call;
+    struct entry *entry;
+    CLMATH_TRY(find(call, &entry, err));
+    get->matrix = matrix_ref(entry->matrix);
+    get->rows = entry->matrix->type;
+    get->rows.order = CLMATH_COLUMN_MAJOR;
+    CLMATH_TRY(range_read(call, clmath_array_rows(&get->rows), "the matrix", &get->first,
+                          &get->rows.shape[0], err));
+    if (get->rows.shape[0] == 0)
+        get->rows.rank = MAX(get->rows.rank, 1);
+    CLMATH_TRY(reply_check_size(clmath_array_bytes(&get->rows),
+                                "fetch it in pieces, with first and count", err));
+
+    call->task.job.is_brief = true;
+    msgpack_pack_map(call->result, 3);
+    clmath_pack_integer_field(call->result, "serial", entry->serial);
+    clmath_pack_text(call->result, "shape");
+    clmath_pack_shape(call->result, &entry->matrix->type);
+    clmath_pack_text(call->result, "value");
+    return reply_reserve_array(&call->client->reply, &get->rows, err);
+}
+
+static clmath_status get_rows(void *state, struct worker *worker, clmath_error *err) {
+    const struct get *get = state;
+    return matrix_read(get->matrix, worker, get->first, &get->rows, err);
+}
+
+static void get_clear(void *state, const clmath_error *failure) {
+    matrix_unref(((struct get *)state)->matrix);
+}
+
+const struct handler handle_matrix_get = { STEPS({ ON_LOOP, get_begin }, { ON_BULK, get_rows }),
+                                           sizeof(struct get), get_clear };
+
+static void pack_entry(const struct call *call, const struct entry *entry) {
+    const struct matrix *matrix = entry->matrix;
+    const bool is_own = entry->owner.uid == call->caller->uid;
+    struct text name;
+    snprintf(name.text, sizeof name.text, "%s%s%s", is_own ? "" : entry->owner.user,
+             is_own ? "" : "/", entry->listing.name);
+    msgpack_pack_map(call->result, 7);
+    clmath_pack_text_field(call->result, "name", name.text);
+    clmath_pack_text_field(call->result, "dtype", clmath_dtype_name(matrix->type.dtype));
+    clmath_pack_text(call->result, "shape");
+    clmath_pack_shape(call->result, &matrix->type);
+    clmath_pack_integer_field(call->result, "bytes", (int64_t)matrix->bytes);
+    clmath_pack_bool_field(call->result, "shared", entry->listing.is_shared);
+    clmath_pack_bool_field(call->result, "temporary", entry->listing.is_temporary);
+    clmath_pack_integer_field(call->result, "models",
+                              registry_count_users(&call->service->registry, matrix));
+}
+
+static clmath_status list(void *state, struct worker *worker, clmath_error *err) {
+    const struct call *call = state;
+    const struct entry *entry;
+    size_t count = 0;
+    TAILQ_FOREACH (entry, &call->service->store.entries, link)
+        count += store_shows(entry, call->caller);
+    msgpack_pack_map(call->result, 1);
+    clmath_pack_text(call->result, "matrices");
+    msgpack_pack_array(call->result, count);
+    TAILQ_FOREACH (entry, &call->service->store.entries, link)
+        if (store_shows(entry, call->caller))
+            pack_entry(call, entry);
+    return CLMATH_OK;
+}
+
+const struct handler handle_matrix_list = AT_ONCE(list);
+
+static clmath_status evict(void *state, struct worker *worker, clmath_error *err) {
+    const struct call *call = state;
+    struct service *service = call->service;
+    struct entry *entry;
+    CLMATH_TRY(find(call, &entry, err));
+    if (entry->owner.uid != call->caller->uid)
+        return clmath_fail(err, CLMATH_E_DENIED, "the matrix '%s' belongs to %s",
+                           entry->listing.name, entry->owner.user);
+    const int64_t users = registry_count_users(&service->registry, entry->matrix);
+    if (users > 0 && !argument_flag(call->arguments, "force", false))
+        return clmath_fail(
+            err, CLMATH_E_BUSY, "the matrix '%s' is used by %" PRId64 " %s", entry->listing.name,
+            users, users == 1 ? "model, which force would end" : "models, which force would end");
+    registry_end_users(&service->registry, entry->matrix);
+    store_remove(&service->store, entry);
+    return call_return_nothing(call);
+}
+
+const struct handler handle_matrix_evict = AT_ONCE(evict);

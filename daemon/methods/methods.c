@@ -1,0 +1,130 @@
+#include "daemon/methods/methods.h"
+
+#define ARGUMENTS(...) ((const struct argument[]){ __VA_ARGS__, { 0 } })
+#define NO_ARGUMENTS ((const struct argument[]){ { 0 } })
+
+/* clang-format off */
+#define HOW_TO_KEEP \
+    { "replace", ARG_FLAG, OPTIONAL, "Take over the name if it is in use. Models keep the old matrix" }, \
+    { "share", ARG_FLAG, OPTIONAL, "Let other users read it, as `user/name`" }, \
+    { "temporary", ARG_FLAG, OPTIONAL, "It ends with this connection" }
+
+#define RANGE_OF_ROWS \
+    { "first", ARG_COUNT, OPTIONAL, "The first row, counted from 0. Default: 0" }, \
+    { "count", ARG_COUNT, OPTIONAL, "How many rows. Default: all the rest" }
+
+#define DEFINITION(presence) \
+    { "family", ARG_TEXT, presence, "One of the [families](models.md#families)" }, \
+    { "y", ARG_OPERAND, presence, "The response" }, \
+    { "x", ARG_OPERAND, presence, "N by K; or a vector of K, which serves as every row" }, \
+    { "trials", ARG_OPERAND, OPTIONAL, "For the binomial" }, \
+    { "weights", ARG_OPERAND, OPTIONAL, "Multiply each row's log density" }, \
+    { "offset", ARG_OPERAND, OPTIONAL, "Is added to the predictor" }, \
+    { "groups", ARG_LIST, OPTIONAL, "[Group terms](models.md#terms)" }
+
+#define PROPTO { "propto", ARG_FLAG, OPTIONAL, "Leave out of `lp` the terms that depend on no parameter" }
+#define UPLOAD { "name", ARG_TEXT, REQUIRED, "As given to `matrix.begin`" }
+#define MODEL { "model", ARG_COUNT, REQUIRED, "The model's number" }
+
+const struct method methods[] = {
+    { "hello", &handle_hello, "Says what the daemon is.", NO_ARGUMENTS,
+      "`protocol`, `version`, `device`, and the [`limits`](protocol.md#limits)." },
+
+    { "stats", &handle_stats, "Reports the counters.", NO_ARGUMENTS,
+      "`uptime_seconds`, `clients`, `requests`, `matrices`, `models`; `memory_used` and `memory_limit`, in "
+      "bytes of the device; `glm_gradients`, the chains that `glm.grad` has answered, and `glm_passes`, the "
+      "reads of X for those." },
+
+    { "matrix.put", &handle_matrix_put, "Stores a matrix that fits in one message.",
+      ARGUMENTS({ "name", ARG_NAME, REQUIRED, "What to call it" },
+                { "value", ARG_VALUE, REQUIRED, "Of rank 0, 1 or 2, which is kept" },
+                HOW_TO_KEEP),
+      NULL },
+
+    { "matrix.begin", &handle_matrix_begin,
+      "Starts an upload of any size, and reserves its memory. The upload belongs to this connection, and "
+      "nobody sees the matrix until it is committed.",
+      ARGUMENTS({ "name", ARG_NAME, REQUIRED, "What to call it" },
+                { "dtype", ARG_TEXT, REQUIRED, "`f64`, `i32` or `c128`" },
+                { "shape", ARG_LIST, REQUIRED, "The sizes of the whole matrix" },
+                HOW_TO_KEEP),
+      NULL },
+
+    { "matrix.append", &handle_matrix_append,
+      "Adds the next rows to an upload. Appends may be pipelined: a failure ends the upload, so that no "
+      "later one can leave a hole.",
+      ARGUMENTS(UPLOAD,
+                { "value", ARG_VALUE, REQUIRED, "Any number of rows, with the upload's dtype, rank and columns" }),
+      NULL },
+
+    { "matrix.commit", &handle_matrix_commit, "Ends an upload, and makes its matrix visible if it has all its rows.",
+      ARGUMENTS(UPLOAD), NULL },
+
+    { "matrix.abort", &handle_matrix_abort, "Ends an upload without a trace.", ARGUMENTS(UPLOAD), NULL },
+
+    { "matrix.get", &handle_matrix_get, "Fetches a matrix, or some of its rows.",
+      ARGUMENTS({ "name", ARG_TEXT, REQUIRED, "A resident matrix" }, RANGE_OF_ROWS),
+      "`value`; the `shape` of the whole matrix; and its `serial`, which differs once the name has been "
+      "replaced." },
+
+    { "matrix.list", &handle_matrix_list, "Lists your matrices and the shared ones, by name.", NO_ARGUMENTS,
+      "`matrices`: maps with `name`, `dtype`, `shape`, `bytes`, `shared`, `temporary`, and `models`, the "
+      "number that use it." },
+
+    { "matrix.evict", &handle_matrix_evict, "Removes a matrix. It is `busy` while a model uses it.",
+      ARGUMENTS({ "name", ARG_TEXT, REQUIRED, "One of your matrices" },
+                { "force", ARG_FLAG, OPTIONAL, "End the models that use it" }),
+      NULL },
+
+    { "glm.eval", &handle_glm_eval,
+      "Evaluates a log density and its gradient once. The data are checked on every call, so samplers "
+      "should bind a model instead.",
+      ARGUMENTS(DEFINITION(REQUIRED),
+                { "alpha", ARG_OPERAND, OPTIONAL, "The intercept: a number, or one for each row" },
+                { "beta", ARG_OPERAND, REQUIRED, "A coefficient for each column of x" },
+                { "cuts", ARG_OPERAND, OPTIONAL, "The cut points of an ordered family" },
+                { "the family's parameters", ARG_PARAMETER, OPTIONAL, "Such as `sigma`: a number, or one for each row" },
+                PROPTO,
+                { "want", ARG_LIST, OPTIONAL, "Any of `d_x`, `d_y` (for a real y) and `pointwise`" }),
+      "`lp`; `d_alpha`, `d_beta` and so on, each in its parameter's shape; the list `d_u`, if there are "
+      "`groups`; and what was wanted." },
+
+    { "glm.bind", &handle_glm_bind,
+      "Checks the data, compiles the kernels and holds the model for this connection. With `name` or "
+      "`model` alone, it takes hold of a model that is bound already.",
+      ARGUMENTS(DEFINITION(OPTIONAL),
+                { "classes", ARG_COUNT, OPTIONAL, "How many, for a family that has them" },
+                { "intercept", ARG_FLAG, OPTIONAL, "Whether there is an `alpha`. Default: true" },
+                { "name", ARG_NAME, OPTIONAL, "A named model lasts until it is evicted" },
+                { "replace", ARG_FLAG, OPTIONAL, "Move the name here from another model" },
+                { "model", ARG_COUNT, OPTIONAL, "A model's number" }),
+      "`model`, `digest`, `family`, `rows`, `columns`, `dim`, and the `layout` of theta: maps with `name`, "
+      "`offset` (from 0) and `shape`." },
+
+    { "glm.grad", &handle_glm_grad, "Evaluates a model's log density and its gradient.",
+      ARGUMENTS(MODEL,
+                { "theta", ARG_OPERAND, REQUIRED, "A vector of `dim`; or `dim` by chains, for a batch" },
+                PROPTO),
+      "`lp` and `grad`. For a batch both gain its dimension, and `status` lists nil or an error for each "
+      "chain. One that failed has an `lp` of -inf and a zero gradient." },
+
+    { "glm.rows", &handle_glm_rows, "Evaluates a model on a range of its rows, and reads no others.",
+      ARGUMENTS(MODEL,
+                { "theta", ARG_OPERAND, REQUIRED, "A vector of `dim`" },
+                { "what", ARG_TEXT, REQUIRED, "`pointwise`, each row's weighted log density, or `eta`" },
+                RANGE_OF_ROWS),
+      "`value`: a vector, or a matrix where eta has a column for each class." },
+
+    { "glm.unbind", &handle_glm_unbind, "Gives up this connection's hold on a model.", ARGUMENTS(MODEL), NULL },
+
+    { "glm.list", &handle_glm_list, "Lists your models.", NO_ARGUMENTS,
+      "`models`: what `glm.bind` gives for each, and its `names`." },
+
+    { "glm.evict", &handle_glm_evict, "Ends a model, whoever holds it. Give one of the arguments.",
+      ARGUMENTS({ "name", ARG_TEXT, OPTIONAL, "One of its names" },
+                { "model", ARG_COUNT, OPTIONAL, "Its number" }),
+      NULL },
+
+    { 0 },
+};
+/* clang-format on */

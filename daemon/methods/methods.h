@@ -1,0 +1,25 @@
+/* The one table of methods. docs/methods.md is printed from it. */
+#pragma once
+
+#include "daemon/methods/call.h"
+
+struct method {
+    const char *name;
+    const struct handler *handler;
+    const char *summary;
+    const struct argument *arguments;
+    const char *result;
+};
+
+/* Ends with a NULL name. */
+extern const struct method methods[];
+
+extern const struct handler handle_hello, handle_stats;
+extern const struct handler handle_matrix_get, handle_matrix_list, handle_matrix_evict;
+extern const struct handler handle_matrix_put, handle_matrix_begin, handle_matrix_append,
+    handle_matrix_commit, handle_matrix_abort;
+extern const struct handler handle_glm_eval, handle_glm_grad, handle_glm_rows;
+extern const struct handler handle_glm_bind, handle_glm_unbind, handle_glm_list, handle_glm_evict;
+
+/* Ends the uploads that a client has left unfinished. */
+void uploads_abandon(struct client *client);

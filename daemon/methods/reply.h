@@ -1,0 +1,32 @@
+/* A reply in the making. Packing cannot fail as such: a fault is remembered until the end. */
+#pragma once
+
+#include "daemon/common.h"
+#include "proto/array.h"
+#include "proto/pack.h"
+
+struct reply {
+    msgpack_packer packer;
+    char *bytes;
+    size_t size, capacity;
+    uint32_t id;
+    clmath_status fault;
+};
+
+/* Packs all that comes before the result. */
+void reply_begin(struct reply *reply, uint32_t id);
+
+/* Puts the failure, or a fault in packing, in the place of the result. False if there is not even
+ * the memory for that. */
+bool reply_end(struct reply *reply, const clmath_error *failure);
+
+/* Refuses in advance a result with this many bytes of data. */
+clmath_status reply_check_size(uint64_t bytes, const char *advice, clmath_error *err);
+
+/* Packs an array whose data the caller then writes at array->data, which is not aligned. */
+clmath_status reply_reserve_array(struct reply *reply, clmath_array *array, clmath_error *err);
+
+/* Column-major doubles in the shape of `type`, or a plain number where that has rank 0. */
+void pack_doubles(msgpack_packer *packer, const clmath_array *type, const double *values);
+
+void pack_error(msgpack_packer *packer, const clmath_error *error);

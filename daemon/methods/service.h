@@ -1,0 +1,42 @@
+/* All that the methods work on, and the way in for the server. */
+#pragma once
+
+#include "daemon/glm/registry.h"
+#include "daemon/glm/scheduler.h"
+#include "daemon/methods/reply.h"
+
+struct service {
+    struct engine engine;
+    struct target target;
+    struct store store;
+    struct registry registry;
+    struct scheduler scheduler;
+    uint64_t started_ns;
+    int64_t clients, requests;
+};
+
+/* Takes over the device. Call service_stop even after a failure. */
+clmath_status service_start(struct service *service, uv_loop_t *loop, struct device *device,
+                            enum skeleton skeleton, clmath_error *err);
+void service_stop(struct service *service);
+
+/* A connection, as the methods see it. */
+struct client {
+    struct service *service;
+    struct caller caller;
+    struct sampler sampler;
+    LIST_HEAD(, upload) uploads;
+    struct reply reply;
+    void (*on_answered)(struct client *client, const clmath_error *failure);
+};
+
+/* The rest of *client has been filled in, or is zero. */
+void client_arrive(struct client *client);
+
+/* Packs a result into the client's reply and calls on_answered, perhaps before it returns. A client
+ * makes one call at a time, and its message lasts until then. `arguments` may be NULL. */
+void client_call(struct client *client, const msgpack_object *method,
+                 const msgpack_object *arguments);
+
+/* Between calls. Ends all that depended on the connection. */
+void client_leave(struct client *client);

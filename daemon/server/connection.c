@@ -1,0 +1,258 @@
+#include "daemon/server/connection.h"
+
+#include "daemon/server/inbox.h"
+
+#include <pwd.h>
+#include <sys/socket.h>
+
+/* A client may send a long pipeline before it reads anything, so replies have to be able to wait.
+ */
+enum { MOST_UNSENT = 32 << 20, WORTH_KEEPING = 12 << 20 };
+
+struct connection {
+    uv_pipe_t pipe;
+    struct client client;
+    struct inbox inbox;
+    size_t unsent;      /* the memory of replies that wait for the socket */
+    size_t unsent_seen; /* bytes, when the server last looked for stalled clients */
+    bool is_reading, is_serving, is_in_call;
+    bool has_sent_all; /* the client */
+    bool is_lost;      /* no further request will be served */
+    bool is_closed;
+    LIST_ENTRY(connection) link;
+};
+
+struct parcel {
+    uv_write_t write;
+    char *bytes;
+    size_t weight;
+};
+
+static void serve(struct connection *connection);
+
+static uv_stream_t *stream_of(struct connection *connection) {
+    return (uv_stream_t *)&connection->pipe;
+}
+
+/* -1 once it is closing. */
+static int descriptor_of(struct connection *connection) {
+    int descriptor = -1;
+    uv_fileno((uv_handle_t *)&connection->pipe, &descriptor);
+    return descriptor;
+}
+
+static void free_if_unused(struct connection *connection) {
+    if (!connection->is_closed || connection->is_in_call)
+        return;
+    LIST_REMOVE(connection, link);
+    client_leave(&connection->client);
+    inbox_clear(&connection->inbox);
+    free(connection);
+}
+
+static void on_closed(uv_handle_t *handle) {
+    struct connection *connection = CONTAINER_OF(handle, struct connection, pipe);
+    connection->is_closed = true;
+    free_if_unused(connection);
+}
+
+static bool is_closing(struct connection *connection) {
+    return uv_is_closing((uv_handle_t *)&connection->pipe);
+}
+
+static void hang_up(struct connection *connection) {
+    connection->is_lost = true;
+    if (!is_closing(connection))
+        uv_close((uv_handle_t *)&connection->pipe, on_closed);
+}
+
+static void on_written(uv_write_t *write, int status) {
+    struct parcel *parcel = CONTAINER_OF(write, struct parcel, write);
+    struct connection *connection = CONTAINER_OF(write->handle, struct connection, pipe);
+    connection->unsent -= parcel->weight;
+    free(parcel->bytes);
+    free(parcel);
+    if (status < 0)
+        hang_up(connection);
+    serve(connection);
+}
+
+/* The parcel takes over the reply's memory. */
+static bool send_later(struct connection *connection, size_t sent) {
+    struct reply *reply = &connection->client.reply;
+    struct parcel *parcel = malloc(sizeof *parcel);
+    const uv_buf_t rest = uv_buf_init(reply->bytes + sent, (unsigned)(reply->size - sent));
+    if (!parcel || uv_write(&parcel->write, stream_of(connection), &rest, 1, on_written) < 0) {
+        free(parcel);
+        return false;
+    }
+    parcel->bytes = reply->bytes;
+    parcel->weight = sizeof *parcel + reply->capacity;
+    connection->unsent += parcel->weight;
+    *reply = (struct reply){ 0 };
+    return true;
+}
+
+static bool send_reply(struct connection *connection) {
+    struct reply *reply = &connection->client.reply;
+    const uv_buf_t all = uv_buf_init(reply->bytes, (unsigned)reply->size);
+    const int sent = uv_try_write(stream_of(connection), &all, 1);
+    if (sent < 0 && sent != UV_EAGAIN)
+        return false;
+    if (sent != (int)reply->size)
+        return send_later(connection, (size_t)MAX(sent, 0));
+    if (reply->capacity > WORTH_KEEPING) {
+        free(reply->bytes);
+        *reply = (struct reply){ 0 };
+    }
+    return true;
+}
+
+static void answer(struct connection *connection, const clmath_error *failure) {
+    if (is_closing(connection) || !reply_end(&connection->client.reply, failure) ||
+        !send_reply(connection))
+        hang_up(connection);
+}
+
+static void on_answered(struct client *client, const clmath_error *failure) {
+    struct connection *connection = CONTAINER_OF(client, struct connection, client);
+    answer(connection, failure);
+    inbox_release(&connection->inbox);
+    connection->is_in_call = false;
+    serve(connection);
+    free_if_unused(connection);
+}
+
+static clmath_status begin_request(struct connection *connection, clmath_error *err) {
+    msgpack_object message;
+    CLMATH_TRY(inbox_take(&connection->inbox, &message, err));
+    const bool is_list_of_four =
+        message.type == MSGPACK_OBJECT_ARRAY && message.via.array.size == 4;
+    const msgpack_object *items = is_list_of_four ? message.via.array.ptr : NULL;
+    if (!items || items[0].type != MSGPACK_OBJECT_POSITIVE_INTEGER ||
+        items[0].via.u64 != CLMATH_REQUEST || items[1].type != MSGPACK_OBJECT_POSITIVE_INTEGER ||
+        items[1].via.u64 > UINT32_MAX || items[2].type != MSGPACK_OBJECT_STR ||
+        items[3].type != MSGPACK_OBJECT_ARRAY || items[3].via.array.size > 1)
+        return clmath_fail(
+            err, CLMATH_E_PROTOCOL,
+            "the message is no MessagePack-RPC request: [0, id, method, [arguments]]");
+
+    connection->is_in_call = true;
+    reply_begin(&connection->client.reply, (uint32_t)items[1].via.u64);
+    client_call(&connection->client, &items[2],
+                items[3].via.array.size ? items[3].via.array.ptr : NULL);
+    return CLMATH_OK;
+}
+
+static bool is_ready_for_more(const struct connection *connection) {
+    return !connection->is_lost && !connection->is_in_call && connection->unsent < MOST_UNSENT;
+}
+
+static clmath_status take_requests(struct connection *connection, uint32_t *id, clmath_error *err) {
+    struct inbox *inbox = &connection->inbox;
+    for (;;) {
+        *id = inbox_request_id(inbox);
+        CLMATH_TRY(inbox_scan(inbox, err));
+        if (!is_ready_for_more(connection))
+            return CLMATH_OK;
+        if (!inbox->frame.complete)
+            break;
+        CLMATH_TRY(begin_request(connection, err));
+    }
+    if (connection->has_sent_all && inbox_size(inbox) > 0)
+        return clmath_fail(err, CLMATH_E_PROTOCOL, "the message was cut off after %zu bytes",
+                           inbox_size(inbox));
+    connection->is_lost = connection->has_sent_all;
+    return CLMATH_OK;
+}
+
+static void on_room_wanted(uv_handle_t *handle, size_t suggested, uv_buf_t *room) {
+    *room = inbox_room(&CONTAINER_OF(handle, struct connection, pipe)->inbox);
+}
+
+static void on_read(uv_stream_t *stream, ssize_t bytes, const uv_buf_t *room) {
+    struct connection *connection = CONTAINER_OF(stream, struct connection, pipe);
+    if (bytes >= 0)
+        inbox_received(&connection->inbox, (size_t)bytes);
+    else if (bytes == UV_EOF)
+        connection->has_sent_all = true;
+    else
+        hang_up(connection);
+    serve(connection);
+}
+
+static void set_reading(struct connection *connection, bool wanted) {
+    if (wanted && !connection->is_reading)
+        uv_read_start(stream_of(connection), on_room_wanted, on_read);
+    else if (!wanted && connection->is_reading)
+        uv_read_stop(stream_of(connection));
+    connection->is_reading = wanted;
+}
+
+/* Does whatever can be done now. Every event ends here. */
+static void serve(struct connection *connection) {
+    if (connection->is_serving || is_closing(connection))
+        return;
+    uint32_t id;
+    clmath_error error;
+    connection->is_serving = true;
+    const bool is_sound =
+        connection->is_lost || take_requests(connection, &id, &error) == CLMATH_OK;
+    connection->is_serving = false;
+
+    /* A bad message is answered in its turn, and is the last. */
+    if (!is_sound && !connection->is_in_call && !connection->is_lost) {
+        connection->is_lost = true;
+        reply_begin(&connection->client.reply, id);
+        answer(connection, &error);
+    }
+    if (connection->is_lost && connection->unsent == 0)
+        hang_up(connection);
+    if (!is_closing(connection))
+        set_reading(connection, is_sound && !connection->is_lost && !connection->has_sent_all &&
+                                    !inbox_is_full(&connection->inbox));
+}
+
+static bool identify(struct connection *connection) {
+    struct caller *caller = &connection->client.caller;
+    struct ucred peer;
+    socklen_t size = sizeof peer;
+    if (getsockopt(descriptor_of(connection), SOL_SOCKET, SO_PEERCRED, &peer, &size) < 0)
+        return false;
+    caller->uid = peer.uid;
+    const struct passwd *account = getpwuid(peer.uid);
+    if (account)
+        snprintf(caller->user, sizeof caller->user, "%s", account->pw_name);
+    else
+        snprintf(caller->user, sizeof caller->user, "%u", peer.uid);
+    return true;
+}
+
+void connection_accept(uv_stream_t *listener, struct service *service, struct connections *list) {
+    struct connection *connection = calloc(1, sizeof *connection);
+    if (!connection)
+        return;
+    connection->client = (struct client){ .service = service, .on_answered = on_answered };
+    client_arrive(&connection->client);
+    LIST_INSERT_HEAD(list, connection, link);
+    uv_pipe_init(listener->loop, &connection->pipe, false);
+    if (uv_accept(listener, stream_of(connection)) < 0 || !identify(connection))
+        hang_up(connection);
+    serve(connection);
+}
+
+void connections_wind_up(struct connections *list) {
+    struct connection *connection;
+    LIST_FOREACH (connection, list, link)
+        shutdown(descriptor_of(connection), SHUT_RD);
+}
+
+void connections_drop_stalled(struct connections *list) {
+    struct connection *connection;
+    LIST_FOREACH (connection, list, link) {
+        const size_t unsent = uv_stream_get_write_queue_size(stream_of(connection));
+        if (unsent > 0 && unsent == connection->unsent_seen)
+            hang_up(connection);
+        connection->unsent_seen = unsent;
+    }
+}

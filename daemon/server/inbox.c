@@ -1,0 +1,104 @@
+#include "daemon/server/inbox.h"
+
+enum {
+    READ_AHEAD = 64 << 10,
+    /* Buffers up to this size are kept, so that a stream of chunks meets no fresh pages. */
+    WORTH_KEEPING = 12 << 20,
+    ZONE_BYTES = 4096,
+};
+
+void inbox_clear(struct inbox *inbox) {
+    free(inbox->incoming.data);
+    free(inbox->taken.data);
+    msgpack_zone_free(inbox->zone);
+}
+
+static bool make_room(struct bytes *bytes, size_t size) {
+    if (size <= bytes->capacity)
+        return true;
+    const size_t capacity = MAX(size, bytes->capacity + bytes->capacity / 2);
+    char *grown = realloc(bytes->data, capacity);
+    if (grown)
+        *bytes = (struct bytes){ grown, capacity };
+    return grown;
+}
+
+uv_buf_t inbox_room(struct inbox *inbox) {
+    const size_t size = inbox_size(inbox), wanted = MAX(inbox->frame.length, size) + READ_AHEAD;
+    if (inbox->start > 0)
+        memmove(inbox->incoming.data, inbox->incoming.data + inbox->start, size);
+    inbox->start = 0;
+    inbox->end = size;
+    if (!make_room(&inbox->incoming, wanted))
+        return uv_buf_init(NULL, 0);
+    return uv_buf_init(inbox->incoming.data + size, (unsigned)(wanted - size));
+}
+
+clmath_status inbox_scan(struct inbox *inbox, clmath_error *err) {
+    if (inbox_size(inbox) == 0)
+        return CLMATH_OK;
+    return clmath_frame_scan(&inbox->frame, inbox->incoming.data + inbox->start, inbox_size(inbox),
+                             err);
+}
+
+bool inbox_is_full(const struct inbox *inbox) {
+    return inbox->frame.complete && inbox_size(inbox) >= READ_AHEAD;
+}
+
+/* Whichever is shorter is copied to the other buffer: the message, or what has come after it. */
+static const char *set_aside(struct inbox *inbox) {
+    const size_t length = inbox->frame.length, rest = inbox_size(inbox) - length;
+    const char *message = inbox->incoming.data + inbox->start;
+    const bool is_short = length <= READ_AHEAD;
+    if (!make_room(&inbox->taken, is_short ? length : rest + 1))
+        return NULL;
+    if (is_short) {
+        inbox->start += length;
+        return memcpy(inbox->taken.data, message, length);
+    }
+    const struct bytes other = inbox->taken;
+    memcpy(other.data, message + length, rest);
+    inbox->taken = inbox->incoming;
+    inbox->incoming = other;
+    inbox->start = 0;
+    inbox->end = rest;
+    return message;
+}
+
+clmath_status inbox_take(struct inbox *inbox, msgpack_object *message, clmath_error *err) {
+    if (!inbox->zone)
+        inbox->zone = msgpack_zone_new(ZONE_BYTES);
+    const size_t length = inbox->frame.length;
+    const char *bytes = inbox->zone ? set_aside(inbox) : NULL;
+    if (!bytes)
+        return out_of_memory(err);
+    inbox->frame = (struct clmath_frame){ 0 };
+    /* The scan has ruled out every other failure. */
+    if (msgpack_unpack(bytes, length, NULL, inbox->zone, message) != MSGPACK_UNPACK_SUCCESS)
+        return out_of_memory(err);
+    return CLMATH_OK;
+}
+
+void inbox_release(struct inbox *inbox) {
+    if (inbox->zone)
+        msgpack_zone_clear(inbox->zone);
+    if (inbox->taken.capacity > WORTH_KEEPING) {
+        free(inbox->taken.data);
+        inbox->taken = (struct bytes){ 0 };
+    }
+}
+
+uint32_t inbox_request_id(const struct inbox *inbox) {
+    enum { LIST_OF_FOUR = 0x94, UINT8 = 0xcc, UINT32 = 0xce, LONGEST = 7 };
+    uint8_t head[LONGEST] = { 0 };
+    if (inbox_size(inbox) > 0)
+        memcpy(head, inbox->incoming.data + inbox->start, MIN(inbox_size(inbox), sizeof head));
+    if (head[0] != LIST_OF_FOUR || head[1] != CLMATH_REQUEST)
+        return 0;
+    if (head[2] < UINT8 || head[2] > UINT32)
+        return head[2] <= INT8_MAX ? head[2] : 0;
+    uint32_t id = 0;
+    for (int i = 0; i < 1 << (head[2] - UINT8); i++)
+        id = id << 8 | head[3 + i];
+    return id;
+}

@@ -1,0 +1,30 @@
+/* Work that moves between the loop and the workers, written as a list of steps. The first failure
+ * ends it. Only one step runs at a time, so a step may use its task's state wherever it runs. */
+#pragma once
+
+#include "daemon/work/engine.h"
+
+enum place {
+    ON_LOOP = 1,
+    ON_BULK,
+    ON_GRADIENTS,
+    ON_COMPILER,
+    HANDED_OVER, /* starts on the loop and, unless it fails there, lasts until task_resume */
+};
+
+/* `state` is the struct that begins with the task. `worker` is NULL on the loop. */
+struct step {
+    enum place place;
+    clmath_status (*run)(void *state, struct worker *worker, clmath_error *err);
+    bool (*unless)(const void *state); /* optional, and asked on the loop */
+};
+
+struct task {
+    struct engine *engine;
+    const struct step *step; /* the list ends with an empty one */
+    void (*done)(struct task *task, const clmath_error *failure);
+    struct job job; /* a step may set is_brief for those that follow */
+};
+
+/* Starts a task, or goes on after a step that was handed over. `done` may run before it returns. */
+void task_resume(struct task *task, const clmath_error *failure);

@@ -1,0 +1,63 @@
+/* Group terms on their way into a pass, and the sums by level on their way out. The index of a span
+ * begins with its model's terms; daemon/glm/level_index.h describes the rest. */
+
+#define LEVEL_KERNEL GLM_KERNEL(SUM_SLOTS *SUM_STREAMS)
+
+/* A thread for each predictor of each row, which is the order of a plane. */
+LEVEL_KERNEL glm_shift(GLM_ARGUMENTS) {
+    const global struct group_term *terms = (const global struct group_term *)index;
+    const uint predictors = pass.stage.predictors, width = pass.chains * predictors;
+    const uint cells = ((uint)pass.rows + PANEL_ROWS - 1) / PANEL_ROWS * PANEL_ROWS * width;
+
+    for (uint cell = get_global_id(0); cell < cells; cell += get_global_size(0)) {
+        const uint row = cell / width, w = cell % width;
+        const global double *u = theta + w / predictors * pass.chain_slots + w % predictors;
+        double sum = 0;
+        for (int t = 0; t < pass.group_terms; t++) {
+            const long level = (long)load_field(&pass, table, terms[t].level, row) - 1;
+            sum = fma(load_field(&pass, table, terms[t].z, row),
+                      u[terms[t].slot + level * predictors], sum);
+        }
+        by_row[pass.planes.shift + cell] = sum;
+    }
+}
+
+INLINE double sum_rows(const struct pass *pass, const global int *table, const global int *index,
+                       struct piece piece, const global double *plane, long width) {
+    struct field z = { .encoding = FIELD_SAME, .value = 1 };
+    if (piece.term != NOWHERE)
+        z = ((const global struct group_term *)index)[piece.term].z;
+    double sum = 0;
+    _Pragma("unroll 8") for (int i = piece.first; i < piece.first + piece.count; i++) sum =
+        fma(load_field(pass, table, z, index[i]), plane[index[i] * width], sum);
+    return sum;
+}
+
+INLINE double sum_earlier_pieces(struct piece piece, const global double *sums, long width) {
+    double sum = 0;
+    _Pragma("unroll 8") for (int i = piece.first; i < piece.first + piece.count; i++) sum +=
+        sums[i * width];
+    return sum;
+}
+
+/* A thread for each predictor of each piece. */
+LEVEL_KERNEL glm_sum_levels(GLM_ARGUMENTS) {
+    const global struct piece *pieces = (const global struct piece *)(index + pass.stage.start);
+    const uint predictors = pass.stage.predictors, width = pass.chains * predictors;
+
+    for (uint cell = get_global_id(0); cell < pass.stage.count * width;
+         cell += get_global_size(0)) {
+        const struct piece piece = pieces[cell / width];
+        const uint w = cell % width;
+        const double sum = pass.stage.is_first
+                               ? sum_rows(&pass, table, index, piece, by_row + w, width)
+                               : sum_earlier_pieces(piece, scratch + w, width);
+        if (piece.is_last) {
+            global double *total =
+                &result[w / predictors * pass.chain_slots + piece.target + w % predictors];
+            *total = pass.continues ? *total + sum : sum;
+        } else {
+            scratch[(long)piece.target * width + w] = sum;
+        }
+    }
+}
