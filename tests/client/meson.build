@@ -12,8 +12,6 @@ test_client = executable('test-client',
   dependencies: [clmath_client, check, libm, msgpack],
   link_args: wrap_arguments)
 
-if is_variable('clmathd')
 test('client', test_client,
   args: [clmathd, meson.project_build_root() / 'pocl-cache'],
   timeout: 900)
-endif
