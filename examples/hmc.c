@@ -20,6 +20,7 @@
 
 static const double alpha_prior_sd = 5, beta_prior_sd = 2.5, target_acceptance = 0.85;
 enum { WARMUP = 500, MAX_LEAPFROGS = 1000, MAX_NEWTON_STEPS = 100, BATCHES = 50 };
+enum { MAX_PREDICTORS = 1000 };
 
 struct options {
     const char *socket, *labels, *x, *y;
@@ -317,9 +318,17 @@ int main(int argc, char **argv) {
                     .y = clmath_resident(options.y));
     clmath_client *client;
     clmath_model *model;
+    clmath_array x;
     clmath_error err;
     if (clmath_connect(where, &client, &err) != CLMATH_OK ||
-        clmath_glm_bind(client, glm, NULL, &model, &err) != CLMATH_OK)
+        clmath_matrix_type(client, options.x, &x, &err) != CLMATH_OK)
+        die(1, err.message);
+    /* The daemon, like Stan, would take a vector for one row of many predictors. */
+    if (x.rank != 2)
+        die(1, "the predictors must be a matrix, with a column for each, even if there is one");
+    if (x.shape[1] > MAX_PREDICTORS)
+        die(1, "this example's dense mass matrix takes at most 1000 predictors");
+    if (clmath_glm_bind(client, glm, NULL, &model, &err) != CLMATH_OK)
         die(1, err.message);
 
     const long dim = clmath_model_dim(model); /* theta is alpha, then beta */

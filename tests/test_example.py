@@ -121,6 +121,13 @@ def test_bad_data_are_named(daemon):
     assert_fails(hmc(daemon, "absent", "y"), 1, "absent")
 
 
+@pytest.mark.parametrize(("shape", "fact"), [((2,), "matrix"), ((), "matrix"), ((2, 1001), 1000)])
+def test_predictors_of_a_shape_that_it_cannot_fit_are_refused(daemon, client, shape, fact):
+    client.put("x", np.ones(shape))
+    client.put("y", [0, 1])
+    assert_fails(hmc(daemon, "x", "y"), 1, fact)
+
+
 def test_labels_have_to_match_the_columns(daemon):
     upload(daemon, RANDHIE, PREDICTORS, "hlthg")
     assert_fails(hmc(daemon, "--labels", "a,b", "x", "y"), 2, 2, len(PREDICTORS))

@@ -1,5 +1,6 @@
 #include "tests/client/daemon.h"
 
+#include <clmath/client.h>
 #include <err.h>
 #include <glob.h>
 #include <signal.h>
@@ -29,6 +30,15 @@ void place_remove(const struct place *place) {
     rmdir(place->folder);
 }
 
+/* The socket's file appears a moment before the daemon listens. */
+static bool answers(const char *socket) {
+    clmath_client *client = NULL;
+    const clmath_status status =
+        clmath_connect(CLMATH_OPTS(clmath_connect_opts, .socket_path = socket), &client, NULL);
+    clmath_close(client);
+    return status == CLMATH_OK;
+}
+
 void daemon_start(struct daemon *daemon) {
     place_make(&daemon->place);
     daemon->pid = fork();
@@ -40,7 +50,7 @@ void daemon_start(struct daemon *daemon) {
               "512M", NULL);
         err(1, "%s", daemon_program);
     }
-    while (access(daemon->place.socket, F_OK) != 0) {
+    while (!answers(daemon->place.socket)) {
         if (waitpid(daemon->pid, NULL, WNOHANG) != 0)
             errx(1, "%s did not start", daemon_program);
         usleep(2000);
