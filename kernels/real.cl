@@ -15,6 +15,8 @@ typedef double real;
 typedef int truth;
 
 #define LANE_NUMBERS 0.0
+#define bits_of as_ulong
+#define real_from_bits as_double
 #define load_doubles(from) (*(from))
 #define load_integers(from) ((double)*(from))
 #define store_doubles(value, to) (*(to) = (value))
@@ -25,6 +27,8 @@ typedef double8 real;
 typedef long8 truth;
 
 #define LANE_NUMBERS ((real)(0, 1, 2, 3, 4, 5, 6, 7))
+#define bits_of as_ulong8
+#define real_from_bits as_double8
 #define load_doubles(from) vload8(0, from)
 #define load_integers(from) convert_double8(vload8(0, from))
 #define store_doubles(value, to) vstore8(value, 0, to)

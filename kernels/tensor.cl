@@ -3,7 +3,7 @@
  * A warp holds an 8 by 8 fragment as one double2 a lane: lane 4 i + j has the entries 2 j and
  * 2 j + 1 of line i. */
 
-#define LANE ((int)get_local_id(0) % 32)
+#define LANE ((int)(get_local_id(0) % 32))
 
 /* c += a b', for two fragments of a and c. Both a and b have the summed index along their lines. */
 INLINE void multiply_fragments(double2 *c0, double2 *c1, double2 a0, double2 a1, double2 b) {

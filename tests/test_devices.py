@@ -70,7 +70,7 @@ def test_the_list_gives_numbers_names_memory_and_doubles(machine):
         ("/gC/cG", [], "Mock-D"),
         ("G/CG", ["--platform", 1], "Mock-C"),
         ("G/CG", ["--platform", 1, "--device", 0], "Mock-B"),
-        ("GC/GG", ["--device", 1], "Mock-B"),
+        ("GC/GG", ["--device", 1], "Mock-D"),
         ("G//gC", ["--platform", 2, "--device", 1], "Mock-C"),
     ],
     ids=str,

@@ -13,7 +13,7 @@ enum { MAX_KERNELS = 8 };
 struct kernel {
     cl_kernel handle;
     char name[32];
-    size_t group_size[3];
+    size_t threads;
 };
 
 struct program {
@@ -64,8 +64,9 @@ static clmath_status compile(struct device *device, const struct recipe *recipe,
     cl_int code;
     program->handle = clCreateProgramWithSource(device->context, count, texts, NULL, &code);
     CLMATH_TRY(CHECK_CL_CODE(err, code, "clCreateProgramWithSource"));
-    return CHECK_CL(err,
-                    clBuildProgram(program->handle, 1, &device->id, recipe->options, NULL, NULL));
+    char options[sizeof recipe->options + 32];
+    snprintf(options, sizeof options, "-DTHREADS=%d%s", recipe->threads, recipe->options);
+    return CHECK_CL(err, clBuildProgram(program->handle, 1, &device->id, options, NULL, NULL));
 }
 
 static void log_build(struct device *device, const struct recipe *recipe, cl_program handle) {
@@ -77,24 +78,18 @@ static void log_build(struct device *device, const struct recipe *recipe, cl_pro
     log_line("a kernel did not build with%s:\n%s", recipe->options, text ? text : "");
 }
 
-static clmath_status describe(struct device *device, struct kernel *kernel, clmath_error *err) {
-    CLMATH_TRY(CHECK_CL(err, clGetKernelInfo(kernel->handle, CL_KERNEL_FUNCTION_NAME,
-                                             sizeof kernel->name, kernel->name, NULL)));
-    return CHECK_CL(
-        err, clGetKernelWorkGroupInfo(kernel->handle, device->id, CL_KERNEL_COMPILE_WORK_GROUP_SIZE,
-                                      sizeof kernel->group_size, kernel->group_size, NULL));
-}
-
-static clmath_status create_kernels(struct device *device, struct program *program,
+static clmath_status create_kernels(const struct recipe *recipe, struct program *program,
                                     clmath_error *err) {
     cl_kernel handles[MAX_KERNELS];
     cl_uint count;
     CLMATH_TRY(
         CHECK_CL(err, clCreateKernelsInProgram(program->handle, MAX_KERNELS, handles, &count)));
     for (; program->kernel_count < count; program->kernel_count++)
-        program->kernels[program->kernel_count].handle = handles[program->kernel_count];
-    for (cl_uint i = 0; i < count; i++)
-        CLMATH_TRY(describe(device, &program->kernels[i], err));
+        program->kernels[program->kernel_count] =
+            (struct kernel){ handles[program->kernel_count], .threads = (size_t)recipe->threads };
+    for (struct kernel *kernel = program->kernels; kernel < program->kernels + count; kernel++)
+        CLMATH_TRY(CHECK_CL(err, clGetKernelInfo(kernel->handle, CL_KERNEL_FUNCTION_NAME,
+                                                 sizeof kernel->name, kernel->name, NULL)));
     return CLMATH_OK;
 }
 
@@ -104,10 +99,10 @@ clmath_status program_build(struct device *device, const struct recipe *recipe,
     if (!program)
         return out_of_memory(err);
     const clmath_status status = compile(device, recipe, program, err);
-    if ((status != CLMATH_OK || getenv("TUNE_VERBOSE")) && program->handle) // TUNE
+    if (status != CLMATH_OK && program->handle)
         log_build(device, recipe, program->handle);
     CLMATH_TRY(status);
-    CLMATH_TRY(create_kernels(device, program, err));
+    CLMATH_TRY(create_kernels(recipe, program, err));
     *out = CLMATH_TAKE(program);
     return CLMATH_OK;
 }
@@ -139,7 +134,7 @@ clmath_status kernel_launch(struct kernel *kernel, struct queue *queue, struct g
     for (cl_uint i = 0; arguments[i].value; i++)
         CLMATH_TRY(CHECK_CL(
             err, clSetKernelArg(kernel->handle, i, arguments[i].bytes, arguments[i].value)));
-    const size_t *local = kernel->group_size;
+    const size_t local[3] = { kernel->threads, 1, 1 };
     size_t global[3];
     for (size_t i = 0; i < COUNT_OF(global); i++)
         global[i] = local[i] * (size_t)MAX(grid.groups[i], 1);

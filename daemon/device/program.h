@@ -12,6 +12,7 @@ enum { MAX_SOURCES = 16 };
 struct recipe {
     char sources[MAX_SOURCES][48]; /* names in kernels/, joined in this order */
     char options[512];
+    int threads; /* in a work-group of any of its kernels, which see this as THREADS */
 };
 
 __attribute__((format(printf, 2, 3))) void recipe_add(struct recipe *recipe, const char *format,
@@ -44,7 +45,7 @@ struct kernel_argument {
 #define BY_BUFFER(variable)                                                                        \
     { &(variable), sizeof(struct buffer *) } /* which may be NULL */
 
-/* How many work-groups; 0 counts as 1. Each kernel declares their size. */
+/* How many work-groups; 0 counts as 1. */
 struct grid {
     int64_t groups[3];
 };

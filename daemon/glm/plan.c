@@ -21,7 +21,7 @@ static int choose_chains(const struct premises *premises, const struct tiling *t
 
 bool plan_has_wider(const struct premises *premises) {
     const struct tiling tiling = tiling_choose(premises->target, premises->shape);
-    return tiling.tensor && tiling.kind == ONE_PASS && !has_levels(premises->shape) &&
+    return tiling.uses_tensor && tiling.kind == ONE_PASS && !has_levels(premises->shape) &&
            choose_chains(premises, &tiling, MAX_CHAINS) > SHARED_CHAINS;
 }
 

@@ -1,16 +1,15 @@
 #include "daemon/glm/recipes.h"
 
-#include "daemon/glm/tune.h" // TUNE
-
 struct sum_threads sum_threads(const struct target *target) {
     if (target->skeleton == CPU_SKELETON)
         return (struct sum_threads){ .slots = MIN(target->facts->max_threads, 8), .streams = 1 };
-    return (struct sum_threads){ .slots = 4, .streams = MIN(target->facts->max_threads / 4, 32) };
+    return (struct sum_threads){ .slots = 4, .streams = MIN(target->facts->max_threads / 4, 64) };
 }
 
 static void add_family(struct recipe *recipe, const struct shape *shape) {
     const struct family *family = shape->family;
     const bool has_cuts = family->classes == CUTS_BETWEEN;
+    recipe_add(recipe, "elementary.cl");
     recipe_add(recipe, "glm/family.cl");
     recipe_add(recipe, "glm/logistic.cl");
     recipe_add(recipe, "families/%s.cl", family->name);
@@ -27,6 +26,7 @@ static void add_family(struct recipe *recipe, const struct shape *shape) {
 /* One program serves any number of chains. */
 static void add_cpu_skeleton(struct recipe *recipe, const struct target *target) {
     recipe_add(recipe, "glm/cpu.cl");
+    recipe->threads = 1;
     recipe_define(recipe, "LANES", PANEL_ROWS);
     recipe_define(recipe, "CHAINS", SHARED_CHAINS);
     recipe_define(recipe, "TILE_PANELS", CPU_TILE_PANELS);
@@ -38,29 +38,24 @@ static void add_gpu_skeleton(struct recipe *recipe, const struct target *target,
                              const struct shape *shape, const struct plan *plan, int chains) {
     const struct tiling *tiling = &plan->tiling;
     recipe_add(recipe, "glm/gpu.cl");
-    if (tiling->tensor)
+    if (tiling->uses_tensor)
         recipe_add(recipe, "tensor.cl");
-    recipe_add(recipe, tiling->tensor ? "glm/gpu_tensor.cl" : "glm/gpu_fma.cl");
+    recipe_add(recipe, tiling->uses_tensor ? "glm/gpu_tensor.cl" : "glm/gpu_fma.cl");
     recipe_add(recipe, tiling->kind == ONE_PASS ? "glm/gpu_one_pass.cl" : "glm/gpu_two_passes.cl");
     recipe_define(recipe, "LANES", 1);
     recipe_define(recipe, "CHAINS", chains);
     recipe_define(recipe, "WIDTH", plan_width(plan, shape, chains));
-    recipe_define(recipe, "THREADS", tiling->threads);
+    recipe->threads = tiling->threads;
+    recipe_define(recipe, "ONE_PASS", tiling->kind == ONE_PASS);
     recipe_define(recipe, "SLICES", tiling->slices);
     recipe_define(recipe, "TILE_ROWS", tiling->rows);
     recipe_define(recipe, "TILE_COLUMNS", tiling->columns);
-    recipe_define(recipe, "TENSOR", tiling->tensor);
-    recipe_define(recipe, "PREFETCH", tune("prefetch", target->tensor >= 9 ? 2 : 0));
+    recipe_define(recipe, "TENSOR", target->tensor);
     if (target->facts->nvidia_major) {
-        enum { UNIT_REGISTERS = 65536, MOST_REGISTERS = 255 };
-        const int registers = UNIT_REGISTERS / (tiling->threads * tiling->groups_per_unit) / 8 * 8;
+        recipe_define(recipe, "LIMITS_REGISTERS", 1);
         recipe_option(recipe, " -cl-nv-maxrregcount=%d",
-                      plan_width(plan, shape, chains) > 8
-                          ? tune("wide_registers", MOST_REGISTERS)
-                          : tune("registers", MIN(registers, MOST_REGISTERS)));
+                      tiling_registers(tiling, plan_width(plan, shape, chains)));
     }
-    if (tune_text("options")) // TUNE
-        recipe_option(recipe, " %s", tune_text("options"));
 }
 
 static void add_sums(struct recipe *recipe, const struct target *target) {
@@ -69,7 +64,7 @@ static void add_sums(struct recipe *recipe, const struct target *target) {
     recipe_add(recipe, "glm/levels.cl");
     recipe_define(recipe, "LANES", 1);
     recipe_define(recipe, "SUM_SLOTS", threads.slots);
-    recipe_define(recipe, "SUM_STREAMS", threads.streams);
+    recipe->threads = threads.slots * threads.streams;
 }
 
 struct recipe glm_recipe(const struct target *target, const struct shape *shape,

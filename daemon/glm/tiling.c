@@ -1,13 +1,14 @@
 #include "daemon/glm/tiling.h"
 
 #include "daemon/device/program.h"
-#include "daemon/glm/tune.h" // TUNE
 
 enum {
     PANEL_THREADS = 4, /* each holds two rows */
     WARP = 32,
     FRAGMENT_COLUMNS = 8,
     USUAL_THREADS = 128,
+    UNIT_THREADS = 512, /* that a compute unit can hold, at 128 registers each */
+    GOOD_COLUMNS = 12,  /* for a thread that uses plain arithmetic */
 };
 
 /* Only the data-centre cards, whose capability is x.0, are fast at doubles. */
@@ -45,57 +46,55 @@ static struct tiling within_local_memory(const struct target *target, struct til
 
 /* A thread's tile and sums have to stay in its registers. */
 static struct tiling for_plain_arithmetic(const struct target *target, int columns, int panels) {
-    enum { GOOD_COLUMNS = 12, MOST_COLUMNS = 16, MOST_SUMS = 96, MOST_THREADS = 256 };
+    enum { MOST_COLUMNS = 16, MOST_SUMS = 96, MOST_THREADS = 256 };
     const int most_threads = (int)power_of_two_below(MIN(target->facts->max_threads, MOST_THREADS));
-    int slices = (int)power_of_two_above(howmany(columns, GOOD_COLUMNS));
-    slices = tune("slices", MIN(slices, most_threads / PANEL_THREADS));
-    const int threads =
-        tune("threads", MIN(MAX(USUAL_THREADS, slices * PANEL_THREADS), most_threads));
+    const int slices =
+        MIN((int)power_of_two_above(howmany(columns, GOOD_COLUMNS)), most_threads / PANEL_THREADS);
+    const int threads = MIN(MAX(USUAL_THREADS, slices * PANEL_THREADS), most_threads);
     const int thread_columns = MIN(howmany(columns, slices), MOST_COLUMNS);
-    panels = tune("panels", panels);
-    return within_local_memory(
-        target, (struct tiling){
-                    .threads = threads,
-                    .slices = slices,
-                    .rows = threads / PANEL_THREADS / slices * panels * PANEL_ROWS,
-                    .columns = thread_columns * slices,
-                    .max_width = (int)power_of_two_below(MOST_SUMS / thread_columns),
-                    .groups_per_unit = tune("per_unit", 512 / MAX(threads, USUAL_THREADS)),
-                });
+    return (struct tiling){
+        .threads = threads,
+        .slices = slices,
+        .rows = threads / PANEL_THREADS / slices * panels * PANEL_ROWS,
+        .columns = thread_columns * slices,
+        .max_width = (int)power_of_two_below(MOST_SUMS / thread_columns),
+        .groups_per_unit = threads > USUAL_THREADS ? 1 : UNIT_THREADS / USUAL_THREADS,
+    };
 }
 
-static struct tiling for_tensor_cores(const struct target *target, int columns) {
+/* Small warps' tiles let more groups share a unit, so that some compute while others wait. */
+static struct tiling for_tensor_cores(int columns) {
     enum {
-        GOOD_FRAGMENTS = 8,
+        GOOD_FRAGMENTS = 4,
         MOST_FRAGMENTS = 16,
         MOST_SLICES = 8,
-        MOST_PANELS = 4,
-        MOST_SUMS = 32
+        MOST_SUMS = 32,
+        MOST_OCTETS = 4
     };
     const int fragments = howmany(columns, FRAGMENT_COLUMNS);
-    const int slices = tune(
-        "slices", MIN((int)power_of_two_above(howmany(fragments, GOOD_FRAGMENTS)), MOST_SLICES));
+    const int slices =
+        MIN((int)power_of_two_above(howmany(fragments, GOOD_FRAGMENTS)), MOST_SLICES);
     const int warp_fragments = MIN(howmany(fragments, slices), MOST_FRAGMENTS);
-    const int panels =
-        tune("panels", MIN((int)power_of_two_below(MOST_FRAGMENTS / warp_fragments), MOST_PANELS));
-    const int threads = tune("threads", MAX(USUAL_THREADS, slices * WARP));
-    return within_local_memory(
-        target,
-        (struct tiling){
-            .tensor = tune("tensor", target->tensor),
-            .threads = threads,
-            .slices = slices,
-            .rows = threads / WARP / slices * panels * PANEL_ROWS,
-            .columns = warp_fragments * slices * FRAGMENT_COLUMNS,
-            .max_width =
-                tune("max_width", 8 * (int)power_of_two_below(MIN(MOST_SUMS / warp_fragments, 4))),
-            .groups_per_unit = tune("per_unit", 512 / threads),
-        });
+    const int panels = warp_fragments <= 2 ? 4 : warp_fragments <= 8 ? 2 : 1;
+    const int threads = MAX(USUAL_THREADS, slices * WARP);
+    return (struct tiling){
+        .uses_tensor = true,
+        .threads = threads,
+        .slices = slices,
+        .rows = threads / WARP / slices * panels * PANEL_ROWS,
+        .columns = warp_fragments * slices * FRAGMENT_COLUMNS,
+        .max_width = 8 * (int)power_of_two_below(MIN(MOST_SUMS / warp_fragments, MOST_OCTETS)),
+        .groups_per_unit = warp_fragments <= GOOD_FRAGMENTS ? UNIT_THREADS / threads : 1,
+    };
 }
 
-static struct tiling for_gpu(const struct target *target, int columns, int panels) {
-    return tune("tensor", target->tensor) ? for_tensor_cores(target, columns)
-                                          : for_plain_arithmetic(target, columns, panels);
+/* A thread that holds whole rows is faster without tensor cores, unless a row has many predictors.
+ */
+static struct tiling for_gpu(const struct target *target, const struct shape *shape, int columns,
+                             int panels) {
+    const bool uses_tensor = target->tensor && (columns > GOOD_COLUMNS || shape->predictors > 2);
+    return within_local_memory(target, uses_tensor ? for_tensor_cores(columns)
+                                                   : for_plain_arithmetic(target, columns, panels));
 }
 
 struct tiling tiling_choose(const struct target *target, const struct shape *shape) {
@@ -105,13 +104,22 @@ struct tiling tiling_choose(const struct target *target, const struct shape *sha
                                 .groups_per_unit = 4 };
 
     const int columns = (int)shape->columns + 1;
-    struct tiling tiling = for_gpu(target, columns, 1);
+    struct tiling tiling = for_gpu(target, shape, columns, 1);
     if (tiling.columns >= columns && tiling.max_width >= shape->predictors) {
         tiling.kind = ONE_PASS;
         return tiling;
     }
-    tiling = for_gpu(target, MIN(columns, BLOCK_COLUMNS), columns < BLOCK_COLUMNS ? 1 : 2);
+    tiling = for_gpu(target, shape, MIN(columns, BLOCK_COLUMNS), columns < BLOCK_COLUMNS ? 1 : 2);
     tiling.kind = TWO_PASSES;
     tiling.max_width = MAX(MIN(tiling.max_width, BLOCK_WIDTH), 1);
     return tiling;
+}
+
+/* All groups have to be resident together, or the last few would run alone. A wide tile needs twice
+ * the registers, and its groups take two even turns. */
+int tiling_registers(const struct tiling *tiling, int width) {
+    enum { UNIT_REGISTERS = 65536, MOST_REGISTERS = 255 };
+    const int turns = width > (tiling->uses_tensor ? 8 : 2) ? 2 : 1;
+    return MIN(turns * UNIT_REGISTERS / (tiling->threads * tiling->groups_per_unit),
+               MOST_REGISTERS);
 }

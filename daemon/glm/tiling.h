@@ -21,7 +21,7 @@ enum { CPU_TILE_PANELS = 4 };
 
 struct tiling {
     enum { CPU_TILES, ONE_PASS, TWO_PASSES } kind;
-    int tensor;
+    bool uses_tensor;
     int threads, slices;
     int rows, columns;
     int max_width; /* the predictors that a tile can serve at once */
@@ -29,3 +29,6 @@ struct tiling {
 };
 
 struct tiling tiling_choose(const struct target *target, const struct shape *shape);
+
+/* The registers that a thread of an NVIDIA card may take, to serve `width` predictors. */
+int tiling_registers(const struct tiling *tiling, int width);

@@ -4,7 +4,12 @@
         const global int *restrict index, const global double *theta, global double *by_row,       \
         global double *scratch, global double *partials, global double *result
 
-#define GLM_KERNEL(threads) kernel __attribute__((reqd_work_group_size(threads, 1, 1))) void
+/* NVIDIA ignores a limit on registers for a kernel that declares its size. */
+#ifdef LIMITS_REGISTERS
+#define GLM_KERNEL kernel void
+#else
+#define GLM_KERNEL kernel __attribute__((reqd_work_group_size(THREADS, 1, 1))) void
+#endif
 
 INLINE real load_field(const struct pass *pass, const global int *table, struct field field,
                        long row) {

@@ -70,7 +70,7 @@ INLINE void visit_tile(visit at, parameters prepared, global real *eta, totals *
     }
 }
 
-GLM_KERNEL(1) glm_pass(GLM_ARGUMENTS) {
+GLM_KERNEL glm_pass(GLM_ARGUMENTS) {
     const long tile_rows = TILE_PANELS * PANEL_ROWS, group = get_group_id(0);
     const long tiles = (pass.rows + tile_rows - 1) / tile_rows, groups = get_num_groups(0);
     global real *eta = (global real *)scratch + group * PREDICTORS * TILE_PANELS;

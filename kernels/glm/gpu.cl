@@ -8,7 +8,7 @@
  * gpu_fma.cl or gpu_tensor.cl supplies the products with a tile, and gpu_one_pass.cl or
  * gpu_two_passes.cl the kernels. */
 
-#define THREAD ((int)get_local_id(0))
+#define THREAD ((int)(get_local_id(0) % THREADS)) /* which tells the compiler its range */
 #define CEILING(count, step) (((count) + (step)-1) / (step))
 
 /* Rows of the two local arrays, padded so that predictors fall into different banks. */
@@ -42,17 +42,32 @@ INLINE void block_store(block b, global double *partials, int w, int column, dou
 }
 
 /* Panels past the end repeat the last one. Their derivatives are zero. */
-INLINE const global double2 *panel_at(const struct pass *pass, const global double *x, int panel) {
-    const int last = (int)(pass->rows - 1) / PANEL_ROWS;
-    return (const global double2 *)(x + pass->x_start + min(panel, last) * pass->x_stride);
+INLINE const global double2 *panel_at(const struct pass *pass, const global double *x, uint panel) {
+    const uint last = ((uint)pass->rows - 1) / PANEL_ROWS;
+    return (const global double2 *)(x + pass->x_start) +
+           (ulong)min(panel, last) * ((uint)pass->x_stride / 2);
 }
 
-/* Two rows of a column of x, of the column of ones that follows, or of zeros beyond. */
-INLINE double2 load_pair(const struct pass *pass, const global double2 *panel, int column,
-                         int pair) {
+/* x is read once, so it should not push anything else out of the first cache. */
+INLINE double2 load_once(const global double2 *from) {
+#if TENSOR
+    double first, second;
+    __asm__ volatile("ld.global.nc.L1::no_allocate.v2.f64 {%0, %1}, [%2];"
+                     : "=d"(first), "=d"(second)
+                     : "l"(from));
+    return (double2)(first, second);
+#else
+    return *from;
+#endif
+}
+
+/* Two rows of a column of x, of the column of ones that follows, or of zeros beyond. Where one tile
+ * spans x, only a thread's last column can be one of those. */
+INLINE double2 load_pair(const struct pass *pass, const global double2 *from, int column,
+                         bool is_last) {
     double2 value = column == pass->columns ? 1.0 : 0.0;
-    if (column < pass->columns)
-        value = panel[column * (PANEL_ROWS / 2) + pair];
+    if ((ONE_PASS && !is_last) || column < pass->columns)
+        value = load_once(from);
     return value;
 }
 

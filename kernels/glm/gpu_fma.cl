@@ -21,22 +21,37 @@ INLINE int pair_row(int p) {
     return (p * BANDS + BAND) * PANEL_ROWS + 2 * PAIR;
 }
 
+/* Those of a single predictor stay in registers. */
+typedef struct {
+    const global double *theta;
+    double held[THREAD_COLUMNS];
+} coefficients;
+
+INLINE void coefficients_load(coefficients *beta, block b, const global double *theta) {
+    beta->theta = theta;
+    UNROLLED for (int j = 0; WIDTH == 1 && j < THREAD_COLUMNS; j++) beta->held[j] =
+        block_beta(b, theta, 0)[SLICE + j * SLICES];
+}
+
 INLINE void tile_load(tile *t, block b, const global double *x, int first_row) {
+    const int column = b.first_column + SLICE;
     UNROLLED for (int p = 0; p < THREAD_PANELS; p++) {
-        const global double2 *panel =
-            panel_at(b.pass, x, first_row / PANEL_ROWS + p * BANDS + BAND);
+        const global double2 *mine =
+            panel_at(b.pass, x, first_row / PANEL_ROWS + p * BANDS + BAND) + column * 4 + PAIR;
         UNROLLED for (int j = 0; j < THREAD_COLUMNS; j++) t->x[p][j] =
-            load_pair(b.pass, panel, b.first_column + SLICE + j * SLICES, PAIR);
+            load_pair(b.pass, mine + j * SLICES * 4, column + j * SLICES, j == THREAD_COLUMNS - 1);
     }
 }
 
-INLINE void tile_predict(const tile *t, block b, const global double *theta, local double *parts) {
+INLINE void tile_predict(const tile *t, block b, const coefficients *beta, local double *parts) {
     ROLLED for (int w = 0; w < block_width(b); w++) {
-        const global double *beta = block_beta(b, theta, w) + SLICE;
+        const global double *mine = block_beta(b, beta->theta, w) + SLICE;
         double2 sum[THREAD_PANELS] = { 0 };
-        UNROLLED for (int j = 0; j < THREAD_COLUMNS; j++)
+        UNROLLED for (int j = 0; j < THREAD_COLUMNS; j++) {
+            const double2 coefficient = WIDTH == 1 ? beta->held[j] : mine[j * SLICES];
             UNROLLED for (int p = 0; p < THREAD_PANELS; p++) sum[p] =
-                fma(t->x[p][j], (double2)beta[j * SLICES], sum[p]);
+                fma(t->x[p][j], coefficient, sum[p]);
+        }
         UNROLLED for (int p = 0; p < THREAD_PANELS; p++) *
             (local double2 *)&parts[(SLICE * WIDTH + w) * ETA_STRIDE + pair_row(p)] = sum[p];
     }

@@ -1,13 +1,16 @@
 /* The GPU kernel for models whose rows fit in a tile: x is read once. */
 
-#ifndef TURN_LOOP // TUNE
-#define TURN_LOOP ROLLED
-#endif
 /* Between the products, threads share out the tile's rows, and then its chains. */
 #define ROW_LANES (TILE_ROWS < THREADS ? TILE_ROWS : THREADS)
 #define ROW_TURNS (TILE_ROWS / ROW_LANES)
 #define CHAIN_LANES (THREADS / ROW_LANES)
 #define CHAIN_TURNS CEILING(CHAINS, CHAIN_LANES)
+
+#if CHAIN_TURNS <= 2
+#define EACH_TURN UNROLLED
+#else
+#define EACH_TURN ROLLED /* some families are long */
+#endif
 
 INLINE int turn_row(int turn) {
     return turn * ROW_LANES + THREAD % ROW_LANES;
@@ -17,12 +20,10 @@ INLINE int turn_chain(int turn) {
     return turn * CHAIN_LANES + THREAD / ROW_LANES;
 }
 
-/* Keeps the memory busy while the group computes, at no cost in registers. */
+/* Keeps the memory busy while the group computes, at no cost in registers. The loop also keeps
+ * NVIDIA's compiler from moving a tile's loads down to their uses, which triples the time. */
 INLINE void fetch_ahead(const global void *from, int bytes) {
-#if PREFETCH == 2
-    if (THREAD == THREADS - 1 && bytes > 0)
-        __asm__ volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(from), "r"(bytes));
-#elif PREFETCH == 1
+#if TENSOR
     for (int at = THREAD * 128; at < bytes; at += THREADS * 128)
         __asm__ volatile("prefetch.global.L2 [%0];" ::"l"((const global char *)from + at));
 #endif
@@ -51,7 +52,7 @@ INLINE void visit_row(visit at, int tile_row, row_inputs in, parameters prepared
         row_visit(at, in, prepared, eta, sums);
 }
 
-GLM_KERNEL(THREADS) glm_pass(GLM_ARGUMENTS) {
+GLM_KERNEL glm_pass(GLM_ARGUMENTS) {
     local double4 work[WORK_ROOM];
     local double2 d_eta_pairs[WIDTH * D_STRIDE / 2];
     local parameters prepared[CHAINS];
@@ -62,6 +63,8 @@ GLM_KERNEL(THREADS) glm_pass(GLM_ARGUMENTS) {
     for (int chain = THREAD; chain < pass.chains; chain += THREADS)
         prepared[chain] = chain_parameters(&pass, theta, chain);
 
+    coefficients beta;
+    coefficients_load(&beta, whole, theta);
     gradient g = { 0 };
     totals sums[CHAIN_TURNS] = { 0 };
     for (int first = get_group_id(0) * TILE_ROWS; first < rows; first += stride) {
@@ -71,10 +74,10 @@ GLM_KERNEL(THREADS) glm_pass(GLM_ARGUMENTS) {
         row_inputs in[ROW_TURNS];
         UNROLLED for (int r = 0; r < ROW_TURNS; r++) in[r] =
             row_load(&pass, table, min(first + turn_row(r), rows - 1));
-        tile_predict(&t, whole, theta, parts);
+        tile_predict(&t, whole, &beta, parts);
         barrier(CLK_LOCAL_MEM_FENCE);
 
-        TURN_LOOP for (int turn = 0; turn < CHAIN_TURNS; turn++) {
+        EACH_TURN for (int turn = 0; turn < CHAIN_TURNS; turn++) {
             const int chain = turn_chain(turn);
             if (chain >= pass.chains)
                 continue;

@@ -13,17 +13,19 @@ INLINE global double *scratch_line(const struct pass *pass, global double *scrat
     return scratch + (column_block * pass->chains * PREDICTORS + predictor) * pass->rows;
 }
 
-GLM_KERNEL(THREADS) glm_predict(GLM_ARGUMENTS) {
+GLM_KERNEL glm_predict(GLM_ARGUMENTS) {
     local double4 work[PARTS_ROOM];
     local double *parts = (local double *)work;
     const block b = my_block(&pass);
+    coefficients beta;
+    coefficients_load(&beta, b, theta);
     const int rows = (int)pass.rows, stride = get_num_groups(0) * TILE_ROWS;
 
     for (int first = get_group_id(0) * TILE_ROWS; first < rows; first += stride) {
         tile t;
         tile_load(&t, b, x, first);
         barrier(CLK_LOCAL_MEM_FENCE);
-        tile_predict(&t, b, theta, parts);
+        tile_predict(&t, b, &beta, parts);
         barrier(CLK_LOCAL_MEM_FENCE);
         for (int i = THREAD; i < block_width(b) * TILE_ROWS; i += THREADS) {
             const int w = i / TILE_ROWS, row = i % TILE_ROWS;
@@ -35,7 +37,7 @@ GLM_KERNEL(THREADS) glm_predict(GLM_ARGUMENTS) {
 }
 
 /* The grid's second dimension counts chains. */
-GLM_KERNEL(THREADS) glm_visit(GLM_ARGUMENTS) {
+GLM_KERNEL glm_visit(GLM_ARGUMENTS) {
     local double4 work[THREADS];
     const int chain = get_group_id(1), column_blocks = pass.columns / TILE_COLUMNS + 1;
     const parameters prepared = chain_parameters(&pass, theta, chain);
@@ -59,7 +61,7 @@ GLM_KERNEL(THREADS) glm_visit(GLM_ARGUMENTS) {
         vstore4(total, 0, group_partials(&pass, partials) + chain * pass.summed_slots);
 }
 
-GLM_KERNEL(THREADS) glm_accumulate(GLM_ARGUMENTS) {
+GLM_KERNEL glm_accumulate(GLM_ARGUMENTS) {
     local double4 work[THREADS];
     local double2 d_eta_pairs[WIDTH * D_STRIDE / 2];
     local double *d_eta = (local double *)d_eta_pairs;

@@ -1,10 +1,8 @@
 /* Group terms on their way into a pass, and the sums by level on their way out. The index of a span
  * begins with its model's terms; daemon/glm/level_index.h describes the rest. */
 
-#define LEVEL_KERNEL GLM_KERNEL(SUM_SLOTS *SUM_STREAMS)
-
 /* A thread for each predictor of each row, which is the order of a plane. */
-LEVEL_KERNEL glm_shift(GLM_ARGUMENTS) {
+GLM_KERNEL glm_shift(GLM_ARGUMENTS) {
     const global struct group_term *terms = (const global struct group_term *)index;
     const uint predictors = pass.stage.predictors, width = pass.chains * predictors;
     const uint cells = ((uint)pass.rows + PANEL_ROWS - 1) / PANEL_ROWS * PANEL_ROWS * width;
@@ -41,7 +39,7 @@ INLINE double sum_earlier_pieces(struct piece piece, const global double *sums, 
 }
 
 /* A thread for each predictor of each piece. */
-LEVEL_KERNEL glm_sum_levels(GLM_ARGUMENTS) {
+GLM_KERNEL glm_sum_levels(GLM_ARGUMENTS) {
     const global struct piece *pieces = (const global struct piece *)(index + pass.stage.start);
     const uint predictors = pass.stage.predictors, width = pass.chains * predictors;
 

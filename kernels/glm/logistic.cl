@@ -7,8 +7,9 @@ typedef struct {
 
 INLINE logistic logistic_at(real z) {
     /* exp(-z) overflows for the very negative z that samplers reach during warm-up. */
-    const real odds = exp(-fabs(z));
-    const real likely = 1 / (1 + odds), unlikely = odds * likely, log_likely = -log1p(odds);
+    const real odds = exp_of_minus(fabs(z));
+    const real likely = reciprocal(1 + odds), unlikely = odds * likely,
+               log_likely = -log1p_of_fraction(odds);
     const truth positive = z > 0;
     return (logistic){
         .p = positive ? likely : unlikely,

@@ -39,6 +39,9 @@ class Daemon:
             command += ["--socket", self.socket]
         if oclgrind:
             command[:0] = ["oclgrind", "--data-races", "--check-api", "--log", self._findings]
+        if "gpu" in flags:
+            # PoCL takes four times as long to optimise the GPU skeleton, and there are many.
+            env = {"POCL_EXTRA_BUILD_FLAGS": "-cl-opt-disable", **(env or {})}
         with self._log.open("w") as log:
             self.process = subprocess.Popen(
                 command, env=environment(env), stdin=subprocess.DEVNULL, stderr=log, **popen_options

@@ -1,0 +1,90 @@
+"""A daemon with data on it, and the programs that time it and its peers."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from support.cases import Case, simulate
+from support.daemon import Daemon
+from support.families import FAMILIES
+from support.programs import built
+
+WORKLOADS = {
+    "small": (10_240, 10),
+    "medium": (102_400, 50),
+    "large": (1_024_000, 100),
+    "tall": (10_240_000, 10),
+    "wide": (102_400, 1000),
+}
+SECONDS_OF_TIMING = 1.0
+
+Figures = dict[str, Any]
+
+
+def figures_from(command: Sequence[object], **options: Any) -> list[Figures]:
+    """Runs a program that prints lines of JSON."""
+    output = subprocess.run(list(map(str, command)), stdout=subprocess.PIPE, check=True, **options)
+    return [json.loads(line) for line in output.stdout.splitlines()]
+
+
+def time_stan(workload: str, on_gpu: bool) -> Figures:
+    """Stan's times, if stan_peer is on the PATH."""
+    if not shutil.which("stan_peer"):
+        return {}
+    return figures_from(["stan_peer", "glm", *WORKLOADS[workload], *([] if on_gpu else ["cpu"])])[0]
+
+
+def time_jax() -> dict[tuple[str, int], Figures]:
+    """JAX's times by workload and chains, if jax_peer.py is on the PATH."""
+    peer = shutil.which("jax_peer.py", os.R_OK)
+    lines = figures_from([sys.executable, peer, "glm"]) if peer else []
+    return {(line["workload"], line["chains"]): line for line in lines}
+
+
+class Rig:
+    def __init__(self, flags: Sequence[str]) -> None:
+        floor = figures_from([built("bench-floor"), *flags])[0]
+        self.bandwidth: float = floor["bytes_per_second"]
+        self.on_gpu: bool = floor["is_gpu"]
+        self.daemon = Daemon(*flags)
+        self.client = self.daemon.connect()
+        self.rng = np.random.default_rng(1)
+
+    def floor_us(self, workload: str) -> float:
+        rows, columns = WORKLOADS[workload]
+        return 1e6 * (8 * columns + 4) * rows / self.bandwidth
+
+    def upload(self, workload: str) -> Case:
+        """Makes a logistic regression's data resident, as x and y, in place of all else."""
+        for name in self.client.names():
+            self.client.call("matrix.evict", name=name, force=True)
+        case: Case = simulate(FAMILIES["bernoulli_logit"], self.rng, *WORKLOADS[workload])
+        for name, value in case.data.items():
+            self.client.upload(name, value)
+        return case
+
+    def bind(self, case: Case, **operands: object) -> int:
+        """Binds a case to the resident x, and checks its answer."""
+        model: int = case.bind(self.client, x="x", **operands)["model"]
+        case.check_grad(self.client, model)
+        return model
+
+    def run_client(self, *arguments: object, theta: bytes = b"") -> Figures:
+        environment = {**os.environ, "CLMATH_SOCKET": str(self.daemon.socket)}
+        return figures_from([built("bench-client"), *arguments], input=theta, env=environment)[0]
+
+    def time(
+        self, case: Case, model: int, chains: int = 1, processes: int = 1, calls: int = 0
+    ) -> Figures:
+        """The median `us` of a call, and the gradients `per_second` of all processes."""
+        theta = np.tile(case.theta, chains).tobytes()
+        if not calls:
+            pilot = self.time(case, model, chains, processes, calls=5)
+            calls = max(21, int(1e6 * SECONDS_OF_TIMING / pilot["us"]))
+        return self.run_client("gradients", model, chains, processes, calls, theta=theta)
