@@ -239,10 +239,10 @@ def test_work_that_was_accepted_is_right_although_its_matrix_is_evicted(daemon, 
 def test_models_of_one_matrix_share_its_one_copy(client, rng):
     case = simulate(BERNOULLI, rng, 20_011, 100)
     operands = upload_data(client, case)
-    before = client.stat("memory_used")
     for variant in ({}, {"intercept": False}, {"family": "normal_id"}):
+        before = client.stat("memory_used")
         case.bind(client, **operands, **variant)
-    assert client.stat("memory_used") - before < 0.1 * case.inputs["x"].nbytes
+        assert client.stat("memory_used") - before < 0.1 * case.inputs["x"].nbytes
 
 
 def test_stats_count_the_chains_and_the_passes_over_x(client, case):

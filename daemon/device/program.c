@@ -65,7 +65,7 @@ static clmath_status compile(struct device *device, const struct recipe *recipe,
     program->handle = clCreateProgramWithSource(device->context, count, texts, NULL, &code);
     CLMATH_TRY(CHECK_CL_CODE(err, code, "clCreateProgramWithSource"));
     char options[sizeof recipe->options + 32];
-    snprintf(options, sizeof options, "-DTHREADS=%d%s", recipe->threads, recipe->options);
+    snprintf(options, sizeof options, "-w -DTHREADS=%d%s", recipe->threads, recipe->options);
     return CHECK_CL(err, clBuildProgram(program->handle, 1, &device->id, options, NULL, NULL));
 }
 

@@ -1,0 +1,1 @@
+/* The special functions that families share. */
