@@ -6,10 +6,34 @@ static double normal_constant(double y, double trials) {
     return -0.5 * log(2 * M_PI);
 }
 
+static double student_constant(double y, double trials) {
+    return -0.5 * log(M_PI);
+}
+
+static double count_constant(double y, double trials) {
+    return -lgamma(y + 1);
+}
+
+static double binomial_constant(double y, double trials) {
+    return lgamma(trials + 1) - lgamma(y + 1) - lgamma(trials - y + 1);
+}
+
 const struct family families[] = {
     { "normal_id", &real_response, .parameters = { "sigma" }, .constant_term = normal_constant,
       .refuses_overflow = true },
     { "bernoulli_logit", &binary_response, .classes = NO_CLASSES },
+    { "binomial_logit", &successes_response, .constant_term = binomial_constant },
+    { "poisson_log", &count_response, .constant_term = count_constant },
+    { "neg_binomial_2_log", &count_response, .parameters = { "phi" },
+      .constant_term = count_constant },
+    { "categorical_logit", &class_response, .classes = PREDICTOR_FOR_EACH },
+    { "ordered_logistic", &class_response, .classes = CUTS_BETWEEN },
+    { "bernoulli_probit", &binary_response, .classes = NO_CLASSES },
+    { "bernoulli_cloglog", &binary_response, .classes = NO_CLASSES },
+    { "student_t_id", &real_response, .parameters = { "sigma", "nu" },
+      .constant_term = student_constant },
+    { "gamma_log", &positive_response, .parameters = { "shape" } },
+    { "beta_logit", &proportion_response, .parameters = { "phi" } },
     { 0 },
 };
 

@@ -12,11 +12,56 @@ static bool is_binary(double y, double most) {
     return y == 0 || y == 1;
 }
 
+static bool is_any_count(double y, double most) {
+    return is_count(y);
+}
+
+static bool is_successes(double y, double trials) {
+    return is_count(y) && y <= trials;
+}
+
+static bool is_class(double y, double classes) {
+    return is_count(y) && y >= 1 && y <= classes;
+}
+
 static bool is_finite(double y, double most) {
     return isfinite(y);
 }
 
+static bool is_positive(double y, double most) {
+    return isfinite(y) && y > 0;
+}
+
+static bool is_proportion(double y, double most) {
+    return y > 0 && y < 1;
+}
+
+static struct observation with_failures(double y, double trials) {
+    return (struct observation){ y, trials - y };
+}
+
+static struct observation with_log(double y, double trials) {
+    return (struct observation){ y, log(y) };
+}
+
 const struct response binary_response = { .must_be = "0 or 1", .accepts = is_binary };
+const struct response count_response = { .must_be = "a whole number from 0",
+                                         .accepts = is_any_count };
+const struct response successes_response = { .must_be = "a whole number from 0 to its trials",
+                                             .accepts = is_successes,
+                                             .encode = with_failures,
+                                             .has_trials = true };
+const struct response class_response = {
+    .must_be = "a whole number from 1 to the number of classes",
+    .accepts = is_class,
+};
 const struct response real_response = { .must_be = "finite",
                                         .accepts = is_finite,
                                         .is_real = true };
+const struct response positive_response = { .must_be = "positive and finite",
+                                            .accepts = is_positive,
+                                            .encode = with_log,
+                                            .is_real = true };
+const struct response proportion_response = { .must_be = "above 0 and below 1",
+                                              .accepts = is_proportion,
+                                              .is_real = true };
