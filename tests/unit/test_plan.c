@@ -1,0 +1,190 @@
+/* What the kernels take for granted of a tiling and a plan, on devices that no test has at hand. */
+#include "daemon/glm/plan.h"
+#include "tests/unit/suites.h"
+
+#define MIB ((int64_t)1 << 20)
+
+enum { TRIALS = 20000, WARP = 32, UNIT_REGISTERS = 65536, MOST_TERMS = 3 };
+
+static const struct made_up_device {
+    const char *name;
+    enum skeleton skeleton;
+    int tensor, compute_units, max_threads, local_kib, max_buffer_mib;
+} devices[] = {
+    { "a CPU", CPU_SKELETON, 0, 2, 4096, 512, 2048 },
+    { "a CPU with many cores", CPU_SKELETON, 0, 256, 1, 32, 128 },
+    { "a card with tensor cores", GPU_SKELETON, 9, 132, 1024, 48, 20000 },
+    { "a card without", GPU_SKELETON, 0, 60, 256, 64, 4096 },
+    { "the least that OpenCL 1.2 allows", GPU_SKELETON, 0, 1, 4, 32, 128 },
+    { "small work-groups", GPU_SKELETON, 0, 8, 64, 32, 128 },
+    { "an odd limit on threads", GPU_SKELETON, 0, 24, 192, 32, 256 },
+};
+
+static const struct family kinds[] = {
+    { "plain", .parameters = { "sigma" } },
+    { "categorical", .classes = PREDICTOR_FOR_EACH },
+    { "ordered", .classes = CUTS_BETWEEN },
+};
+
+struct trial {
+    const char *device;
+    struct device_facts facts;
+    struct target target;
+    struct shape shape;
+    struct layout layout;
+    struct premises premises;
+    enum purpose purpose;
+    struct plan plan;
+};
+
+/* Check logs every assertion that passes, which would take most of the time here. */
+#define EXPECT(it, condition)                                                                      \
+    do {                                                                                           \
+        if (!(condition))                                                                          \
+            ck_abort_msg("%s fails on %s for %" PRId64 " by %" PRId64 ", %d predictors",           \
+                         #condition, (it)->device, (it)->shape.rows, (it)->shape.columns,          \
+                         (it)->shape.predictors);                                                  \
+    } while (0)
+
+static bool is_power_of_two(int64_t value) {
+    return value > 0 && powerof2(value);
+}
+
+static struct shape random_shape(void) {
+    const struct family *family = &kinds[ONE_OF(0, 0, 1, 2)];
+    const int classes =
+        family->classes == NO_CLASSES ? 0 : 1 + (int)random_below(ONE_OF(8, 70, 1000));
+    const int predictors = family->classes == PREDICTOR_FOR_EACH ? classes : 1;
+    const int64_t columns = random_below(ONE_OF(20, 300, 2100, 100001));
+    return (struct shape){
+        .family = family,
+        .rows = random_below(ONE_OF(10, 1000, 1000000, 10000000000)),
+        .columns = MIN(columns, 4000000 / predictors),
+        .classes = classes,
+        .predictors = predictors,
+        .group_count = (int)ONE_OF(0, 0, 1, MOST_TERMS),
+        .has_intercept = family->classes != CUTS_BETWEEN,
+    };
+}
+
+static unsigned random_wants(enum purpose purpose) {
+    if (purpose == FOR_EVALUATION)
+        return (unsigned)random_below(WANT_ETA);
+    return purpose == FOR_ROWS ? WANT_POINTWISE | WANT_ETA : 0;
+}
+
+static void for_many_models(const struct made_up_device *device,
+                            void (*check)(const struct trial *it)) {
+    struct trial it = {
+        .device = device->name,
+        .facts = { .is_gpu = device->skeleton == GPU_SKELETON,
+                   .compute_units = device->compute_units,
+                   .max_threads = device->max_threads,
+                   .local_memory = device->local_kib * (uint64_t)1024,
+                   .max_buffer = device->max_buffer_mib * MIB },
+        .target = { &it.facts, device->skeleton, device->tensor },
+        .premises = { &it.target, &it.shape, &it.layout },
+    };
+    const struct group_definition groups[MOST_TERMS] = { { .levels = 1 },
+                                                         { .levels = 1000 },
+                                                         { .levels = 30 } };
+    for (int trial = 0; trial < TRIALS; trial++) {
+        it.shape = random_shape();
+        EXPECT(&it, layout_init(&it.layout, &it.shape, groups, NULL) == CLMATH_OK);
+        it.premises.segment_rows = (int64_t)PANEL_ROWS << random_below(32);
+        it.premises.memory_limit = ONE_OF(16, 1024, 80000) * MIB;
+        it.purpose = (enum purpose)random_below(PURPOSES);
+        if (it.purpose == FOR_BATCHES && !plan_has_wider(&it.premises))
+            it.purpose = FOR_GRADIENTS;
+        it.plan = plan_make(&it.premises, it.purpose, random_wants(it.purpose));
+        check(&it);
+        layout_clear(&it.layout);
+    }
+}
+
+#define FOR_MANY_MODELS(promise)                                                                   \
+    static void check_##promise(const struct trial *it);                                           \
+    START_TEST(promise) {                                                                          \
+        for_many_models(&devices[_i], check_##promise);                                            \
+    }                                                                                              \
+    END_TEST                                                                                       \
+    static void check_##promise(const struct trial *it)
+
+FOR_MANY_MODELS(tiles_cover_the_columns_and_the_intercept) {
+    const struct tiling *tiling = &it->plan.tiling;
+    EXPECT(it, (tiling->kind == CPU_TILES) == (it->target.skeleton == CPU_SKELETON));
+    if (tiling->kind == CPU_TILES)
+        return;
+    const int64_t covered = plan_column_blocks(&it->plan, &it->shape) * tiling->columns;
+    EXPECT(it, covered > it->shape.columns);
+    EXPECT(it, covered - tiling->columns <= it->shape.columns);
+    if (tiling->kind == TWO_PASSES)
+        return;
+    /* Only a thread's last load is checked against the end of x. */
+    EXPECT(it, covered - tiling->slices * (tiling->uses_tensor ? 8 : 1) <= it->shape.columns);
+    for (int chains = 1; chains <= it->plan.chains; chains++)
+        EXPECT(it, plan_width(&it->plan, &it->shape, chains) >= chains * it->shape.predictors);
+}
+
+FOR_MANY_MODELS(threads_share_a_tile_evenly) {
+    const struct tiling *tiling = &it->plan.tiling;
+    EXPECT(it, is_power_of_two(tiling->rows) && tiling->rows >= PANEL_ROWS);
+    if (tiling->kind == CPU_TILES)
+        return;
+    const int bands = tiling->threads / (tiling->uses_tensor ? WARP : 4) / tiling->slices;
+    EXPECT(it, is_power_of_two(tiling->threads) && is_power_of_two(tiling->slices));
+    EXPECT(it, bands >= 1 && tiling->rows % (bands * PANEL_ROWS) == 0);
+    EXPECT(it, tiling->columns % (tiling->slices * (tiling->uses_tensor ? 8 : 1)) == 0);
+}
+
+FOR_MANY_MODELS(a_work_group_fits_the_device) {
+    const struct tiling *tiling = &it->plan.tiling;
+    if (tiling->kind == CPU_TILES)
+        return;
+    /* The local arrays, as kernels/glm/gpu.cl sizes them. */
+    const int width = plan_width(&it->plan, &it->shape, it->plan.chains);
+    const int parts = roundup(tiling->slices * width * (tiling->rows + 2), 4);
+    const int doubles = MAX(parts, 4 * tiling->threads) + width * (tiling->rows | 8);
+    EXPECT(it, width >= 1 && doubles * sizeof(double) <= it->facts.local_memory);
+    EXPECT(it, tiling->threads <= it->facts.max_threads);
+    EXPECT(it, tiling_registers(tiling, width) * tiling->threads <= UNIT_REGISTERS);
+}
+
+FOR_MANY_MODELS(a_span_lies_in_one_buffer_and_is_counted_in_32_bits) {
+    const struct plan *plan = &it->plan;
+    EXPECT(it, is_power_of_two(plan->span_rows) && plan->span_rows >= PANEL_ROWS);
+    EXPECT(it, it->premises.segment_rows % plan->span_rows == 0);
+    EXPECT(it, plan->plane_rows % PANEL_ROWS == 0);
+    EXPECT(it, plan->plane_rows >= MIN(plan->span_rows, it->shape.rows));
+    EXPECT(it, plan->span_rows + (int64_t)plan->groups * plan->tiling.rows <= INT32_MAX);
+    EXPECT(it,
+           plan->span_rows * plan->plane_count * plan->chains * it->shape.predictors <= INT32_MAX);
+}
+
+FOR_MANY_MODELS(the_workspace_fits_the_largest_buffer) {
+    const struct plan *plan = &it->plan;
+    const int64_t room = (int64_t)(it->facts.max_buffer / sizeof(double));
+    const int64_t width = (int64_t)plan->chains * it->shape.predictors;
+    EXPECT(it, plan->chains * it->layout.chain_slots + plan->tiling.columns <= room);
+    EXPECT(it, it->layout.summed_slots * plan->chains * plan->groups <= room);
+    EXPECT(it, plan->plane_count * plan->plane_rows * width <= room);
+    EXPECT(it, plan_scratch(plan, &it->shape) <= room);
+}
+
+FOR_MANY_MODELS(only_a_batch_gets_more_than_the_shared_chains) {
+    EXPECT(it, it->plan.groups >= 1 && it->plan.chains >= 1 && it->plan.chains <= MAX_CHAINS);
+    EXPECT(it, (it->plan.chains > SHARED_CHAINS) == (it->purpose == FOR_BATCHES));
+}
+
+void add_plan_tests(TCase *tests) {
+    const TTest *promises[] = {
+        tiles_cover_the_columns_and_the_intercept,
+        threads_share_a_tile_evenly,
+        a_work_group_fits_the_device,
+        a_span_lies_in_one_buffer_and_is_counted_in_32_bits,
+        the_workspace_fits_the_largest_buffer,
+        only_a_batch_gets_more_than_the_shared_chains,
+    };
+    for (size_t i = 0; i < COUNT_OF(promises); i++)
+        tcase_add_loop_test(tests, promises[i], 0, COUNT_OF(devices));
+}
