@@ -19,6 +19,8 @@ struct family {
     double (*constant_term)(double y, double trials);
     enum classes classes;
     bool refuses_overflow; /* an lp of -inf is a domain error, as in Stan */
+    /* The kernel also gives centred_lp, which constant_term completes in place of lp. */
+    bool is_centred;
 };
 
 /* Ends with a NULL name. */
