@@ -13,8 +13,9 @@
 
 typedef double real;
 typedef int truth;
+typedef int lane_number;
 
-#define LANE_NUMBERS 0.0
+#define LANE_NUMBERS 0
 #define bits_of as_ulong
 #define real_from_bits as_double
 #define load_doubles(from) (*(from))
@@ -25,6 +26,7 @@ typedef int truth;
 
 typedef double8 real;
 typedef long8 truth;
+typedef double lane_number;
 
 #define LANE_NUMBERS ((real)(0, 1, 2, 3, 4, 5, 6, 7))
 #define bits_of as_ulong8

@@ -1,6 +1,7 @@
 #include "proto/frame.h"
 
 #include "proto/error.h"
+#include "proto/macros.h"
 
 /* What follows a value's first byte: `width` bytes that hold a count, `fixed` more bytes, and then
  * for each unit of the count either a byte or `children` values. */
@@ -53,25 +54,25 @@ static struct format format_of(uint8_t first) {
     return long_formats[first];
 }
 
+/* A failure leaves the frame as it was, so a later scan fails in the same way. */
 static clmath_status count_value(struct clmath_frame *frame, struct format format, uint64_t count,
                                  clmath_error *err) {
     const uint64_t children = count * format.children;
-    frame->length += 1 + format.width + format.fixed + (format.children ? 0 : count);
-    frame->values += children;
-    if (frame->length > CLMATH_MAX_MESSAGE_BYTES)
+    const size_t length =
+        frame->length + 1 + format.width + format.fixed + (format.children ? 0 : count);
+    /* Every value takes a byte at least. */
+    const size_t values = frame->values + children, least = MAX(length, values);
+    if (least > CLMATH_MAX_MESSAGE_BYTES)
         return clmath_fail(err, CLMATH_E_LIMIT,
                            "the message is too large: at least %zu bytes, and the limit is %d; "
                            "send large matrices in chunks",
-                           frame->length, CLMATH_MAX_MESSAGE_BYTES);
-    if (frame->values > CLMATH_MAX_MESSAGE_VALUES)
-        return clmath_fail(err, CLMATH_E_LIMIT,
-                           "the message claims %zu values, and the limit is %d; "
-                           "send long lists as arrays",
-                           frame->values, CLMATH_MAX_MESSAGE_VALUES);
+                           least, CLMATH_MAX_MESSAGE_BYTES);
     if (format.children && frame->depth == CLMATH_MAX_NESTING)
         return clmath_fail(err, CLMATH_E_LIMIT, "the message is nested more than %d deep",
                            CLMATH_MAX_NESTING);
 
+    frame->length = length;
+    frame->values = values;
     if (frame->depth > 0)
         frame->missing[frame->depth - 1]--;
     if (children > 0)

@@ -9,8 +9,6 @@ enum {
     CLMATH_REPLY = 1,
 
     CLMATH_MAX_MESSAGE_BYTES = 64 << 20,
-    /* More than a message of doubles holds. Unpacking takes 24 bytes for each. */
-    CLMATH_MAX_MESSAGE_VALUES = 8 << 20,
     /* msgpack-c reports nesting beyond 32 as a lack of memory. */
     CLMATH_MAX_NESTING = 16,
     CLMATH_MAX_NAME_BYTES = 255,

@@ -2,28 +2,6 @@
 
 #include "daemon/glm/runner.h"
 
-static void hold(struct model *model, const struct operand *operand) {
-    if (operand->matrix)
-        model->residents[model->resident_count++] = matrix_ref(operand->matrix);
-}
-
-static clmath_status hold_residents(struct model *model, const struct definition *definition,
-                                    clmath_error *err) {
-    const struct operand *operands[] = { &definition->x, &definition->y, &definition->trials,
-                                         &definition->weights, &definition->offset };
-    const size_t most = COUNT_OF(operands) + 2 * (size_t)definition->group_count;
-    model->residents = calloc(most, sizeof(struct matrix *));
-    if (!model->residents)
-        return out_of_memory(err);
-    for (size_t i = 0; i < COUNT_OF(operands); i++)
-        hold(model, operands[i]);
-    for (int t = 0; t < definition->group_count; t++) {
-        hold(model, &definition->groups[t].level);
-        hold(model, &definition->groups[t].z);
-    }
-    return CLMATH_OK;
-}
-
 /* Rows without columns take no memory, but they do take time. */
 static clmath_status check_rows(const struct model *model, clmath_error *err) {
     const uint64_t most = device_memory_limit(model->engine->device) / sizeof(int32_t);
@@ -50,7 +28,7 @@ clmath_status model_new(struct engine *engine, const struct target *target,
     CLMATH_TRY(definition_shape(definition, &model->shape, err));
     CLMATH_TRY(check_rows(model, err));
     CLMATH_TRY(layout_init(&model->layout, &model->shape, definition->groups, err));
-    CLMATH_TRY(hold_residents(model, definition, err));
+
     *out = CLMATH_TAKE(model);
     return CLMATH_OK;
 }
@@ -65,8 +43,7 @@ void model_unref(struct model *model) {
         return;
     for (int purpose = 0; purpose < PURPOSES; purpose++)
         runner_free(model->runners[purpose]);
-    for (int i = 0; i < model->resident_count; i++)
-        matrix_unref(model->residents[i]);
+
     free(model->residents);
     level_index_clear(&model->index);
     row_table_clear(&model->table);
@@ -126,10 +103,34 @@ clmath_status model_inspect(struct model *model, const struct definition *defini
 }
 
 bool model_uses(const struct model *model, const struct matrix *matrix) {
-    for (int i = 0; i < model->resident_count; i++)
-        if (model->residents[i] == matrix)
+    for (size_t i = 0; i < model->resident_count; i++)
+        if (model->residents[i] == matrix->serial)
             return true;
     return false;
+}
+
+static void note(struct model *model, const struct operand *operand) {
+    if (operand->matrix && !model_uses(model, operand->matrix))
+        model->residents[model->resident_count++] = operand->matrix->serial;
+}
+
+clmath_status model_note_residents(struct model *model, const struct definition *definition,
+                                   clmath_error *err) {
+    const struct operand *operands[] = { &definition->x, &definition->y, &definition->trials,
+                                         &definition->weights, &definition->offset };
+    const size_t most =
+        model->resident_count + COUNT_OF(operands) + 2 * (size_t)definition->group_count;
+    uint64_t *residents = reallocarray(model->residents, most, sizeof *residents);
+    if (!residents)
+        return out_of_memory(err);
+    model->residents = residents;
+    for (size_t i = 0; i < COUNT_OF(operands); i++)
+        note(model, operands[i]);
+    for (int t = 0; t < definition->group_count; t++) {
+        note(model, &definition->groups[t].level);
+        note(model, &definition->groups[t].z);
+    }
+    return CLMATH_OK;
 }
 
 bool model_is_small(const struct model *model) {

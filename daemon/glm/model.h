@@ -20,8 +20,8 @@ struct model {
     struct matrix *x; /* a resident matrix, or a copy of the model's own */
     struct row_table table;
     struct level_index index;
-    struct matrix **residents; /* that the definition named */
-    int resident_count;
+    uint64_t *residents; /* the serials of the matrices that its binds have named */
+    size_t resident_count;
 
     struct runner *runners[PURPOSES];
     struct line line;
@@ -37,6 +37,9 @@ void model_unref(struct model *model);
 clmath_status model_inspect(struct model *model, const struct definition *definition,
                             struct worker *worker, clmath_error *err);
 
+/* Notes the resident matrices that a bind names. */
+clmath_status model_note_residents(struct model *model, const struct definition *definition,
+                                   clmath_error *err);
 bool model_uses(const struct model *model, const struct matrix *matrix);
 
 /* Whether any work on it takes a few milliseconds at most. */

@@ -26,13 +26,17 @@ bool plan_has_wider(const struct premises *premises) {
 }
 
 /* Enough to fill the device, unless their partial sums would weigh as much as their rows. */
-static int choose_groups(const struct premises *premises, const struct tiling *tiling) {
+static int choose_groups(const struct premises *premises, const struct tiling *tiling,
+                         enum purpose purpose) {
     enum { LEAST_ROWS = 128 };
     const int64_t sums_bytes = choose_chains(premises, tiling, SHARED_CHAINS) *
                                premises->layout->summed_slots * (int64_t)sizeof(double);
-    int64_t groups = (int64_t)premises->target->facts->compute_units * tiling->groups_per_unit;
+    const int64_t eta_bytes = (int64_t)sizeof(double) * premises->shape->predictors * tiling->rows;
+    /* Half as many fit on a unit when they serve a batch, whose order of summation is free. */
+    const int per_unit = howmany(tiling->groups_per_unit, purpose == FOR_BATCHES ? 2 : 1);
+    int64_t groups = (int64_t)premises->target->facts->compute_units * per_unit;
     groups = MIN(groups, howmany(premises->shape->rows, MAX(tiling->rows, LEAST_ROWS)));
-    return (int)MAX(MIN(groups, buffer_budget(premises) / sums_bytes), 1);
+    return (int)MAX(MIN(groups, buffer_budget(premises) / MAX(sums_bytes, eta_bytes)), 1);
 }
 
 static void number_planes(struct plan *plan, const struct shape *shape, unsigned wants) {
@@ -90,7 +94,7 @@ struct plan plan_make(const struct premises *premises, enum purpose purpose, uns
         .sums_levels = has_levels(shape) && purpose != FOR_ROWS,
     };
     plan.chains = choose_chains(premises, &plan.tiling, chains[purpose]);
-    plan.groups = choose_groups(premises, &plan.tiling);
+    plan.groups = choose_groups(premises, &plan.tiling, purpose);
     number_planes(&plan, shape, wants);
     plan.span_rows = choose_span_rows(premises, &plan, wants != 0);
     plan.plane_rows = MIN(plan.span_rows, roundup(shape->rows, PANEL_ROWS));

@@ -14,7 +14,7 @@ static void pack_figures(msgpack_packer *packer, const struct figure *figures, s
 static clmath_status hello(void *state, struct worker *worker, clmath_error *err) {
     static const struct figure limits[] = {
         { "message_bytes", CLMATH_MAX_MESSAGE_BYTES },
-        { "message_values", CLMATH_MAX_MESSAGE_VALUES },
+
         { "nesting", CLMATH_MAX_NESTING },
         { "name_bytes", CLMATH_MAX_NAME_BYTES },
         { "columns", CLMATH_MAX_COLUMNS },

@@ -120,6 +120,7 @@ static clmath_status make_ready(void *state, struct worker *worker, clmath_error
 
 static clmath_status claim(void *state, struct worker *worker, clmath_error *err) {
     struct bind *bind = state;
+    CLMATH_TRY(model_note_residents(bind->model, &bind->definition, err));
     CLMATH_TRY(registry_claim(&bind->call.service->registry, &bind->bid, bind->model, err));
     pack_model(bind->call.result, bind->model, 0);
     return CLMATH_OK;

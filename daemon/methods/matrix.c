@@ -31,7 +31,7 @@ static clmath_status get_begin(void *state, struct worker *worker, clmath_error 
 
     call->task.job.is_brief = true;
     msgpack_pack_map(call->result, 3);
-    clmath_pack_integer_field(call->result, "serial", entry->serial);
+    clmath_pack_integer_field(call->result, "serial", (int64_t)entry->matrix->serial);
     clmath_pack_text(call->result, "shape");
     clmath_pack_shape(call->result, &entry->matrix->type);
     clmath_pack_text(call->result, "value");
@@ -61,7 +61,7 @@ static void pack_entry(const struct call *call, const struct entry *entry) {
     clmath_pack_text_field(call->result, "dtype", clmath_dtype_name(matrix->type.dtype));
     clmath_pack_text(call->result, "shape");
     clmath_pack_shape(call->result, &matrix->type);
-    clmath_pack_integer_field(call->result, "bytes", (int64_t)matrix->bytes);
+    clmath_pack_integer_field(call->result, "bytes", (int64_t)clmath_array_bytes(&matrix->type));
     clmath_pack_bool_field(call->result, "shared", entry->listing.is_shared);
     clmath_pack_bool_field(call->result, "temporary", entry->listing.is_temporary);
     clmath_pack_integer_field(call->result, "models",

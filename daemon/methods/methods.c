@@ -51,8 +51,8 @@ const struct method methods[] = {
       NULL },
 
     { "matrix.append", &handle_matrix_append,
-      "Adds the next rows to an upload. Appends may be pipelined: a failure ends the upload, so that no "
-      "later one can leave a hole.",
+      "Adds the next rows to an upload. Appends may be pipelined: rows that are refused end the upload, so "
+      "that later ones cannot leave a hole.",
       ARGUMENTS(UPLOAD,
                 { "value", ARG_VALUE, REQUIRED, "Any number of rows, with the upload's dtype, rank and columns" }),
       NULL },

@@ -1,5 +1,5 @@
 /* The methods that make a matrix resident. matrix.put is the steps of begin, append and commit in
- * one request. An upload ends when any request about it fails. */
+ * one request. An upload ends when one of its steps fails. */
 #include "daemon/methods/methods.h"
 #include "daemon/methods/operands.h"
 
@@ -40,6 +40,7 @@ static struct upload *named_upload(const struct call *call) {
 
 static clmath_status find(void *state, struct worker *worker, clmath_error *err) {
     struct transfer *it = state;
+    it->call.task.job.is_brief = true;
     it->upload = named_upload(&it->call);
     if (!it->upload)
         return clmath_fail(err, CLMATH_E_NOT_FOUND, "this connection has no upload named '%s'",
@@ -49,7 +50,6 @@ static clmath_status find(void *state, struct worker *worker, clmath_error *err)
 
 static clmath_status read_value(void *state, struct worker *worker, clmath_error *err) {
     struct transfer *it = state;
-    it->call.task.job.is_brief = true;
     return operand_read(&it->call, argument(it->call.arguments, "value"), "value", &it->value, err);
 }
 
@@ -63,7 +63,8 @@ static clmath_status read_type(void *state, struct worker *worker, clmath_error 
 
 static clmath_status reserve(void *state, struct worker *worker, clmath_error *err) {
     struct transfer *it = state;
-    const struct call *call = &it->call;
+    struct call *call = &it->call;
+    call->task.job.is_brief = true;
     it->upload = calloc(1, sizeof *it->upload);
     if (!it->upload)
         return out_of_memory(err);

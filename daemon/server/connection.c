@@ -18,7 +18,7 @@ struct connection {
     bool is_reading, is_serving, is_in_call;
     bool has_sent_all; /* the client */
     bool is_lost;      /* no further request will be served */
-    bool is_closed;
+    bool has_left, is_closed;
     LIST_ENTRY(connection) link;
 };
 
@@ -41,11 +41,20 @@ static int descriptor_of(struct connection *connection) {
     return descriptor;
 }
 
-static void free_if_unused(struct connection *connection) {
-    if (!connection->is_closed || connection->is_in_call)
+static bool is_closing(struct connection *connection) {
+    return uv_is_closing((uv_handle_t *)&connection->pipe);
+}
+
+/* What the client held goes at once, so that the next request from another finds it gone. */
+static void wind_down(struct connection *connection) {
+    if (!is_closing(connection) || connection->is_in_call)
+        return;
+    if (!connection->has_left)
+        client_leave(&connection->client);
+    connection->has_left = true;
+    if (!connection->is_closed)
         return;
     LIST_REMOVE(connection, link);
-    client_leave(&connection->client);
     inbox_clear(&connection->inbox);
     free(connection);
 }
@@ -53,17 +62,15 @@ static void free_if_unused(struct connection *connection) {
 static void on_closed(uv_handle_t *handle) {
     struct connection *connection = CONTAINER_OF(handle, struct connection, pipe);
     connection->is_closed = true;
-    free_if_unused(connection);
-}
-
-static bool is_closing(struct connection *connection) {
-    return uv_is_closing((uv_handle_t *)&connection->pipe);
+    wind_down(connection);
 }
 
 static void hang_up(struct connection *connection) {
     connection->is_lost = true;
-    if (!is_closing(connection))
-        uv_close((uv_handle_t *)&connection->pipe, on_closed);
+    if (is_closing(connection))
+        return;
+    uv_close((uv_handle_t *)&connection->pipe, on_closed);
+    wind_down(connection);
 }
 
 static void on_written(uv_write_t *write, int status) {
@@ -120,7 +127,7 @@ static void on_answered(struct client *client, const clmath_error *failure) {
     inbox_release(&connection->inbox);
     connection->is_in_call = false;
     serve(connection);
-    free_if_unused(connection);
+    wind_down(connection);
 }
 
 static clmath_status begin_request(struct connection *connection, clmath_error *err) {

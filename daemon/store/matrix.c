@@ -52,7 +52,7 @@ clmath_status matrix_new(struct engine *engine, const clmath_array *type, const 
     matrix->references = 1;
     matrix->type = *type;
     matrix->type.data = NULL;
-    matrix->bytes = bytes;
+    matrix->serial = ++engine->matrices_made;
     matrix->arena = arena;
     matrix->segment_rows = segment_rows;
     *out = matrix;

@@ -17,7 +17,7 @@ struct survey {
 struct matrix {
     int references;
     clmath_array type; /* without data */
-    uint64_t bytes;
+    uint64_t serial;   /* which no other matrix has had */
     struct arena *arena;
     /* The rows of each buffer. A power of two, so that aligned runs of rows lie in one buffer of
      * every matrix that a kernel reads. */

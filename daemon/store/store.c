@@ -74,7 +74,7 @@ clmath_status store_put(struct store *store, const struct caller *caller,
         .owner = *caller,
         .connection = listing->is_temporary ? caller : NULL,
         .matrix = matrix_ref(matrix),
-        .serial = ++store->serial,
+
     };
     insert_in_order(store, entry);
     if (old)

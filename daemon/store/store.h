@@ -24,13 +24,12 @@ struct entry {
     struct caller owner;
     const struct caller *connection; /* that a temporary matrix ends with */
     struct matrix *matrix;
-    int64_t serial;
     TAILQ_ENTRY(entry) link;
 };
 
 struct store {
     TAILQ_HEAD(, entry) entries; /* sorted by name */
-    int64_t serial, count;
+    int64_t count;
 };
 
 void store_init(struct store *store);

@@ -11,6 +11,7 @@ struct engine {
     struct worker *bulk;      /* allocates, frees, transfers and checks */
     struct worker *compiler;
     struct programs programs;
+    uint64_t matrices_made;
 
     bool lingers;
     uv_idle_t awake;

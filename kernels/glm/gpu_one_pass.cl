@@ -6,7 +6,11 @@
 #define CHAIN_LANES (THREADS / ROW_LANES)
 #define CHAIN_TURNS CEILING(CHAINS, CHAIN_LANES)
 
-#if CHAIN_TURNS <= 2
+/* A batch has few groups on a unit, so a thread has to overlap its chains. It therefore visits them
+ * without a branch, also those that the pass lacks, whose results nobody reads. */
+#define IS_BATCH (CHAINS > 8)
+
+#if CHAIN_TURNS <= (IS_BATCH ? 4 : 2)
 #define EACH_TURN UNROLLED
 #else
 #define EACH_TURN ROLLED /* some families are long */
@@ -24,8 +28,8 @@ INLINE int turn_chain(int turn) {
  * NVIDIA's compiler from moving a tile's loads down to their uses, which triples the time. */
 INLINE void fetch_ahead(const global void *from, int bytes) {
 #if TENSOR
-    for (int at = THREAD * 128; at < bytes; at += THREADS * 128)
-        __asm__ volatile("prefetch.global.L2 [%0];" ::"l"((const global char *)from + at));
+    ROLLED for (int at = THREAD * 128; at < bytes; at += THREADS * 128) __asm__ volatile(
+        "prefetch.global.L2 [%0];" ::"l"((const global char *)from + at));
 #endif
 }
 
@@ -41,15 +45,38 @@ INLINE void fetch_tile_ahead(const struct pass *pass, const global double *x,
                 panels * (int)pass->table_stride * sizeof *table);
 }
 
-INLINE void visit_row(visit at, int tile_row, row_inputs in, parameters prepared,
-                      const local double *parts, local double *d_eta, totals *sums) {
-    const int first = at.chain * PREDICTORS;
-    const predictors eta = { &d_eta[first * D_STRIDE + tile_row], D_STRIDE };
-    const bool exists = at.row < at.pass->rows;
-    for (int c = 0; c < PREDICTORS; c++)
-        PREDICTOR(eta, c) = exists ? sum_slices(parts, first + c, tile_row) : 0;
-    if (exists)
-        row_visit(at, in, prepared, eta, sums);
+INLINE predictors row_predictors(local double *d_eta, int chain, int tile_row) {
+    return (predictors){ &d_eta[chain * PREDICTORS * D_STRIDE + tile_row], D_STRIDE };
+}
+
+INLINE bool takes_turn(const struct pass *pass, int turn) {
+    return turn_chain(turn) < (IS_BATCH ? CHAINS : pass->chains);
+}
+
+/* `at` is the tile's first row. All sums of parts come first, so that the visits do not have to
+ * wait for each other's local memory. */
+INLINE void visit_tile(visit at, const row_inputs *in, const local parameters *prepared,
+                       const local double *parts, local double *d_eta, totals *sums) {
+    const int first_row = (int)at.row;
+    EACH_TURN for (int turn = 0; turn < CHAIN_TURNS; turn++)
+        UNROLLED for (int r = 0; r < ROW_TURNS; r++) {
+        const int chain = turn_chain(turn), row = turn_row(r);
+        for (int c = 0; takes_turn(at.pass, turn) && c < PREDICTORS; c++)
+            PREDICTOR(row_predictors(d_eta, chain, row), c) =
+                first_row + row < (int)at.pass->rows
+                    ? sum_slices(parts, chain * PREDICTORS + c, row)
+                    : 0;
+    }
+
+    EACH_TURN for (int turn = 0; turn < CHAIN_TURNS; turn++)
+        UNROLLED for (int r = 0; r < ROW_TURNS; r++) {
+        at.chain = turn_chain(turn);
+        at.row = first_row + turn_row(r);
+        /* row_visit gives no weight to a row beyond the end, but the planes have no room for it. */
+        if (takes_turn(at.pass, turn) && (!HAS_TERMS || at.row < at.pass->rows))
+            row_visit(at, in[r], prepared[at.chain], row_predictors(d_eta, at.chain, turn_row(r)),
+                      &sums[turn]);
+    }
 }
 
 GLM_KERNEL glm_pass(GLM_ARGUMENTS) {
@@ -76,15 +103,7 @@ GLM_KERNEL glm_pass(GLM_ARGUMENTS) {
             row_load(&pass, table, min(first + turn_row(r), rows - 1));
         tile_predict(&t, whole, &beta, parts);
         barrier(CLK_LOCAL_MEM_FENCE);
-
-        EACH_TURN for (int turn = 0; turn < CHAIN_TURNS; turn++) {
-            const int chain = turn_chain(turn);
-            if (chain >= pass.chains)
-                continue;
-            UNROLLED for (int r = 0; r < ROW_TURNS; r++)
-                visit_row((visit){ &pass, table, theta, by_row, first + turn_row(r), chain },
-                          turn_row(r), in[r], prepared[chain], parts, d_eta, &sums[turn]);
-        }
+        visit_tile((visit){ &pass, table, theta, by_row, first }, in, prepared, parts, d_eta, sums);
         barrier(CLK_LOCAL_MEM_FENCE);
         tile_accumulate(&t, whole, d_eta, &g);
     }

@@ -32,17 +32,18 @@ INLINE int line_predictor(block b, int octet) {
     return min(octet * 8 + LINE, block_width(b) - 1);
 }
 
-/* Those of up to eight predictors stay in registers. */
+/* They stay in registers where there is room. */
+#define HOLDS_COEFFICIENTS (OCTETS * WARP_FRAGMENTS <= 16)
 typedef struct {
     const global double2 *mine[OCTETS];
-    double2 held[WARP_FRAGMENTS];
+    double2 held[OCTETS][WARP_FRAGMENTS];
 } coefficients;
 
 INLINE void coefficients_load(coefficients *beta, block b, const global double *theta) {
     UNROLLED for (int o = 0; o < OCTETS; o++) {
         const global double *line = block_beta(b, theta, line_predictor(b, o));
         beta->mine[o] = (const global double2 *)(line + FRAGMENT_COLUMN(0)) + PAIR;
-        UNROLLED for (int f = 0; OCTETS == 1 && f < WARP_FRAGMENTS; f++) beta->held[f] =
+        UNROLLED for (int f = 0; HOLDS_COEFFICIENTS && f < WARP_FRAGMENTS; f++) beta->held[o][f] =
             beta->mine[o][f * SLICES * 4];
     }
 }
@@ -64,7 +65,8 @@ INLINE void tile_predict(const tile *t, block b, const coefficients *beta, local
         double2 by_row[EVEN(WARP_PANELS)] = { 0 };
         UNROLLED for (int p = 0; p < WARP_PANELS; p++) by_row[p] = transpose_fragment(t->x[p][f]);
         UNROLLED for (int o = 0; o < OCTETS; o++) {
-            const double2 pair = OCTETS == 1 ? beta->held[f] : beta->mine[o][f * SLICES * 4];
+            const double2 pair =
+                HOLDS_COEFFICIENTS ? beta->held[o][f] : beta->mine[o][f * SLICES * 4];
             UNROLLED for (int p = 0; p < WARP_PANELS; p += 2)
                 multiply_fragments(&sum[o][p], &sum[o][p + 1], by_row[p], by_row[p + 1], pair);
         }
@@ -80,11 +82,13 @@ INLINE void tile_predict(const tile *t, block b, const coefficients *beta, local
 }
 
 INLINE void tile_accumulate(const tile *t, block b, const local double *d_eta, gradient *g) {
-    UNROLLED for (int p = 0; p < WARP_PANELS; p++) UNROLLED for (int o = 0; o < OCTETS; o++) {
-        const local double *line = &d_eta[line_predictor(b, o) * D_STRIDE + 2 * PAIR];
-        const double2 d = *(const local double2 *)&line[panel_row(p)];
-        UNROLLED for (int f = 0; f < WARP_FRAGMENTS; f += 2)
-            multiply_fragments(&g->sum[o][f], &g->sum[o][f + 1], t->x[p][f], t->x[p][f + 1], d);
+    UNROLLED for (int p = 0; p < WARP_PANELS; p++) {
+        double2 d[OCTETS];
+        UNROLLED for (int o = 0; o < OCTETS; o++) d[o] = *(
+            const local double2 *)&d_eta[line_predictor(b, o) * D_STRIDE + panel_row(p) + 2 * PAIR];
+        UNROLLED for (int f = 0; f < WARP_FRAGMENTS; f += 2) UNROLLED for (int o = 0; o < OCTETS;
+                                                                           o++)
+            multiply_fragments(&g->sum[o][f], &g->sum[o][f + 1], t->x[p][f], t->x[p][f + 1], d[o]);
     }
 }
 

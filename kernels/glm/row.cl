@@ -73,7 +73,7 @@ INLINE void add_terms(visit at, real first_offset, predictors eta) {
         sum += c == 0 ? first_offset : load_field(at.pass, at.table, offset, at.row);
         if (at.pass->planes.shift != NOWHERE)
             sum += gather(plane_cell(at, at.pass->planes.shift, c),
-                          LANE_NUMBERS * (at.pass->chains * PREDICTORS));
+                          (real)LANE_NUMBERS * (at.pass->chains * PREDICTORS));
         PREDICTOR(eta, c) = sum;
         store_in_plane(at, at.pass->planes.eta, c, sum);
     }
@@ -87,7 +87,7 @@ INLINE real weighted(real weight, real value) {
 /* Replaces x beta by the derivative of lp with respect to it, and adds to the totals. */
 INLINE void row_visit(visit at, row_inputs in, parameters of_chain, predictors eta, totals *sums) {
     const struct planes *planes = &at.pass->planes;
-    const truth padding = LANES > 1 && LANE_NUMBERS >= (double)(at.pass->rows - at.row);
+    const truth padding = LANE_NUMBERS >= (lane_number)((int)at.pass->rows - (int)at.row);
     const real weight = padding ? (real)0 : in.weight;
     if (HAS_TERMS)
         add_terms(at, in.offset, eta);

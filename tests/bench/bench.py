@@ -3,9 +3,8 @@
 import argparse
 from collections.abc import Callable
 
-from rig import WORKLOADS, Figures, Rig, time_jax, time_stan
-
-Peers = dict[tuple[str, int], Figures]
+from rig import WORKLOADS, Rig, time_jax, time_stan
+from support.families import FAMILIES
 
 
 def row(*cells: object) -> None:
@@ -22,7 +21,7 @@ def beside(peer_us: float | None, our_us: float) -> str:
     return f"{peer_us:,.0f} ({peer_us / our_us:.1f} x)" if peer_us else ""
 
 
-def gradients(rig: Rig, jax: Peers) -> None:
+def gradients(rig: Rig) -> None:
     peers = ["Stan OpenCL", "Stan CPU", "JAX per call", "JAX in `jit`"]
     table("Workload", "clmath", "Floor", "Over the floor", *peers, "Memory over data")
     for workload in WORKLOADS:
@@ -30,13 +29,58 @@ def gradients(rig: Rig, jax: Peers) -> None:
         us = rig.time(case, rig.bind(case, y="y"))["us"]
         floor = rig.floor_us(workload)
         held = rig.client.stat("memory_used") / sum(value.nbytes for value in case.data.values())
-        stan, in_jax = time_stan(workload, rig.on_gpu), jax.get((workload, 1), {})
+        stan, in_jax = time_stan(workload, rig.on_gpu), time_jax(workload, 1, rig.on_gpu)
         theirs = [*map(stan.get, ["opencl_us", "cpu_us"]), *map(in_jax.get, ["call_us", "loop_us"])]
-        ours = [f"{us:,.0f}", f"{floor:,.0f}", f"{us / floor:.2f}"]
+        ours = [f"{us:,.0f}", f"{floor:,.1f}", f"{us / floor:.2f}" if floor > 100 else ""]
         row(workload, *ours, *(beside(peer, us) for peer in theirs), f"{held:.3f}")
 
 
-def upload(rig: Rig, _: Peers) -> None:
+def families(rig: Rig) -> None:
+    table("Model on large", "Microseconds", "Over `bernoulli_logit`")
+    plain = rig.upload("large")
+    plain_model = rig.bind(plain, y="y")
+    variants: list[tuple[str, str, dict[str, object]]] = [
+        (f"`{name}`" + (", 8 classes" if family.by_class or family.has_cuts else ""), name, {})
+        for name, family in FAMILIES.items()
+        if family is not plain.family
+    ]
+    terms = {"weights": True, "offset": True, "groups": [50, 5000]}
+    variants.append(("Weights, offset, groups of 50 and 5,000", plain.family.name, terms))
+    for label, name, options in variants:
+        case = rig.simulate_like(plain, name, classes=8, **options)
+        model = rig.bind(case)
+        # Both are timed together, since a shared machine drifts.
+        us, plain_us = rig.time(case, model)["us"], rig.time(plain, plain_model)["us"]
+        row(label, f"{us:,.0f}", f"{us / plain_us:.2f}")
+        rig.client.call("glm.unbind", model=model)
+
+
+def chains(rig: Rig) -> None:
+    peers = ["JAX per call", "JAX in `jit`"]
+    table("On large", "Microseconds", "Gradients a second", "Over one", "Chains a pass", *peers)
+    case = rig.upload("large")
+    model = rig.bind(case, y="y")
+    alone = 0.0
+    for label, batch, processes in [
+        ("1 process", 1, 1),
+        ("4 processes", 1, 4),
+        ("8 processes", 1, 8),
+        ("A batch of 8", 8, 1),
+        ("A batch of 64", 64, 1),
+    ]:
+        rig.check_batch(case, model, batch)
+        before = rig.client.call("stats")
+        timed = rig.time(case, model, batch, processes)
+        after = rig.client.call("stats")
+        answered, passes = (after[name] - before[name] for name in ("glm_gradients", "glm_passes"))
+        us, rate = timed["us"], timed["per_second"]
+        alone = alone or rate
+        in_jax = time_jax("large", batch, rig.on_gpu) if processes == 1 else {}
+        ours = [f"{us:,.0f}", f"{rate:,.0f}", f"{rate / alone:.1f}", f"{answered / passes:.1f}"]
+        row(label, *ours, *(beside(in_jax.get(name), us) for name in ("call_us", "loop_us")))
+
+
+def upload(rig: Rig) -> None:
     table("Upload of large", "GB/s")
     for order, name in [("C", "row-major"), ("F", "column-major")]:
         speed = rig.run_client("upload", *WORKLOADS["large"], order)["bytes_per_second"]
@@ -50,7 +94,7 @@ def upload(rig: Rig, _: Peers) -> None:
     print(f"\nHolding it adds {(rig.daemon.memory() - before) / 1e6:.0f} MB to the daemon's own memory.")
 
 
-def endurance(rig: Rig, _: Peers) -> None:
+def endurance(rig: Rig) -> None:
     table("Gradients of small", "Microseconds", "Daemon's memory, kB", "Descriptors")
     case = rig.upload("small")
     model = rig.bind(case, y="y")
@@ -62,8 +106,8 @@ def endurance(rig: Rig, _: Peers) -> None:
             row(f"{tenth * 100_000:,}", us, used, rig.daemon.descriptors())
 
 
-PARTS: dict[str, Callable[[Rig, Peers], None]] = {
-    part.__name__: part for part in (gradients, upload, endurance)
+PARTS: dict[str, Callable[[Rig], None]] = {
+    part.__name__: part for part in (gradients, families, chains, upload, endurance)
 }
 
 
@@ -77,9 +121,8 @@ def main() -> None:
     rig = Rig([f"--{n}={arguments[n]}" for n in ("platform", "device") if arguments[n]])
     try:
         print(f"{rig.daemon.hello['device']}, reading {rig.bandwidth / 1e9:,.1f} GB/s")
-        jax = time_jax() if rig.on_gpu else {}
         for part in arguments["only"] or PARTS:
-            PARTS[part](rig, jax)
+            PARTS[part](rig)
     finally:
         rig.daemon.close()
 

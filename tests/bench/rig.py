@@ -1,5 +1,6 @@
 """A daemon with data on it, and the programs that time it and its peers."""
 
+import functools
 import json
 import os
 import shutil
@@ -22,7 +23,7 @@ WORKLOADS = {
     "tall": (10_240_000, 10),
     "wide": (102_400, 1000),
 }
-SECONDS_OF_TIMING = 1.0
+SECONDS_OF_TIMING = 0.5
 
 Figures = dict[str, Any]
 
@@ -40,11 +41,16 @@ def time_stan(workload: str, on_gpu: bool) -> Figures:
     return figures_from(["stan_peer", "glm", *WORKLOADS[workload], *([] if on_gpu else ["cpu"])])[0]
 
 
-def time_jax() -> dict[tuple[str, int], Figures]:
-    """JAX's times by workload and chains, if jax_peer.py is on the PATH."""
+@functools.cache
+def all_times_of_jax() -> dict[tuple[str, int], Figures]:
     peer = shutil.which("jax_peer.py", os.R_OK)
     lines = figures_from([sys.executable, peer, "glm"]) if peer else []
     return {(line["workload"], line["chains"]): line for line in lines}
+
+
+def time_jax(workload: str, chains: int, on_gpu: bool) -> Figures:
+    """JAX's times on a GPU, if jax_peer.py is on the PATH."""
+    return all_times_of_jax().get((workload, chains), {}) if on_gpu else {}
 
 
 class Rig:
@@ -74,6 +80,17 @@ class Rig:
         model: int = case.bind(self.client, x="x", **operands)["model"]
         case.check_grad(self.client, model)
         return model
+
+    def simulate_like(self, like: Case, family: str, **options: object) -> Case:
+        """Another model of the same x."""
+        x = like.inputs["x"]
+        case: Case = simulate(FAMILIES[family], self.rng, *x.shape, x=x, **options)
+        return case
+
+    def check_batch(self, case: Case, model: int, chains: int) -> None:
+        reply = self.client.call("glm.grad", model=model, theta=np.tile(case.theta, (chains, 1)).T)
+        for chain in range(chains):
+            case.check_gradient(reply["lp"][chain], reply["grad"][:, chain])
 
     def run_client(self, *arguments: object, theta: bytes = b"") -> Figures:
         environment = {**os.environ, "CLMATH_SOCKET": str(self.daemon.socket)}
