@@ -45,7 +45,14 @@ INLINE real gather(const global double *from, real index) {
     return load_doubles(lanes);
 }
 
-INLINE void scatter(real value, global double *to, int stride) {
+INLINE real load_strided(const global double *from, int stride) {
+    double lanes[LANES];
+    for (int lane = 0; lane < LANES; lane++)
+        lanes[lane] = from[lane * stride];
+    return load_doubles(lanes);
+}
+
+INLINE void store_strided(real value, global double *to, int stride) {
     double lanes[LANES];
     store_doubles(value, lanes);
     for (int lane = 0; lane < LANES; lane++)

@@ -60,7 +60,8 @@ static void reject(const struct model *model, const struct chain *chain) {
 }
 
 static void deliver(const struct model *model, const double *slots, const struct chain *chain) {
-    *chain->lp = slots[LP_SLOT] + (chain->propto ? 0 : model->table.constant);
+    const int slot = model->shape.family->is_centred ? CENTRED_LP_SLOT : LP_SLOT;
+*chain->lp = chain->propto ? slots[LP_SLOT] : slots[slot] + model->table.constant;
     layout_from_slots(&model->layout, slots, chain->values);
     if (judge(model, chain) != CLMATH_OK)
         reject(model, chain);

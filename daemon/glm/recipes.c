@@ -22,6 +22,8 @@ static void add_family(struct recipe *recipe, const struct shape *shape) {
                                               : PER_CHAIN);
     recipe_define(recipe, "PREDICTOR_PER_CLASS", family->classes == PREDICTOR_FOR_EACH);
     recipe_define(recipe, "PREDICTORS", shape->predictors);
+recipe_define(recipe, "IS_CENTRED", family->is_centred);
+recipe_define(recipe, "HAS_GROUPS", shape->group_count > 0);
 }
 
 /* One program serves any number of chains. */

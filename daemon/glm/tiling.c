@@ -34,7 +34,8 @@ struct target target_for(struct device *device, enum skeleton wish) {
 static uint64_t local_bytes(const struct tiling *tiling, int width) {
     const int parts = MAX(tiling->slices * width * (tiling->rows + 2), 4 * tiling->threads);
     const int d_eta = width * (tiling->rows + 8), parameters = 16 * width;
-    return sizeof(double) * (uint64_t)(parts + d_eta + parameters);
+const int put_off = MIN(width, 8) * tiling->threads;
+    return sizeof(double) * (uint64_t)(parts + d_eta + parameters + put_off);
 }
 
 static struct tiling within_local_memory(const struct target *target, struct tiling tiling) {

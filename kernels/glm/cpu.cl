@@ -62,7 +62,7 @@ INLINE void tile_accumulate(const tile *t, int columns, const global real *d_eta
 INLINE void visit_tile(visit at, parameters prepared, global real *eta, totals *sums) {
     ROLLED for (int p = 0; p < TILE_PANELS; p++, at.row += PANEL_ROWS) {
         if (at.row < at.pass->rows)
-            row_visit(at, row_load(at.pass, at.table, at.row), prepared,
+            row_visit(at, row_load(at), prepared,
                       (predictors){ eta + p, TILE_PANELS }, sums);
         else
             for (int c = 0; c < PREDICTORS; c++)
@@ -103,6 +103,7 @@ GLM_KERNEL glm_pass(GLM_ARGUMENTS) {
 
     for (int chain = 0; chain < pass.chains; chain++, mine += pass.summed_slots) {
         mine[LP_SLOT] = sum_lanes(sums[chain].lp);
+mine[CENTRED_LP_SLOT] = sum_lanes(sums[chain].centred_lp);
         for (int i = 0; i < PARAMETERS; i++)
             mine[PARAMETER_SLOT + i] = sum_lanes(sums[chain].d_parameter[i]);
     }

@@ -94,5 +94,5 @@ INLINE double4 fold(local double4 *work, double4 value, int stream, int streams,
 }
 
 INLINE double4 totals_in_slots(totals sums) {
-    return (double4)(sums.lp, sums.d_parameter[0], sums.d_parameter[1], 0);
+    return (double4)(sums.lp, sums.d_parameter[0], sums.d_parameter[1], sums.centred_lp);
 }

@@ -52,8 +52,8 @@ GLM_KERNEL glm_visit(GLM_ARGUMENTS) {
                 sum += scratch_line(&pass, scratch, i, chain * PREDICTORS + c)[row];
             PREDICTOR(eta, c) = sum;
         }
-        row_visit((visit){ &pass, table, theta, by_row, row, chain }, row_load(&pass, table, row),
-                  prepared, eta, &sums);
+        const visit at = { &pass, table, theta, by_row, row, chain };
+        row_visit(at, row_load(at), prepared, eta, &sums);
     }
 
     const double4 total = fold(work, totals_in_slots(sums), THREAD, THREADS, 0);

@@ -20,21 +20,38 @@ GLM_KERNEL glm_shift(GLM_ARGUMENTS) {
     }
 }
 
+/* A thread asks for this many values before it waits for any. Past a piece's end it asks for the
+ * last one again. */
+#define IN_FLIGHT 16
+
 INLINE double sum_rows(const struct pass *pass, const global int *table, const global int *index,
-                       struct piece piece, const global double *plane, long width) {
+                       struct piece piece, const global double *plane, uint width) {
     struct field z = { .encoding = FIELD_SAME, .value = 1 };
     if (piece.term != NOWHERE)
         z = ((const global struct group_term *)index)[piece.term].z;
     double sum = 0;
-    _Pragma("unroll 8") for (int i = piece.first; i < piece.first + piece.count; i++) sum =
-        fma(load_field(pass, table, z, index[i]), plane[index[i] * width], sum);
-    return sum;
+    for (int done = 0; done < piece.count; done += IN_FLIGHT) {
+        uint rows[IN_FLIGHT];
+        double values[IN_FLIGHT];
+        UNROLLED for (int i = 0; i < IN_FLIGHT; i++)
+            rows[i] = index[piece.first + min(done + i, piece.count - 1)];
+        UNROLLED for (int i = 0; i < IN_FLIGHT; i++)
+            values[i] = plane[(ulong)rows[i] * width];
+        if (z.encoding != FIELD_SAME)
+            UNROLLED for (int i = 0; i < IN_FLIGHT; i++)
+                values[i] *= load_field(pass, table, z, rows[i]);
+        UNROLLED for (int i = 0; i < IN_FLIGHT; i++)
+            sum += done + i < piece.count ? values[i] : 0;
+    }
+    return z.encoding == FIELD_SAME ? z.value * sum : sum;
 }
 
-INLINE double sum_earlier_pieces(struct piece piece, const global double *sums, long width) {
-    double sum = 0;
-    _Pragma("unroll 8") for (int i = piece.first; i < piece.first + piece.count; i++) sum +=
-        sums[i * width];
+INLINE double sum_earlier_pieces(struct piece piece, const global double *sums, uint width) {
+    double values[PIECE_ENTRIES], sum = 0;
+    UNROLLED for (int i = 0; i < PIECE_ENTRIES; i++)
+        values[i] = sums[(ulong)(piece.first + min(i, piece.count - 1)) * width];
+    UNROLLED for (int i = 0; i < PIECE_ENTRIES; i++)
+        sum += i < piece.count ? values[i] : 0;
     return sum;
 }
 

@@ -2,7 +2,7 @@
  *
  * A chain's parameters and its results lie in the same slots:
  *
- *   lp | the family's parameters | for each predictor: beta, alpha | group terms | cut points
+ *   lp | the family's parameters | centred lp | for each predictor: beta, alpha | group terms | cut points
  *
  * alpha is the coefficient of a column of ones that the kernels imagine after the last of x. */
 
@@ -19,6 +19,7 @@ typedef int64_t glm_index;
 
 #define LP_SLOT 0
 #define PARAMETER_SLOT 1
+#define CENTRED_LP_SLOT 3
 #define BETA_SLOT 4 /* even, like every stride, so that coefficients can be read in pairs */
 
 #define NOWHERE (-1)
