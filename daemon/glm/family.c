@@ -10,22 +10,33 @@ static double student_constant(double y, double trials) {
     return -0.5 * log(M_PI);
 }
 
-static double count_constant(double y, double trials) {
-    return -lgamma(y + 1);
+/* log P(y) for a Poisson count whose mean is y. y log y - y - lgamma(y + 1) would cancel. */
+static double poisson_at_best_fit(double y, double trials) {
+    if (y < 32) {
+        double chance = exp(-y);
+        for (int factor = 1; factor <= y; factor++)
+            chance *= y / factor;
+        return log(chance);
+    }
+    const double w = 1 / (y * y);
+    const double stirling = (1.0 / 12 - w * (1.0 / 360 - w * (1.0 / 1260 - w / 1680))) / y;
+    return -0.5 * log(2 * M_PI * y) - stirling;
 }
 
-static double binomial_constant(double y, double trials) {
-    return lgamma(trials + 1) - lgamma(y + 1) - lgamma(trials - y + 1);
+static double binomial_at_best_fit(double y, double trials) {
+    return poisson_at_best_fit(y, 0) + poisson_at_best_fit(trials - y, 0) -
+           poisson_at_best_fit(trials, 0);
 }
 
 const struct family families[] = {
     { "normal_id", &real_response, .parameters = { "sigma" }, .constant_term = normal_constant,
       .refuses_overflow = true },
     { "bernoulli_logit", &binary_response, .classes = NO_CLASSES },
-    { "binomial_logit", &successes_response, .constant_term = binomial_constant },
-    { "poisson_log", &count_response, .constant_term = count_constant },
+    { "binomial_logit", &successes_response, .constant_term = binomial_at_best_fit,
+      .is_centred = true },
+    { "poisson_log", &count_response, .constant_term = poisson_at_best_fit, .is_centred = true },
     { "neg_binomial_2_log", &count_response, .parameters = { "phi" },
-      .constant_term = count_constant },
+      .constant_term = poisson_at_best_fit, .is_centred = true },
     { "categorical_logit", &class_response, .classes = PREDICTOR_FOR_EACH },
     { "ordered_logistic", &class_response, .classes = CUTS_BETWEEN },
     { "bernoulli_probit", &binary_response, .classes = NO_CLASSES },

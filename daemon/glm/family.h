@@ -19,7 +19,8 @@ struct family {
     double (*constant_term)(double y, double trials);
     enum classes classes;
     bool refuses_overflow; /* an lp of -inf is a domain error, as in Stan */
-    /* The kernel also gives centred_lp, which constant_term completes in place of lp. */
+    /* constant_term is the log density at the best fit, and completes the kernel's centred_lp.
+     * Adding what propto drops to lp would cancel for large counts. */
     bool is_centred;
 };
 

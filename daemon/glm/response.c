@@ -44,6 +44,12 @@ static struct observation with_log(double y, double trials) {
     return (struct observation){ y, log(y) };
 }
 
+static struct observation with_logit(double y, double trials) {
+    /* Near a half the odds have lost the digits of their logarithm. */
+    const double logit = y < 0.25 ? log(y / (1 - y)) : log1p((2 * y - 1) / (1 - y));
+    return (struct observation){ y, logit };
+}
+
 const struct response binary_response = { .must_be = "0 or 1", .accepts = is_binary };
 const struct response count_response = { .must_be = "a whole number from 0",
                                          .accepts = is_any_count };
@@ -58,10 +64,10 @@ const struct response class_response = {
 const struct response real_response = { .must_be = "finite",
                                         .accepts = is_finite,
                                         .is_real = true };
-const struct response positive_response = { .must_be = "positive and finite",
-                                            .accepts = is_positive,
-                                            .encode = with_log,
-                                            .is_real = true };
+const struct response positive_response = {
+    .must_be = "positive and finite", .accepts = is_positive, .encode = with_log, .is_real = true
+};
 const struct response proportion_response = { .must_be = "above 0 and below 1",
                                               .accepts = is_proportion,
+                                              .encode = with_logit,
                                               .is_real = true };

@@ -22,7 +22,7 @@ extern const struct response count_response;
 extern const struct response successes_response; /* extra: the failures */
 extern const struct response class_response;
 extern const struct response real_response;
-extern const struct response positive_response; /* extra: log y */
-extern const struct response proportion_response;
+extern const struct response positive_response;   /* extra: log y */
+extern const struct response proportion_response; /* extra: logit y */
 
 bool is_count(double value);

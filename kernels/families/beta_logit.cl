@@ -1,21 +1,34 @@
-/* y is beta with mean logistic(eta) and precision phi. */
+/* y is beta with shapes a = phi p and b = phi q, where p = logistic(eta) is its mean and
+ * q = 1 - p. `extra` is logit y. Stirling's formula turns the log-gammas into phi times the
+ * divergence of y from p. */
 
 typedef struct {
-    real phi;
+    real phi, log_phi;
+    stirling at_phi;
 } parameters;
 
 INLINE parameters family_prepare(real phi, real unused) {
-    return (parameters){ phi };
+    const real log_phi = log_of(phi);
+    return (parameters){ phi, log_phi, stirling_at(phi, log_phi) };
 }
 
 INLINE term family_term(observation seen, real eta, parameters p) {
-    const logistic m = logistic_at(eta);
-    const real a = m.p * p.phi, b = m.q * p.phi, log_y = log(seen.y), log_z = log1p(-seen.y);
-    const real d_a = log_y - digamma(a), d_b = log_z - digamma(b);
+    const real y = seen.y, z = 1 - y, log_z = log1p_of(-y), log_y = seen.extra + log_z;
+    const logistic mean = logistic_at(eta);
+    const real gap = eta > 0 ? mean.q - z : y - mean.p;
+    const real divergence = misfit(mean.p, gap / mean.p, gap, log_y - mean.log_p) +
+                            misfit(mean.q, -gap / mean.q, -gap, log_z - mean.log_q);
+
+    const real a = p.phi * mean.p, log_a = p.log_phi + mean.log_p;
+    const real b = p.phi * mean.q, log_b = p.log_phi + mean.log_q;
+    const stirling at_a = stirling_at(a, log_a), at_b = stirling_at(b, log_b);
+    const real peak =
+        0.5 * (log_a + mean.log_q) - HALF_LOG_TWO_PI + (p.at_phi.rest - at_a.rest - at_b.rest);
     return (term){
-        .lp = lgamma(p.phi) - lgamma(a) - lgamma(b) + (a - 1) * log_y + (b - 1) * log_z,
-        .d_eta = a * m.q * (d_a - d_b),
-        .d_parameter = { digamma(p.phi) + m.p * d_a + m.q * d_b },
-        .d_y = (a - 1) / seen.y - (b - 1) / (1 - seen.y),
+        .lp = peak - log_y - log_z - p.phi * divergence,
+        .d_eta = a * mean.q * (seen.extra - eta) +
+                 (mean.q * (0.5 + at_a.slope) - mean.p * (0.5 + at_b.slope)),
+        .d_parameter = { (0.5 + at_a.slope + at_b.slope - p.at_phi.slope) / p.phi - divergence },
+        .d_y = ((a - 1) * z - (b - 1) * y) / (y * z),
     };
 }

@@ -1,19 +1,33 @@
-/* y is gamma with mean exp(eta). */
+/* y is gamma with mean exp(eta), so its rate is shape / exp(eta). `extra` is log y. */
 
 typedef struct {
     real shape;
+    real lp, d_shape; /* of log y, where y is the mean */
 } parameters;
 
 INLINE parameters family_prepare(real shape, real unused) {
-    return (parameters){ shape };
+    const real log_shape = log_of(shape);
+    const stirling at = stirling_at(shape, log_shape);
+    return (parameters){ .shape = shape,
+                         .lp = 0.5 * log_shape - HALF_LOG_TWO_PI - at.rest,
+                         .d_shape = (0.5 + at.slope) / shape };
 }
 
 INLINE term family_term(observation seen, real eta, parameters p) {
-    const real t = seen.extra - eta, ratio = exp(t);
+    const real log_ratio = seen.extra - eta;
+    const exponential ratio = exponential_at(log_ratio); /* y over the mean */
+    /* A small shape brings back a ratio that overflows. */
+    const real scaled = p.shape * ratio.factors[0] * ratio.factors[1];
+    const real d_eta = log_ratio > 700 ? scaled : p.shape * ratio.minus_one;
+    const real loss = log_ratio > 700 ? scaled : p.shape * ratio.excess;
+
+    /* The exponential distribution has no power of y, whose traces would swamp a small result. */
+    const truth is_exponential = p.shape == 1;
+    const real d_log_y = log_ratio < -1 ? p.shape - 1 - scaled : -1 - d_eta;
     return (term){
-        .lp = p.shape * (log(p.shape) + t - ratio) - lgamma(p.shape) - seen.extra,
-        .d_eta = p.shape * (ratio - 1),
-        .d_parameter = { log(p.shape) + 1 + t - ratio - digamma(p.shape) },
-        .d_y = (p.shape * (1 - ratio) - 1) / seen.y,
+        .lp = is_exponential ? -eta - ratio.value : p.lp - seen.extra - loss,
+        .d_eta = d_eta,
+        .d_parameter = { p.d_shape - ratio.excess },
+        .d_y = is_exponential ? -exponential_at(-eta).value : d_log_y / seen.y,
     };
 }

@@ -1,10 +1,151 @@
-/* The special functions that families share. */
+/* The special functions that families share. None branches, and each keeps its relative accuracy
+ * where the textbook's formula cancels. The compiler drops the results that a family does not use.
+ * The tables list coefficients from the constant up, and are Chebyshev fits unless they say. */
 
-INLINE real digamma(real x) {
+#define HALF_LOG_TWO_PI 0.9189385332046728
+
+/* Four coefficients a step, which keeps the chain of dependent operations short. */
+INLINE real polynomial(real x, constant double *c, int count) {
+    const real x2 = x * x, x4 = x2 * x2;
     real sum = 0;
-    for (int i = 0; i < 12; i++)
-        sum += 1 / (x + i);
-    const real r = 1 / (x + 12), w = r * r;
-    const real series = 1.0 / 12 - w * (1.0 / 120 - w * (1.0 / 252 - w * (1.0 / 240 - w / 132)));
-    return log(x + 12) - 0.5 * r - w * series - sum;
+    UNROLLED for (int i = count - 4; i >= 0; i -= 4) {
+        const real four = fma(x2, linear(x, c[i + 2], c[i + 3]), linear(x, c[i], c[i + 1]));
+        sum = i == count - 4 ? four : fma(sum, x4, four);
+    }
+    return sum;
+}
+
+#define POLYNOMIAL(x, table) polynomial(x, table, sizeof table / sizeof *table)
+
+/* Quicker than fmin and fmax, and a NaN in x stays. */
+INLINE real at_most(real x, double limit) {
+    return x > limit ? (real)limit : x;
+}
+
+INLINE real at_least(real x, double limit) {
+    return x < limit ? (real)limit : x;
+}
+
+/* What was never seen adds nothing, even if it is impossible. */
+INLINE real count_times(real count, real log_chance) {
+    return count == 0 ? (real)0 : count * log_chance;
+}
+
+typedef struct {
+    real value, minus_one;
+    real excess;     /* exp(x) - 1 - x */
+    real factors[2]; /* of the value; they stay finite up to x = 1416 */
+} exponential;
+
+/* Taylor's series of (exp(r) - 1 - r) / r^2. */
+constant double EXP_SERIES[] = { 1.0 / 2,       1.0 / 6,        1.0 / 24,        1.0 / 120,
+                                 1.0 / 720,     1.0 / 5040,     1.0 / 40320,     1.0 / 362880,
+                                 1.0 / 3628800, 1.0 / 39916800, 1.0 / 479001600, 1.0 / 6227020800 };
+
+INLINE exponential exponential_at(real x) {
+    /* Adding this rounds to a whole number, and leaves that in the low bits. */
+    const double shifter = 0x1.8p52;
+    const real bounded = at_least(at_most(x, 1416), -1400);
+    const real shifted = linear(bounded, shifter, M_LOG2E), n = shifted - shifter;
+    const real r = fma(n, (real)-LN_2_REST, fma(n, (real)-LN_2, bounded));
+    const real curve = r * r * POLYNOMIAL(r, EXP_SERIES), rise = r + curve;
+
+    /* The two halves of 2^n. */
+    const real low = real_from_bits((bits_of(shifted) + 2046) >> 1 << 52);
+    const real high = real_from_bits((bits_of(shifted) + 2047) >> 1 << 52);
+    const real first = fma(rise, low, low), value = first * high;
+    return (exponential){
+        .value = value,
+        .minus_one = n == 0 ? rise : value - 1,
+        .excess = n == 0 ? curve : value - 1 - at_most(x, 1416),
+        .factors = { first, high },
+    };
+}
+
+/* (2 atanh(s) - 2 s) / s^3, in s^2 from 0 to 0.03. */
+constant double ATANH_SERIES[] = { 0.6666666666666666,  0.40000000000001,    0.2857142857072697,
+                                   0.22222222408922304, 0.18181793818872904, 0.1538633782101013,
+                                   0.13266170394807394, 0.1311358774746885 };
+
+/* log(x) for a positive, finite x. Near 1, the caller's x - 1 supplies the digits that x lacks. */
+INLINE real log_near_one(real x, real x_minus_one) {
+    const truth is_subnormal = x < DBL_MIN;
+    const real normal = is_subnormal ? x * 0x1p54 : x;
+    /* x is 2^n m, with m from sqrt(1/2) to sqrt(2). */
+    const ulong carry = as_ulong(1.0) - as_ulong(M_SQRT1_2);
+    const real biased = real_from_bits((bits_of(normal) + carry) >> 52 | as_ulong(0x1p52));
+    const real m = real_from_bits(bits_of(normal) - (bits_of(biased) << 52) + as_ulong(1.0));
+    const real n = biased - (is_subnormal ? (real)(0x1p52 + 1023 + 54) : (real)(0x1p52 + 1023));
+
+    /* 0 x passes on a NaN, which the bits alone would not. */
+    const real f = n == 0 ? x_minus_one : m - 1, whole = fma(n, (real)LN_2, 0 * x);
+    const real s = f * reciprocal(2 + f), w = s * s;
+    return whole + fma(s, fma(w, POLYNOMIAL(w, ATANH_SERIES), -f), f);
+}
+
+INLINE real log_of(real x) {
+    return log_near_one(x, x - 1);
+}
+
+INLINE real log1p_of(real f) {
+    return log_near_one(1 + f, f);
+}
+
+/* size (f - log(1 + f)): what lp loses where a mean is (1 + f) times its best value. The caller
+ * also gives change = size f and the logarithm, in forms that outlast an overflow of f. */
+INLINE real misfit(real size, real f, real change, real log_ratio) {
+    const real r = reciprocal(2 + f), s = f * r, w = s * s;
+    const real near = change * fma(-w * r, POLYNOMIAL(w, ATANH_SERIES), s);
+    return fabs(change) < 0.29 * size ? near : change - count_times(size, log_ratio);
+}
+
+/* What Stirling's formula leaves of the log-gamma and digamma functions:
+ *
+ *   lgamma(x)  = (x - 1/2) log x - x + log(2 pi) / 2 + rest
+ *   digamma(x) = log x - (1/2 + slope) / x
+ *
+ * The large terms are left to the families, where they cancel on paper. */
+typedef struct {
+    real rest, slope;
+} stirling;
+
+/* x rest and x slope, in 2 / x - 1 from -1 to 1. */
+constant double STIRLING_REST[] = {
+    0.08268139191081852,     -0.001230010064905799,   -0.0004851043880875526,
+    0.00010076829934994699,  -1.2621647336972073e-06, -6.404041632691667e-06,
+    2.547371385011552e-06,   -4.2741621038185554e-07, -1.1720304842753452e-07,
+    1.300383161941492e-07,   -5.979141564678677e-08,  1.5198509711223306e-08,
+    1.073595708038551e-09,   -3.8044986455293335e-09, 3.061785634477996e-09,
+    -1.8712892424556697e-09, 4.844343265403512e-10,   3.2966455098509526e-10,
+    -2.904037454548722e-10,  6.369347247253744e-11
+};
+constant double STIRLING_SLOPE[] = {
+    0.08145138184591266,     -0.003430228906013864,   -0.0011530082661812438,
+    0.00039802454027158823,  -3.8331033551527993e-05, -2.3140056647298928e-05,
+    1.483971832528072e-05,   -4.356643765479075e-06,  1.1522806243206014e-07,
+    7.009922927850623e-07,   -4.890498685350736e-07,  1.9934652788397906e-07,
+    -4.008057898437734e-08,  -1.6994893929508777e-08, 2.6893228420651078e-08,
+    -1.6539989999568322e-08, 2.474803844964775e-09,   -4.759462398093762e-10,
+    4.5226047177545574e-09,  -8.176689272841831e-10,  -3.8636091035697105e-09,
+    1.782279895902338e-09,   7.282851284407976e-10,   -4.423466586733425e-10
+};
+
+/* For an x of at least 1, given as 1 / x. */
+INLINE stirling stirling_from_one(real inverse) {
+    const real t = linear(inverse, -1, 2);
+    return (stirling){ .rest = inverse * POLYNOMIAL(t, STIRLING_REST),
+                       .slope = inverse * POLYNOMIAL(t, STIRLING_SLOPE) };
+}
+
+/* Where x has underflowed, log_x still counts. */
+INLINE stirling stirling_at(real x, real log_x) {
+    const truth is_small = x < 1;
+    const real inverse = reciprocal(is_small ? x + 1 : at_most(x, 1e300));
+    const stirling at = stirling_from_one(inverse);
+    /* Gamma(x) = Gamma(x + 1) / x */
+    const real step = log1p_of_fraction(x) - log_x;
+    return (stirling){
+        .rest = is_small ? at.rest + fma(x + 0.5, step, (real)-1) : at.rest,
+        .slope = is_small ? fma(x, fma(at.slope + 0.5, inverse, -step), (real)0.5) : at.slope,
+    };
 }

@@ -1,0 +1,166 @@
+"""One row of each family in mpmath: the textbook's formulas, with digits enough to cancel."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+from mpmath import mp
+
+Real = Any  # mpmath's numbers have no annotations
+Nested = Any  # a number, or lists or maps of numbers
+# lp, lp_propto and the derivatives of lp. That by a list of numbers is a list.
+Terms = dict[str, Any]
+
+
+def logistic(z: Real) -> Real:
+    return 1 / (1 + mp.exp(-z))
+
+
+def log_logistic(z: Real) -> Real:
+    return -mp.log1p(mp.exp(-z))
+
+
+def digamma(x: Real) -> Real:
+    return mp.digamma(x + 1) - 1 / x
+
+
+def terms(propto: Real, constant: Real = 0, **derivatives: Nested) -> Terms:
+    return {"lp": propto + constant, "lp_propto": propto, **derivatives}
+
+
+def bernoulli_logit(y: Real, eta: Real) -> Terms:
+    return binomial_logit(y, eta, 1)
+
+
+def binomial_logit(y: Real, eta: Real, trials: Real) -> Terms:
+    return terms(
+        y * log_logistic(eta) + (trials - y) * log_logistic(-eta),
+        mp.loggamma(trials + 1) - mp.loggamma(y + 1) - mp.loggamma(trials - y + 1),
+        d_eta=y * logistic(-eta) - (trials - y) * logistic(eta),
+    )
+
+
+def poisson_log(y: Real, eta: Real) -> Terms:
+    return terms(y * eta - mp.exp(eta), -mp.loggamma(y + 1), d_eta=y - mp.exp(eta))
+
+
+def neg_binomial_2_log(y: Real, eta: Real, phi: Real) -> Terms:
+    mu = mp.exp(eta)
+    log_p, log_q = -mp.log1p(phi / mu), -mp.log1p(mu / phi)
+    return terms(
+        mp.loggamma(y + phi) - mp.loggamma(phi) + y * log_p + phi * log_q,
+        -mp.loggamma(y + 1),
+        d_eta=phi * (y - mu) / (mu + phi),
+        d_phi=digamma(y + phi) - digamma(phi) + log_q + (mu - y) / (mu + phi),
+    )
+
+
+def categorical_logit(y: Real, eta: list[Real]) -> Terms:
+    seen = int(y) - 1
+    odds = [mp.exp(each - eta[seen]) for each in eta]
+    others = mp.fsum(odds[:seen] + odds[seen + 1 :])
+    d_eta = [(others if c == seen else -each) / (1 + others) for c, each in enumerate(odds)]
+    return terms(-mp.log1p(others), d_eta=d_eta)
+
+
+def ordered_logistic(y: Real, eta: Real, cuts: list[Real]) -> Terms:
+    seen = int(y)
+    lower, upper = [-mp.inf, *cuts, mp.inf][seen - 1 : seen + 1]
+    less, more = logistic(lower - eta), logistic(eta - upper)
+    chance = logistic(upper - eta) - less if eta > lower else logistic(eta - lower) - more
+    d_edges = [mp.zero] * (len(cuts) + 2)
+    d_edges[seen - 1] = -less * logistic(eta - lower) / chance
+    d_edges[seen] = more * logistic(upper - eta) / chance
+    return terms(mp.log(chance), d_eta=-mp.fsum(d_edges), d_cuts=d_edges[1:-1])
+
+
+def bernoulli_probit(y: Real, eta: Real) -> Terms:
+    sign = 2 * y - 1
+    # Phi(-|eta|). mpmath's own ncdf fails beyond 1e154.
+    tail = mp.gammainc(0.5, eta * eta / 2) / (2 * mp.sqrt(mp.pi))
+    lp = mp.log1p(-tail) if sign * eta > 0 else mp.log(tail)
+    return terms(lp, d_eta=sign * mp.npdf(eta) / mp.exp(lp))
+
+
+def bernoulli_cloglog(y: Real, eta: Real) -> Terms:
+    if y == 0:
+        return terms(-mp.exp(eta), d_eta=-mp.exp(eta))
+    # Beyond this both results round to 0, and exp(-rate) is too small even for mpmath.
+    rate = mp.exp(min(eta, 10))
+    lp = mp.log1p(-mp.exp(-rate)) if eta > 0 else mp.log(-mp.expm1(-rate))
+    return terms(lp, d_eta=rate / mp.expm1(rate))
+
+
+def student_t_id(y: Real, eta: Real, sigma: Real, nu: Real) -> Terms:
+    z = (y - eta) / sigma
+    pull, log_spread = (nu + 1) * z / (nu + z * z), mp.log1p(z * z / nu)
+    peak = mp.loggamma((nu + 1) / 2) - mp.loggamma(nu / 2) - mp.log(nu) / 2 - mp.log(sigma)
+    return terms(
+        peak - (nu + 1) / 2 * log_spread,
+        -mp.log(mp.pi) / 2,
+        d_eta=pull / sigma,
+        d_sigma=(pull * z - 1) / sigma,
+        d_nu=(digamma((nu + 1) / 2) - digamma(nu / 2) - log_spread + (pull * z - 1) / nu) / 2,
+        d_y=-pull / sigma,
+    )
+
+
+def gamma_log(y: Real, eta: Real, shape: Real) -> Terms:
+    rate, log_rate = shape * mp.exp(-eta), mp.log(shape) - eta
+    return terms(
+        shape * log_rate - mp.loggamma(shape) + (shape - 1) * mp.log(y) - rate * y,
+        d_eta=rate * y - shape,
+        d_shape=log_rate + 1 - digamma(shape) + mp.log(y) - rate * y / shape,
+        d_y=(shape - 1) / y - rate,
+    )
+
+
+def beta_logit(y: Real, eta: Real, phi: Real) -> Terms:
+    p, q = logistic(eta), logistic(-eta)
+    a, b, log_y, log_z = phi * p, phi * q, mp.log(y), mp.log1p(-y)
+    d_a, d_b = log_y - digamma(a), log_z - digamma(b)
+    return terms(
+        mp.loggamma(phi) - mp.loggamma(a) - mp.loggamma(b) + (a - 1) * log_y + (b - 1) * log_z,
+        d_eta=phi * p * q * (d_a - d_b),
+        d_phi=digamma(phi) + p * d_a + q * d_b,
+        d_y=(a - 1) / y - (b - 1) / (1 - y),
+    )
+
+
+DENSITIES: list[Callable[..., Terms]] = [
+    bernoulli_logit,
+    binomial_logit,
+    poisson_log,
+    neg_binomial_2_log,
+    categorical_logit,
+    ordered_logistic,
+    bernoulli_probit,
+    bernoulli_cloglog,
+    student_t_id,
+    gamma_log,
+    beta_logit,
+]
+BY_NAME = {density.__name__: density for density in DENSITIES}
+
+
+def listed(value: Nested) -> list[Real]:
+    return value if isinstance(value, list) else [value]
+
+
+def digits_for(row: dict[str, Any]) -> int:
+    """Terms cancel by the square of an input's size, and by exp(-|eta|)."""
+    sizes = [abs(math.log10(abs(n))) for value in row.values() for n in listed(value) if n]
+    reach = max(abs(n) for name in ("eta", "cuts") for n in listed(row.get(name, 0)))
+    digits = 60 + 2 * max(sizes, default=0) + reach / math.log(10)
+    # mpmath prepares tables for each precision. 700 digits span all doubles.
+    return next((enough for enough in (100, 200, 400) if enough >= digits), 700)
+
+
+def row_terms(family: str, row: dict[str, Any]) -> Terms:
+    """The terms of a row that holds y, eta, and the family's other operands."""
+    with mp.workdps(digits_for(row)):
+        operands = {
+            name: [mp.mpf(n) for n in value] if isinstance(value, list) else mp.mpf(value)
+            for name, value in row.items()
+        }
+        return BY_NAME[family](**operands)
