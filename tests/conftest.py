@@ -18,6 +18,7 @@ MARKERS = {
     "footprint": "measures the daemon's memory, which a sanitizer distorts",
     "cold": "compiles kernels anew on every run, during which PoCL leaks",
     "oclgrind": "small enough for a simulated device; selected by --oclgrind",
+    "exhaustive": "adds kernels rather than cases; runs only with --exhaustive or --skeleton=auto",
     "huge": "needs about 10 GB of device memory; runs only with --huge",
 }
 
@@ -29,6 +30,7 @@ def pytest_addoption(parser):
         choices=["auto", "cpu", "gpu"],
         help="a skeleton for the numerical tests; repeatable (default: cpu and gpu)",
     )
+    parser.addoption("--exhaustive", action="store_true", help="run every family at every width")
     parser.addoption("--huge", action="store_true", help="also run the tests marked huge")
     parser.addoption(
         "--oclgrind", action="store_true", help="run the tests marked oclgrind, under Oclgrind"
@@ -47,10 +49,15 @@ def pytest_generate_tests(metafunc):
 
 
 def pytest_collection_modifyitems(config, items):
+    extras = {
+        "huge": config.getoption("huge"),
+        "exhaustive": config.getoption("exhaustive") or config.getoption("skeleton") == ["auto"],
+    }
+
     def is_wanted(item):
         if config.getoption("oclgrind"):
             return item.get_closest_marker("oclgrind")
-        return config.getoption("huge") or not item.get_closest_marker("huge")
+        return all(extras.get(marker.name, True) for marker in item.iter_markers())
 
     config.hook.pytest_deselected(items=[item for item in items if not is_wanted(item)])
     items[:] = filter(is_wanted, items)

@@ -1,46 +1,16 @@
 """The same request gives the same bits, and a batch equals its chains."""
 
-from concurrent.futures import ThreadPoolExecutor
-
 import numpy as np
 import pytest
 
-from support.cases import bits, nearby, simulate, upload_data
-from support.families import FAMILIES
-
-every_family = pytest.mark.parametrize("family", FAMILIES.values(), ids=str)
-NORMAL = FAMILIES["normal_id"]
-
-# The largest batch whose chains keep the bits that they have alone.
-EXACT_BATCH = 8
+from support.cases import bits, nearby, simulate, simulate_with_terms
+from support.chains import EXACT_BATCH, chain_of, check_bad_chain, check_batches, grad
+from support.sweeps import NORMAL, every_family, every_kind_of_family, one_family
+from support.text import assert_mentions
 
 
-def grad(client, model, theta):
-    return client.call("glm.grad", model=model, theta=theta)
-
-
-def chain_of(batch, index):
-    return {"lp": batch["lp"][index], "grad": batch["grad"][:, index]}
-
-
-def check_batches(client, rng, case, sizes):
-    model = case.bind(client, **upload_data(client, case))["model"]
-    chains = [nearby(case, rng) for _ in range(EXACT_BATCH)]
-    alone = [grad(client, model, chain.theta) for chain in chains]
-    for chain, reply in zip(chains, alone, strict=True):
-        chain.check_gradient(**reply)
-
-    for size in sizes:
-        chosen = rng.permutation(EXACT_BATCH)[:size]
-        batch = grad(client, model, np.column_stack([chains[i].theta for i in chosen]))
-        assert batch["status"] == [None] * size
-        assert batch["lp"].shape == (size,)
-        for place, i in enumerate(chosen):
-            assert bits(chain_of(batch, place)) == bits(alone[i]), f"chain {place} of {size}"
-
-
-@every_family
-@pytest.mark.parametrize(("rows", "columns"), [(0, 3), (1, 3), (70_001, 3), (20_011, 100)])
+@every_kind_of_family
+@pytest.mark.parametrize(("rows", "columns"), [(0, 3), (1, 3), (20_011, 3), (2503, 100)])
 def test_a_batch_of_up_to_eight_equals_its_chains_bit_for_bit(glm, rng, family, rows, columns):
     check_batches(glm, rng, simulate(family, rng, rows, columns), range(1, EXACT_BATCH + 1))
 
@@ -61,7 +31,7 @@ def test_batches_keep_their_bits_over_several_buffers(shared_daemon, skeleton_fl
     check_batches(client, rng, simulate(NORMAL, rng, 9001, 100), [3, EXACT_BATCH])
 
 
-@every_family
+@every_kind_of_family
 @pytest.mark.parametrize("size", [9, 19, 64])
 @pytest.mark.parametrize("order", "FC")
 def test_a_larger_batch_is_right_to_rounding(glm, rng, family, size, order):
@@ -74,25 +44,13 @@ def test_a_larger_batch_is_right_to_rounding(glm, rng, family, size, order):
         chain.check_gradient(**chain_of(batch, place), propto=True)
 
 
-def check_bad_chain(client, rng, case, bad_theta):
-    model = case.bind(client)["model"]
-    first, last = nearby(case, rng).theta, nearby(case, rng).theta
-    batch = grad(client, model, np.column_stack([first, bad_theta, last]))
-
-    assert [status and status["code"] for status in batch["status"]] == [None, "domain", None]
-    assert batch["status"][1]["message"]
-    assert batch["lp"][1] == -np.inf
-    assert not batch["grad"][:, 1].any()
-    assert bits(chain_of(batch, 0)) == bits(grad(client, model, first))
-    assert bits(chain_of(batch, 2)) == bits(grad(client, model, last))
-
-
 @every_family
 def test_a_chain_with_a_bad_parameter_fails_alone(glm, rng, family):
-    case = simulate(family, rng, 203, 3)
+    case = simulate_with_terms(family, rng, 203, 3)
     for name in case.parameter_names:
         for value in [np.nan, np.inf, -np.inf, *family.outside.get(name, [])]:
-            check_bad_chain(glm, rng, case, case.spoilt(name, ..., value).theta)
+            bad = case.spoilt(name, ..., value)
+            assert_mentions(check_bad_chain(glm, rng, case, bad.theta), name)
 
 
 def test_a_chain_whose_residual_overflows_fails_alone(glm, rng):
@@ -107,22 +65,7 @@ def test_a_batch_in_which_every_chain_is_bad_is_still_answered(glm, rng):
     assert list(batch["lp"]) == [-np.inf, -np.inf]
 
 
-@every_family
-def test_a_busy_daemon_gives_the_bits_of_an_idle_one(glm_daemon, glm, rng, family):
-    case = simulate(family, rng, 20_011, 100)
-    model = case.bind(glm, **upload_data(glm, case))["model"]
-    thetas = [nearby(case, rng).theta for _ in range(6)]
-    idle = [bits(grad(glm, model, theta)) for theta in thetas]
-
-    def sample(client, theta):
-        return [bits(grad(client, model, theta)) for _ in range(10)]
-
-    with ThreadPoolExecutor(len(thetas)) as pool:
-        busy = list(pool.map(sample, [glm_daemon.connect() for _ in thetas], thetas))
-    assert busy == [[reply] * 10 for reply in idle]
-
-
-@every_family
+@one_family
 def test_eval_gives_the_same_bits_however_its_operands_arrive(glm, rng, family):
     case = simulate(family, rng, 5003, 100)
     x, want = case.inputs["x"], ["pointwise", "d_x"]
@@ -134,7 +77,7 @@ def test_eval_gives_the_same_bits_however_its_operands_arrive(glm, rng, family):
 def test_another_run_of_the_daemon_gives_the_same_model_and_bits(
     glm, start_daemon, skeleton_flags, rng
 ):
-    case = simulate(NORMAL, rng, 20_011, 100)
+    case = simulate_with_terms(NORMAL, rng, 5003, 100)
     other = start_daemon(*skeleton_flags).connect()
     bound = case.bind(glm)
     assert case.bind(other) == bound

@@ -3,37 +3,142 @@
 import numpy as np
 import pytest
 
-from support.cases import nearby, simulate, solve, upload_data
+from support.cases import Case, nearby, simulate, upload_data
+from support.chains import grad
 from support.families import FAMILIES
+from support.sweeps import BERNOULLI, CATEGORICAL, NORMAL, every_family, one_family, these_families
 from support.text import assert_mentions
 
-BERNOULLI, NORMAL = FAMILIES["bernoulli_logit"], FAMILIES["normal_id"]
+BINOMIAL, POISSON = FAMILIES["binomial_logit"], FAMILIES["poisson_log"]
+NEG_BINOMIAL = FAMILIES["neg_binomial_2_log"]
 
 
 def exactly(value):
     return pytest.approx(value, rel=1e-12, abs=0)
 
 
+def both_answers(client, family, **inputs):
+    """lp and the gradient in theta's order, from glm.eval and from glm.grad."""
+    case = Case("", family, {name: np.asarray(value, float) for name, value in inputs.items()})
+    reply = case.evaluate(client)
+    yield reply["lp"], np.concatenate([np.ravel(reply[f"d_{n}"]) for n in case.parameter_names])
+    reply = grad(client, case.bind(client)["model"], case.theta)
+    yield reply["lp"], reply["grad"]
+
+
+def check_one_row(client, family, eta, lp, d_alpha, **inputs):
+    for got, gradient in both_answers(client, family, x=[[1]], alpha=0, beta=[eta], **inputs):
+        assert (got, gradient[0]) == (exactly(lp), exactly(d_alpha))
+
+
+def by_row(client, family, eta, **operands):
+    """Each row's lp and its derivative, where eta is all that differs."""
+    operands |= {"x": np.zeros((len(eta), 0)), "alpha": eta, "beta": []}
+    reply = client.call("glm.eval", family=family.name, **operands, want=["pointwise"])
+    return reply["pointwise"], reply["d_alpha"]
+
+
 @pytest.mark.parametrize(("y", "sign"), [(1, 1), (0, -1)])
 def test_the_gradient_keeps_its_sign_in_a_tail(glm, y, sign):
     lp, d_alpha = -1.3887943864867583e-11, sign * 1.3887943864771146e-11
-    data = {"family": "bernoulli_logit", "y": [y], "x": [[1]]}
-
-    reply = glm.call("glm.eval", **data, alpha=0, beta=[25 * sign])
-    assert (reply["lp"], reply["d_alpha"]) == (exactly(lp), exactly(d_alpha))
-
-    reply = glm.call("glm.grad", model=glm.call("glm.bind", **data)["model"], theta=[0, 25 * sign])
-    assert (reply["lp"], reply["grad"][0]) == (exactly(lp), exactly(d_alpha))
+    check_one_row(glm, BERNOULLI, 25 * sign, lp, d_alpha, y=[y])
 
 
-@pytest.mark.parametrize("y", [0, 1])
-def test_both_tails_keep_their_relative_accuracy_throughout(glm, y):
-    eta = np.linspace(-700, 700, 5601)
-    terms = BERNOULLI.terms(y, eta)
-    operands = {"y": y, "x": np.zeros((len(eta), 0)), "alpha": eta, "beta": []}
-    reply = glm.call("glm.eval", family="bernoulli_logit", **operands, want=["pointwise"])
-    assert reply["pointwise"] == exactly(terms["lp"])
-    assert reply["d_alpha"] == exactly(terms["d_eta"])
+@pytest.mark.parametrize(
+    ("family", "operands", "reach"),
+    [
+        *[(BERNOULLI, {"y": y}, 700) for y in (0, 1)],
+        *[(BINOMIAL, {"y": y, "trials": 7}, 700) for y in (0, 7)],
+        (POISSON, {"y": 0}, 700),
+        (NEG_BINOMIAL, {"y": 0, "phi": 2.0}, 700),
+        *[(FAMILIES["bernoulli_probit"], {"y": y}, 30) for y in (0, 1)],
+        (FAMILIES["bernoulli_cloglog"], {"y": 0}, 700),
+    ],
+    ids=str,
+)
+def test_both_tails_keep_their_relative_accuracy_throughout(glm, family, operands, reach):
+    eta = np.linspace(-reach, reach, 5601)
+    terms = family.terms(eta=eta, **operands)
+    lp, d_eta = by_row(glm, family, eta, **operands)
+    assert lp == exactly(terms["lp"])
+    assert d_eta == exactly(terms["d_eta"])
+
+
+@pytest.mark.parametrize("eta", [25, 40, 300, 700])
+@pytest.mark.parametrize("sign", [1, -1])
+def test_two_classes_have_the_tails_of_the_bernoulli(glm, eta, sign):
+    for y in (1, 2):
+        terms = BERNOULLI.terms(y - 1, float(sign * eta))
+        lp, d_eta, data = terms["lp"], terms["d_eta"], {"y": [y], "x": [[1, 0, 0]]}
+        beta = np.array([sign * eta, 0, 0])
+        ordered = {"beta": beta, "cuts": [0]}
+        for got, gradient in both_answers(glm, FAMILIES["ordered_logistic"], **data, **ordered):
+            assert [got, gradient[0], gradient[3]] == exactly([lp, d_eta, -d_eta])
+        categorical = {"alpha": [0, 0], "beta": np.outer(beta, [0, 1])}
+        for got, gradient in both_answers(glm, CATEGORICAL, **data, **categorical):
+            assert [got, *gradient[:2]] == exactly([lp, -d_eta, d_eta])
+
+
+@pytest.mark.parametrize("phi", [6e16, 1e20, 1e100, 1e300])
+def test_large_terms_that_cancel_leave_the_poisson(glm, phi):
+    check_one_row(glm, NEG_BINOMIAL, 4, -5.2299102937876965, -15.598150033144225, y=[39], phi=phi)
+
+
+@pytest.mark.parametrize("nu", [6e16, 1e100, 1e300])
+def test_large_terms_that_cancel_leave_the_normal(glm, nu):
+    terms, student = NORMAL.terms(1.0, 4.0, sigma=2.0), FAMILIES["student_t_id"]
+    check_one_row(glm, student, 4, terms["lp"], terms["d_eta"], y=[1], sigma=2, nu=nu)
+
+
+@pytest.mark.parametrize("eta", [710, 1000, 1e10, 1e300])
+def test_an_overflow_on_the_way_does_not_reach_the_result(glm, eta):
+    lp = -1417.2274112777602 - 2 * (eta - 710)
+    check_one_row(glm, NEG_BINOMIAL, eta, lp, -2, y=[3], phi=2)
+
+
+@pytest.mark.parametrize("eta", [820.362, 1e5, 1e300])
+@pytest.mark.parametrize(("y", "sign"), [(0, 1), (1, -1)])
+def test_the_log_of_a_saturated_probability_is_finite(glm, y, sign, eta):
+    check_one_row(glm, BINOMIAL, sign * eta, -eta, -sign, y=[y], trials=[1])
+    check_one_row(glm, BERNOULLI, sign * eta, -eta, -sign, y=[y])
+
+
+def test_a_binomial_without_columns_keeps_its_intercept(glm):
+    for lp, gradient in both_answers(glm, BINOMIAL, y=[3], trials=[10], x=[[]], alpha=0, beta=[]):
+        assert [lp, *gradient] == exactly([-2.1439800628174071, -2])
+
+
+@every_family
+def test_no_columns_are_not_taken_for_no_data(glm, rng, family):
+    simulate(family, rng, 37, 0).check_resident(glm)
+
+
+def test_a_group_term_is_summed_by_level_and_its_range_is_checked(glm):
+    inputs = {"y": [1, 3, 0], "x": np.zeros((3, 0)), "beta": []}
+    inputs |= {"level.1": [1, 2, 1], "u.1": [0, np.log(2), 5]}
+    for lp, gradient in both_answers(glm, POISSON, **inputs):
+        assert [lp, *gradient] == exactly([-3.7123179275482191, -1, 1, 0])
+    for level in (0, 4):
+        bad = Case("", POISSON, inputs).spoilt("level.1", 1, level)
+        for message in (bad.refusal(glm, "data"), bad.bind_refusal(glm, "data")):
+            assert_mentions(message, "level", level, "row 2")
+
+
+def test_weights_multiply_the_rows(glm):
+    inputs = {"y": [1, 0], "x": [[1], [1]], "alpha": 0, "beta": [0.5], "weights": [2, 0.5]}
+    for lp, gradient in both_answers(glm, BERNOULLI, **inputs):
+        assert [lp, gradient[0]] == exactly([-1.4351924604502667, 0.44385167199536359])
+
+
+@these_families(CATEGORICAL, FAMILIES["ordered_logistic"])
+@pytest.mark.parametrize("classes", [1, 3, 1000])
+def test_the_range_of_classes_is_not_off_by_one(client, rng, family, classes):
+    case = simulate(family, rng, 5, 3, classes=classes).solved(y=np.resize([1, classes], 5))
+    case.check_model(client)
+    for y in (0, classes + 1):
+        bad = case.spoilt("y", 4, y)
+        for message in (bad.refusal(client, "data"), bad.bind_refusal(client, "data")):
+            assert_mentions(message, "y", y, "row 5")
 
 
 def test_a_log_density_that_overflows_to_minus_infinity_is_a_success(glm):
@@ -42,19 +147,35 @@ def test_a_log_density_that_overflows_to_minus_infinity_is_a_success(glm):
     assert list(reply["d_beta"]) == [-2]
 
 
-@pytest.mark.parametrize("family", FAMILIES.values(), ids=str)
-def test_finite_operands_never_give_nan(glm, rng, family):
-    # The products overflow with opposite signs. Any answer will do but a success that holds NaN.
-    case = simulate(family, rng, 3, 64)
-    x = np.tile([1e200, -1e200], (3, 32))
-    case = case.with_inputs(x=x, beta=np.full(64, 1e200))
+@every_family
+@pytest.mark.parametrize(
+    "row", [[1e200, -1e200, 0], [1e200, 1, 1], [-1e200, 1, 1], [1, 0, 0], [-1, 0, 0]], ids=str
+)
+def test_finite_operands_never_give_nan(glm, rng, family, row):
+    # Products or the mean overflow. Any answer will do but a success that holds NaN.
+    case = simulate(family, rng, 3, 3)
+    beta = np.full_like(case.inputs["beta"], 1e200)
+    case = case.with_inputs(x=np.tile(np.array(row, float), (3, 1)), beta=beta)
     glm.send("glm.grad", model=case.bind(glm)["model"], theta=case.theta)
-    glm.send("glm.eval", family=family.name, **case.inputs)
+    glm.send("glm.eval", **case.arguments())
     for reply in (glm.receive(), glm.receive()):
         if reply.error:
             assert reply.error["code"] == "domain"
         else:
             assert not any(np.isnan(value).any() for value in reply.result.values())
+
+
+@these_families(*[family for family in FAMILIES.values() if family.parameters])
+@pytest.mark.parametrize("rows", [0, 1, 203])
+def test_no_scale_escapes_its_check(client, rng, family, rows):
+    case = simulate(family, rng, rows, 3)
+    model = case.bind(client)["model"]
+    for name in family.parameters:
+        bad = case.with_inputs(**{name: -1})
+        for method, more in [("glm.grad", {"propto": True}), ("glm.rows", {"what": "eta"})]:
+            message = client.refusal("domain", method, model=model, theta=bad.theta, **more)
+            assert_mentions(message, name, -1)
+        assert_mentions(bad.refusal(client, "domain", weights=0), name, -1)
 
 
 @pytest.mark.parametrize("propto", [False, True])
@@ -69,19 +190,23 @@ def test_a_negative_sigma_is_refused_on_the_fast_path_too(glm, rng, rows, column
     case.check_grad(glm, model)
 
 
-@pytest.mark.parametrize("family", FAMILIES.values(), ids=str)
+@every_family
 def test_padding_rows_add_nothing_where_a_real_row_would_be_extreme(glm, rng, family):
     # Every real eta is near 0, but a row of zeros would have eta = 2^600, whose square overflows.
-    inputs = simulate(family, rng, 13, 1).inputs
-    extreme = {"x": np.ones((13, 1)), "alpha": 2.0**600, "beta": np.array([-(2.0**600)])}
-    solve(family, inputs | extreme).check_model(glm)
+    case = simulate(family, rng, 13, 1)
+    if family.has_cuts:
+        extreme = {"offset": 2.0**600}
+    else:
+        extreme = {"alpha": np.full_like(case.inputs["alpha"], 2.0**600)}
+    beta = np.full_like(case.inputs["beta"], -(2.0**600))
+    case.solved(x=np.ones((13, 1)), beta=beta, **extreme).check_model(glm)
 
 
 def test_pointwise_values_of_a_million_rows_come_in_pieces_that_add_up(glm, rng):
     rows, piece = 1_000_000, 65_537
-    case = simulate(BERNOULLI, rng, rows, 3)
+    case = simulate(BERNOULLI, rng, rows, 3, weights=True, groups=[50])
     model = case.bind(glm, **upload_data(glm, case))["model"]
-    for draw in (nearby(case, rng) for _ in range(3)):
+    for draw in (nearby(case, rng) for _ in range(2)):
         request = {"model": model, "theta": draw.theta}
         ranges = [{"first": at, "count": min(piece, rows - at)} for at in range(0, rows, piece)]
         pieces = [glm.call("glm.rows", **request, what="pointwise", **r)["value"] for r in ranges]
@@ -91,13 +216,13 @@ def test_pointwise_values_of_a_million_rows_come_in_pieces_that_add_up(glm, rng)
 
 @pytest.mark.pocl
 @pytest.mark.parametrize("limit", [1, 8, 64])
-@pytest.mark.parametrize("family", FAMILIES.values(), ids=str)
+@one_family
 def test_edge_tiles_are_right_in_small_work_groups(
     shared_daemon, skeleton_flags, rng, family, limit
 ):
     client = shared_daemon(*skeleton_flags, env={"POCL_MAX_WORK_GROUP_SIZE": limit}).connect()
     for rows in (1, 63, 65):
-        case = simulate(family, rng, rows, 100 if family is NORMAL else 3)
+        case = simulate(family, rng, rows, 100)
         case.check_eval(client)
         case.check_model(client)
 
@@ -108,3 +233,10 @@ def test_a_count_beyond_32_bits_is_not_cut_to_fit(client):
         operands = {"family": "bernoulli_logit", "y": [0, count], "x": [[1], [1]]}
         assert_mentions(client.refusal("data", "glm.eval", **operands, beta=[1]), "y", 2)
         assert_mentions(client.refusal("data", "glm.bind", **operands), "y", 2)
+
+
+@pytest.mark.parametrize("count", [3_000_000_000, 2**32 + 1])
+def test_a_count_beyond_32_bits_is_exact(glm, count):
+    for _, gradient in both_answers(glm, POISSON, y=[count], x=[[1]], alpha=0, beta=[0]):
+        assert gradient[0] == exactly(count - 1)
+    check_one_row(glm, BINOMIAL, 0, -count * np.log(2), -count / 2, y=[0], trials=[count])

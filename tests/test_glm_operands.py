@@ -5,10 +5,10 @@ import pytest
 
 from support.cases import bits, simulate, solve
 from support.families import FAMILIES
+from support.sweeps import BERNOULLI, NORMAL, every_family, one_family
 from support.text import assert_mentions
 
-every_family = pytest.mark.parametrize("family", FAMILIES.values(), ids=str)
-BERNOULLI, NORMAL = FAMILIES["bernoulli_logit"], FAMILIES["normal_id"]
+BINOMIAL = FAMILIES["binomial_logit"]
 NON_FINITE = [np.nan, np.inf, -np.inf]
 
 
@@ -24,12 +24,12 @@ def without(arguments, name):
 @every_family
 def test_a_column_will_do_for_a_vector(glm, rng, family):
     case = simulate(family, rng, 37, 3)
-    y, beta = case.inputs["y"][:, None], case.inputs["beta"][:, None]
+    y, beta = case.inputs["y"][:, None], case.inputs["beta"].reshape(3, -1)
     case.check_model(glm, y=glm.put("y", y))
     reply = case.evaluate(glm, y=y, beta=beta)
     case.assert_close("lp", reply["lp"])
     assert reply["d_beta"].shape == beta.shape
-    case.assert_close("d_beta", reply["d_beta"][:, 0])
+    case.assert_close("d_beta", reply["d_beta"].squeeze())
 
 
 @pytest.mark.parametrize("name", ["x", "y", "alpha", "beta", "sigma"])
@@ -59,7 +59,7 @@ def test_nil_stands_for_an_absent_argument(client, case):
     assert bits(case.evaluate(client, want=None, propto=None)) == bits(case.evaluate(client))
 
 
-@every_family
+@one_family
 @pytest.mark.parametrize(("row", "column"), [(1, 3), (777, 2), (70_001, 3)])
 def test_a_non_finite_x_is_refused_with_its_row_and_column(glm, rng, family, row, column):
     case = simulate(family, rng, 70_001, 3)
@@ -68,21 +68,49 @@ def test_a_non_finite_x_is_refused_with_its_row_and_column(glm, rng, family, row
     for value in NON_FINITE:
         bad = case.spoilt("x", (row - 1, column - 1), value)
         for x in (bad.inputs["x"], glm.upload("x", bad.inputs["x"], 9001, replace=True)):
-            data = {"family": family.name, **bad.data, "x": x}
-            for message in (bad.refusal(glm, "data", x=x), glm.refusal("data", "glm.bind", **data)):
+            for message in (bad.refusal(glm, "data", x=x), bad.bind_refusal(glm, "data", x=x)):
                 assert_mentions(message, "x", f"row {row}", f"column {column}")
 
 
+def check_bad_response(client, case, row):
+    family = case.family
+    for name in ["y", "trials"] if family.has_trials else ["y"]:
+        beyond = [case.classes + 1] if family.has_classes else []
+        for value in NON_FINITE + family.outside.get(name, []) + beyond:
+            bad = case.spoilt(name, row - 1, value)
+            for form in (bad.inputs[name], client.put("bad", bad.inputs[name], replace=True)):
+                for refusal in (bad.refusal, bad.bind_refusal):
+                    assert_mentions(refusal(client, "data", **{name: form}), name, f"row {row}")
+
+
 @every_family
-@pytest.mark.parametrize("row", [1, 777, 70_001])
-def test_a_bad_y_is_refused_with_its_row(glm, rng, family, row):
-    case = simulate(family, rng, 70_001, 3)
-    for value in NON_FINITE + family.outside.get("y", []):
-        bad = case.spoilt("y", row - 1, value)
-        for y in (bad.inputs["y"], glm.put("y", bad.inputs["y"], replace=True)):
-            data = {"family": family.name, **bad.data, "y": y}
-            for message in (bad.refusal(glm, "data", y=y), glm.refusal("data", "glm.bind", **data)):
-                assert_mentions(message, "y", f"row {row}")
+@pytest.mark.parametrize("row", [1, 777])
+def test_a_bad_response_is_refused_with_its_row(client, rng, family, row):
+    check_bad_response(client, simulate(family, rng, 777, 3), row)
+
+
+def test_a_bad_response_is_found_in_the_last_of_many_rows(client, rng):
+    check_bad_response(client, simulate(BINOMIAL, rng, 70_001, 3), 70_001)
+
+
+def test_a_count_may_reach_its_own_trials_and_no_more(client, rng):
+    case = simulate(BINOMIAL, rng, 37, 3)
+    trials = case.inputs["trials"]
+    case.solved(y=trials).check_model(client)
+    for row in (0, 36):
+        bad = case.spoilt("y", row, trials[row] + 1)
+        assert_mentions(bad.bind_refusal(client, "data"), "y", f"row {row + 1}", trials[row])
+    message = (
+        case.spoilt("trials", ..., 5).spoilt("trials", 20, 2).bind_refusal(client, "data", y=3)
+    )
+    assert_mentions(message, "y", "row 21")
+
+
+def test_trials_are_needed_by_the_binomial_and_refused_by_others(client, rng, case):
+    binomial = simulate(BINOMIAL, rng, 37, 3).without("trials")
+    for bad in (binomial, case.with_inputs(trials=5)):
+        assert_mentions(bad.refusal(client, "invalid"), "trials")
+        assert_mentions(bad.bind_refusal(client, "invalid"), "trials")
 
 
 @every_family
@@ -106,15 +134,16 @@ def test_of_several_bad_values_the_first_row_is_named(shared_daemon, rng, order)
 
 @every_family
 def test_a_bad_parameter_is_refused_with_its_name_and_place(client, rng, family):
-    case = simulate(family, rng, 777, 100)
+    case = simulate(family, rng, 777, 3, groups=[100])
     model = case.bind(client)["model"]
     for name in case.parameter_names:
-        size = 100 if name == "beta" else 777
+        shape = (777,) if name in case.row_parameter_names else np.shape(case.inputs[name])
+        ordinary = case.with_inputs(**{name: np.broadcast_to(case.inputs[name], shape)})
         for value in NON_FINITE + family.outside.get(name, []):
-            bad = case.with_inputs(**{name: np.ones(size)}).spoilt(name, 76, value)
-            assert_mentions(bad.refusal(client, "domain"), name, 77)
+            bad = ordinary.spoilt(name, (-1,) * len(shape), value)
+            assert_mentions(bad.refusal(client, "domain"), name, *shape)
             resident = client.put("bad", bad.inputs[name], replace=True)
-            assert_mentions(bad.refusal(client, "domain", **{name: resident}), name, 77)
+            assert_mentions(bad.refusal(client, "domain", **{name: resident}), name, *shape)
 
             theta = case.spoilt(name, ..., value).theta
             assert_mentions(client.refusal("domain", "glm.grad", model=model, theta=theta), name)

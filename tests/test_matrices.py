@@ -31,7 +31,7 @@ def test_a_matrix_comes_back_with_its_type_its_shape_and_its_bits(client, rng, s
     assert_identical(client.get("m"), value)
     [listed] = client.call("matrix.list")["matrices"]
     assert (listed["name"], listed["dtype"], listed["shape"]) == ("m", dtype, list(shape))
-    assert listed["bytes"] >= value.nbytes
+    assert listed["bytes"] == value.nbytes
 
 
 @pytest.mark.parametrize(

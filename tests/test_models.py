@@ -5,10 +5,8 @@ import pytest
 
 from support.cases import simulate, upload_data
 from support.daemon import wait_until
-from support.families import FAMILIES
+from support.sweeps import BERNOULLI, every_family
 from support.text import assert_mentions
-
-BERNOULLI = FAMILIES["bernoulli_logit"]
 
 
 @pytest.fixture
@@ -32,13 +30,14 @@ def leave(client, other):
     wait_until(lambda: client.stat("clients") < clients, "the other client has gone")
 
 
-@pytest.mark.parametrize("family", FAMILIES.values(), ids=str)
+@every_family
 @pytest.mark.parametrize("intercept", [True, False])
 def test_bind_describes_the_model_and_the_layout_of_theta(client, rng, family, intercept):
-    case = simulate(family, rng, 37, 3)
-    bound = case.bind(client, intercept=intercept)
+    case = simulate(family, rng, 37, 3, groups=[5], slopes=[2])
+    case = case if intercept else case.without("alpha")
+    bound = case.bind(client)
     layout, offset = [], 0
-    for name in case.parameter_names[0 if intercept else 1 :]:
+    for name in case.parameter_names:
         layout.append({"name": name, "offset": offset, "shape": list(np.shape(case.inputs[name]))})
         offset += np.size(case.inputs[name])
     assert (bound["layout"], bound["dim"]) == (layout, offset)
@@ -202,6 +201,22 @@ def test_a_matrix_is_busy_while_a_model_uses_it(client, case, name):
     case.check_grad(client, model)
     client.call("glm.unbind", model=model)
     client.call("matrix.evict", name=name)
+
+
+def test_an_equal_bind_makes_its_own_matrices_busy_too(client, case):
+    (model,) = {case.bind(client, x=client.put(name, case.inputs["x"]))["model"] for name in "ab"}
+    for name in "ab":
+        client.refusal("busy", "matrix.evict", name=name)
+    client.call("glm.evict", model=model)
+    for name in "ab":
+        client.call("matrix.evict", name=name)
+
+
+def test_a_matrix_is_free_as_soon_as_its_models_connection_has_closed(daemon, client, case):
+    for _ in range(20):
+        with daemon.connect() as other:
+            case.bind(other, x=client.put("x", case.inputs["x"]))
+        client.call("matrix.evict", name="x")
 
 
 def test_force_ends_the_models_of_a_matrix_and_no_others(daemon, client, case, rng):

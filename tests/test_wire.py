@@ -70,7 +70,7 @@ def test_hello_names_the_protocol_the_version_the_device_and_the_limits(client):
     assert_mentions(run("clmathd", "--version").stdout, hello["version"])
     assert hello["device"] in run("clmathd", "--list-devices").stdout
     assert hello["limits"]["message_bytes"] == 64 << 20
-    assert {"message_values", "nesting", "name_bytes", "columns"} <= set(hello["limits"])
+    assert {"nesting", "name_bytes", "columns"} <= set(hello["limits"])
 
 
 def test_stats_count_clients_matrices_and_requests(daemon, client):
@@ -245,6 +245,22 @@ def test_a_length_that_is_only_claimed_ends_its_connection(daemon, client, bysta
     client.socket.sendall(claim)
     assert_ends_with(client, "limit")
     assert daemon.memory("VmPeak") - before < 64 << 20
+
+
+@pytest.mark.parametrize(
+    "bad",
+    [bytes.fromhex("dd ff 00 00 00"), bytes.fromhex("c6 ff ff ff ff"), b"\x91" * 40 + b"\x00"],
+    ids=["array", "bin", "nesting"],
+)
+def test_a_bad_message_behind_a_running_call_is_refused_in_its_turn(client, bystander, bad):
+    client.socket.sendall(request(7, "matrix.put", name="m", value=np.ones(1000)) + bad)
+    assert client.receive() == (7, None, {})
+    assert_ends_with(client, "limit")
+
+
+def test_a_plain_list_may_hold_millions_of_small_numbers(client):
+    client.put("m", [0, 1, 2] * 3_000_000)
+    assert list(client.get("m", first=8_999_997)) == [0, 1, 2]
 
 
 def put_of_size(size):

@@ -263,12 +263,13 @@ typedef struct {
 } clmath_group;
 
 /* A family and its data. The predictor is eta = offset + alpha + x beta + the group terms.
- * The daemon refuses a family or a term that it does not have, with CLMATH_E_INVALID. */
+ * For the categorical, offset and each u have a column for each class. */
 typedef struct {
     size_t size;
     const char *family; /* Stan's name without _glm, such as "bernoulli_logit" or "normal_id" */
     clmath_operand y, x;
-    clmath_operand trials, weights, offset; /* optional */
+    clmath_operand trials;          /* for the binomial */
+    clmath_operand weights, offset; /* optional; a weight multiplies its row's log density */
     const clmath_group *groups;
     size_t group_count;
 } clmath_glm;
@@ -277,13 +278,14 @@ typedef struct {
     size_t size;
     bool propto; /* leave out the terms that depend on no parameter */
     bool want_d_x, want_d_y, want_pointwise;
-    /* "beta", "alpha" if there is an intercept, and the family's own, such as "sigma". */
+    /* "beta", "alpha" if there is an intercept, and the family's own, such as "sigma" or "cuts". */
     const clmath_named_operand *parameters;
     size_t parameter_count;
 } clmath_eval_args;
 
 /* One evaluation, with no model to keep. *out has "lp"; "d_alpha", "d_beta" and so on, each in its
- * parameter's shape; and what was wanted: "d_x", "d_y", "pointwise". */
+ * parameter's shape; "d_u.1" and so on for the group terms; and what was wanted: "d_x", "d_y",
+ * "pointwise". */
 clmath_status clmath_glm_eval(clmath_client *client, const clmath_glm *glm,
                               const clmath_eval_args *args, clmath_result **out, clmath_error *err);
 
@@ -318,7 +320,7 @@ clmath_status clmath_glm_evict_number(clmath_client *client, int32_t number, clm
 
 /* One parameter's place in theta, where it lies column-major and on its natural scale. */
 typedef struct {
-    const char *name; /* such as "alpha", "beta" or "sigma" */
+    const char *name; /* such as "alpha", "beta", "u.1" (the first group term), "sigma" or "cuts" */
     int64_t offset;   /* from 0 */
     int64_t length;
     int rank;
@@ -359,10 +361,11 @@ void clmath_glm_list_free(clmath_model_info *first);
 clmath_status clmath_glm_grad(clmath_model *model, const double *theta, unsigned flags, double *lp,
                               double *grad, clmath_error *err);
 
-/* The same for several chains in one pass over the data. theta and grad hold one chain after
- * another; lp and statuses have an entry for each. A chain that fails has lp = -inf and a zero
- * gradient, and does not touch the others. Its error goes to `statuses` and the call succeeds; if
- * that is NULL, the call returns the first such error. Only a batch larger than before allocates.
+/* The same for several chains together; up to 8 keep the bits that they have alone. theta and grad
+ * hold one chain after another; lp and statuses have an entry for each. A chain that fails has lp =
+ * -inf and a zero gradient, and does not touch the others. Its error goes to `statuses` and the
+ * call succeeds; if that is NULL, the call returns the first such error. Only a batch larger than
+ * before allocates.
  */
 clmath_status clmath_glm_grad_batch(clmath_model *model, size_t chains, const double *theta,
                                     unsigned flags, double *lp, double *grad,
@@ -395,7 +398,7 @@ int clmath_descriptor(clmath_client *client);
 /* ---- Values by row --------------------------------------------------------------------------- */
 
 typedef enum {
-    CLMATH_POINTWISE = 0, /* each row's log density */
+    CLMATH_POINTWISE = 0, /* each row's log density, times its weight */
     CLMATH_ETA = 1,       /* its predictor */
 } clmath_row_value;
 

@@ -19,6 +19,7 @@ TCase *fork_tests(void);
 TCase *glm_tests(void);
 TCase *gradient_tests(void);
 TCase *matrix_tests(void);
+TCase *terms_tests(void);
 TCase *timeout_tests(void);
 TCase *wire_tests(void);
 

@@ -182,10 +182,36 @@ class Case:
         self.assert_close("pointwise", rows["value"])
         return request["model"]
 
+    def check_resident(self, client):
+        """Checks every method, with the data resident."""
+        operands = upload_data(client, self)
+        model = self.check_model(client, **operands)
+        self.check_eval(client, **operands)
+        client.call("glm.unbind", model=model)
+
+    def check_rows(self, client, what):
+        """Checks glm.rows on all rows, and that a range of them has the same bits."""
+        request = {"model": self.bind(client)["model"], "theta": self.theta, "what": what}
+        whole, rows = client.call("glm.rows", **request)["value"], self.rows
+        self.assert_close(what, whole)
+        ranges = [(0, 0), (0, 1), (7, 2), (8, 8), (13, rows // 2), (rows - 1, 1), (rows, 0)]
+        for first, count in ranges:
+            piece = client.call("glm.rows", **request, first=first, count=count)["value"]
+            assert np.array_equal(piece, whole[first : first + count])
+
+    def check_with_first_row_of_x(self, client):
+        """Checks an x of rank 1, which serves as every row."""
+        row = self.inputs["x"][0]
+        case = self.solved(x=np.tile(row, (self.rows, 1)))
+        for results in (case.expected, case.atol):
+            results["d_x"] = results["d_x"].sum(axis=0)
+        case.check_eval(client, x=row)
+        case.check_model(client, x=row)
+
 
 def upload_data(client, case):
     """Makes the case's data resident, and returns them as operands."""
-    return {name: client.upload(name, value) for name, value in case.data.items()}
+    return {name: client.upload(name, value, replace=True) for name, value in case.data.items()}
 
 
 def _array(value, shape):
@@ -252,7 +278,9 @@ def _results(terms, inputs, factor):
         terms = {name: _times(inputs["weights"], term) for name, term in terms.items()}
     d_eta, beta = terms["d_eta"], factor(inputs["beta"])
     terms = terms | {"d_alpha": d_eta}
-    results = {f"d_{n}": _gather(terms[f"d_{n}"], v) for n, v in inputs.items() if f"d_{n}" in terms}
+    results = {
+        f"d_{n}": _gather(terms[f"d_{n}"], v) for n, v in inputs.items() if f"d_{n}" in terms
+    }
     for t in term_numbers(inputs):
         sloped = _times(factor(inputs.get(f"z.{t}", 1)), d_eta)
         results[f"d_u.{t}"] = _sum_by_index(sloped, inputs[f"level.{t}"] - 1, len(inputs[f"u.{t}"]))
@@ -315,6 +343,12 @@ def simulate(
             inputs[f"z.{t}"] = rng.uniform(-1.5, 1.5, rows)
     y = family.draw(rng, _predictor(inputs), **_others(family, inputs))
     return solve(family, inputs | {"y": y if family.real_y else y.astype(np.int32)})
+
+
+def simulate_with_terms(family, rng, rows, columns, **options):
+    """A case with weights, an offset, two crossed varying intercepts and a varying slope."""
+    terms = {"weights": True, "offset": True, "groups": [5, 37], "slopes": [3]}
+    return simulate(family, rng, rows, columns, **terms, **options)
 
 
 def nearby(case, rng):

@@ -1,5 +1,6 @@
 """Real daemons, each on a socket of its own."""
 
+import contextlib
 import os
 import shutil
 import signal
@@ -102,6 +103,15 @@ class Daemon:
         status = self.process.wait(PATIENCE)
         assert status == 0, f"clmathd exited with {status}:\n{self.log}"
         self._check_kernels()
+
+    @contextlib.contextmanager
+    def paused(self):
+        self.process.send_signal(signal.SIGSTOP)
+        os.waitpid(self.process.pid, os.WUNTRACED)
+        try:
+            yield
+        finally:
+            self.process.send_signal(signal.SIGCONT)
 
     def kill(self):
         self.process.kill()

@@ -1,0 +1,31 @@
+"""Parameters for tests that run over the family table.
+
+Each family at each width is a program to compile. So every family runs at a few widths, and a few
+families run at every width. The rest of that product is marked `exhaustive`.
+"""
+
+import pytest
+
+from .families import FAMILIES
+
+NORMAL, BERNOULLI = FAMILIES["normal_id"], FAMILIES["bernoulli_logit"]
+CATEGORICAL, ORDERED = FAMILIES["categorical_logit"], FAMILIES["ordered_logistic"]
+
+
+def every_family_but_usually(*usual, among=None):
+    def marks(family):
+        return [] if family in usual else [pytest.mark.exhaustive]
+
+    chosen = [pytest.param(family, marks=marks(family)) for family in among or FAMILIES.values()]
+    return pytest.mark.parametrize("family", chosen, ids=str)
+
+
+def these_families(*families):
+    return pytest.mark.parametrize("family", families, ids=str)
+
+
+every_family = these_families(*FAMILIES.values())
+# The skeletons treat these three differently, and any other as they do the first.
+every_kind_of_family = every_family_but_usually(NORMAL, CATEGORICAL, ORDERED)
+one_family = every_family_but_usually(NORMAL)
+families_with_classes = these_families(CATEGORICAL, ORDERED)
