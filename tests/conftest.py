@@ -18,7 +18,7 @@ MARKERS = {
     "footprint": "measures the daemon's memory, which a sanitizer distorts",
     "cold": "compiles kernels anew on every run, during which PoCL leaks",
     "oclgrind": "small enough for a simulated device; selected by --oclgrind",
-    "exhaustive": "adds kernels rather than cases; runs only with --exhaustive or --skeleton=auto",
+    "exhaustive(*skeletons)": "runs (on those) only with --exhaustive or --skeleton=auto",
     "huge": "needs about 10 GB of device memory; runs only with --huge",
 }
 
@@ -49,15 +49,20 @@ def pytest_generate_tests(metafunc):
 
 
 def pytest_collection_modifyitems(config, items):
-    extras = {
-        "huge": config.getoption("huge"),
-        "exhaustive": config.getoption("exhaustive") or config.getoption("skeleton") == ["auto"],
-    }
+    is_exhaustive = config.getoption("exhaustive") or config.getoption("skeleton") == ["auto"]
+
+    def is_extra(item):
+        return any(
+            not marker.args or item.callspec.params["skeleton"] in marker.args
+            for marker in item.iter_markers("exhaustive")
+        )
 
     def is_wanted(item):
+        if is_extra(item) and not is_exhaustive:
+            return False
         if config.getoption("oclgrind"):
             return item.get_closest_marker("oclgrind")
-        return all(extras.get(marker.name, True) for marker in item.iter_markers())
+        return config.getoption("huge") or not item.get_closest_marker("huge")
 
     config.hook.pytest_deselected(items=[item for item in items if not is_wanted(item)])
     items[:] = filter(is_wanted, items)

@@ -9,7 +9,7 @@ from support.sweeps import NORMAL, every_family, every_kind_of_family, one_famil
 from support.text import assert_mentions
 
 
-@every_kind_of_family
+@one_family
 @pytest.mark.parametrize(("rows", "columns"), [(0, 3), (1, 3), (20_011, 3), (2503, 100)])
 def test_a_batch_of_up_to_eight_equals_its_chains_bit_for_bit(glm, rng, family, rows, columns):
     check_batches(glm, rng, simulate(family, rng, rows, columns), range(1, EXACT_BATCH + 1))

@@ -108,6 +108,7 @@ def test_a_binomial_without_columns_keeps_its_intercept(glm):
         assert [lp, *gradient] == exactly([-2.1439800628174071, -2])
 
 
+@pytest.mark.exhaustive("gpu")
 @every_family
 def test_no_columns_are_not_taken_for_no_data(glm, rng, family):
     simulate(family, rng, 37, 0).check_resident(glm)
@@ -193,13 +194,13 @@ def test_a_negative_sigma_is_refused_on_the_fast_path_too(glm, rng, rows, column
 @every_family
 def test_padding_rows_add_nothing_where_a_real_row_would_be_extreme(glm, rng, family):
     # Every real eta is near 0, but a row of zeros would have eta = 2^600, whose square overflows.
-    case = simulate(family, rng, 13, 1)
+    case = simulate(family, rng, 13, 3)
     if family.has_cuts:
         extreme = {"offset": 2.0**600}
     else:
         extreme = {"alpha": np.full_like(case.inputs["alpha"], 2.0**600)}
-    beta = np.full_like(case.inputs["beta"], -(2.0**600))
-    case.solved(x=np.ones((13, 1)), beta=beta, **extreme).check_model(glm)
+    case = case.with_inputs(x=np.tile([1.0, 0, 0], (13, 1))).spoilt("beta", 0, -(2.0**600))
+    case.solved(**extreme).check_model(glm)
 
 
 def test_pointwise_values_of_a_million_rows_come_in_pieces_that_add_up(glm, rng):

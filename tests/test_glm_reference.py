@@ -5,6 +5,7 @@ import pytest
 
 from support.cases import DATA_OPERANDS, reference_cases
 from support.families import FAMILIES
+from support.sweeps import exhaustive_on_gpu
 from support.text import assert_mentions
 from support.wire import array
 
@@ -60,35 +61,43 @@ def test_every_family_has_reference_cases():
     assert {case.family.name for case in CASES} == set(FAMILIES)
 
 
-@pytest.mark.parametrize(
-    "form",
-    [
-        pytest.param(as_stan_sends_them, marks=pytest.mark.oclgrind),
-        row_major_doubles,
-        plain_lists,
-        resident,
-    ],
-)
+def by_kernel(cases):
+    """Beyond its results, a case is tried on the GPU skeleton where others use the same kernels."""
+
+    def is_usual(case):
+        return case.inputs["x"].shape[-1] == 3 and case.classes in (None, 4)
+
+    unusual = [case for case in cases if not is_usual(case)]
+    return [*filter(is_usual, cases), *exhaustive_on_gpu(*unusual)]
+
+
+@pytest.mark.oclgrind
 @pytest.mark.parametrize("case", CASES, ids=str)
-def test_eval_gives_the_exact_results(glm, case, form):
-    case.check_eval(glm, **form(glm, case, case.inputs))
+def test_eval_gives_the_exact_results(glm, case):
+    operands = as_stan_sends_them(glm, case, case.inputs)
+    case.check_results(glm, case.optional_results, False, **operands)
+    case.check_results(glm, ["d_x"], True, **operands)
 
 
-@pytest.mark.parametrize(
-    "form", [as_stan_sends_them, pytest.param(resident, marks=pytest.mark.oclgrind)]
-)
-@pytest.mark.parametrize("case", [case for case in CASES if case.fits_a_model], ids=str)
-def test_a_model_gives_the_exact_results(glm, case, form):
-    case.check_model(glm, **form(glm, case, case.data))
+@pytest.mark.parametrize("case", by_kernel(CASES), ids=str)
+def test_eval_gives_them_for_operands_in_any_form(glm, case):
+    for form in (row_major_doubles, plain_lists, resident):
+        case.check_eval(glm, **form(glm, case, case.inputs))
 
 
-@pytest.mark.parametrize("form", [as_stan_sends_them, plain_lists, resident])
+@pytest.mark.parametrize("case", by_kernel([case for case in CASES if case.fits_a_model]), ids=str)
+def test_a_model_gives_the_exact_results(glm, case):
+    for form in (as_stan_sends_them, resident):
+        glm.call("glm.unbind", model=case.check_model(glm, **form(glm, case, case.data)))
+
+
 @pytest.mark.parametrize("case", ERRORS, ids=str)
-def test_eval_refuses_a_bad_input_and_says_where_it_is(glm, case, form):
-    message = case.refusal(glm, expected_code(case), **form(glm, case, case.inputs))
-    if operand := culprit(case):
-        non_finite_at = np.argwhere(~np.isfinite(case.inputs[operand])).ravel()
-        assert_mentions(message, operand, *(non_finite_at + 1))
+def test_eval_refuses_a_bad_input_and_says_where_it_is(glm, case):
+    for form in (as_stan_sends_them, plain_lists, resident):
+        message = case.refusal(glm, expected_code(case), **form(glm, case, case.inputs))
+        if operand := culprit(case):
+            non_finite_at = np.argwhere(~np.isfinite(case.inputs[operand])).ravel()
+            assert_mentions(message, operand, *(non_finite_at + 1))
 
 
 @pytest.mark.parametrize("case", BAD_DATA, ids=str)
@@ -107,10 +116,10 @@ def test_bind_refuses_bad_data_and_leaves_no_model(glm, case, form):
 
 
 @pytest.mark.parametrize("case", BAD_THETA, ids=str)
-def test_grad_and_rows_refuse_bad_parameters(glm, case):
+def test_grad_and_rows_refuse_bad_parameters(client, case):
     # In the files, the bad entry of a parameter that has one value a row is the second.
     per_row = [name for name in case.row_parameter_names if case.inputs[name].ndim]
     case = case.with_inputs(**{name: case.inputs[name][1] for name in per_row})
-    request = {"model": case.bind(glm)["model"], "theta": case.theta}
-    glm.refusal("domain", "glm.grad", **request)
-    glm.refusal("domain", "glm.rows", **request, what="pointwise", first=0, count=case.rows)
+    request = {"model": case.bind(client)["model"], "theta": case.theta}
+    client.refusal("domain", "glm.grad", **request)
+    client.refusal("domain", "glm.rows", **request, what="pointwise", first=0, count=case.rows)

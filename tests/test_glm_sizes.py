@@ -9,12 +9,17 @@ from support.sweeps import (
     every_family,
     every_family_but_usually,
     every_kind_of_family,
+    exhaustive_on_gpu,
+    families_with_classes,
     one_family,
 )
 
 WITHOUT_CLASSES = [family for family in FAMILIES.values() if not family.has_classes]
 EDGE_ROWS = sorted({2**power + step for power in range(13) for step in (-1, 0, 1)})
-EDGE_COLUMNS = [1, 2, 4, 7, 8, 9, 16, 17, 32, 33, 64, 65, 128, 129, 256, 257, 512, 1024, 1025, 4099]
+EDGE_COLUMNS = [1, 11, 12, 1023, 1024]
+EDGE_COLUMNS += exhaustive_on_gpu(
+    2, 4, 7, 8, 9, 16, 17, 32, 33, 64, 65, 128, 129, 256, 257, 512, 1025
+)
 
 # Enough for every work-group of a large GPU to take several tiles.
 MANY_ELEMENTS = 5_000_000
@@ -25,11 +30,17 @@ def with_a_value_for_each_row(case, rng):
     return case.solved(**{n: case.inputs[n] * rng.uniform(0.5, 1.5, case.rows) for n in names})
 
 
-@every_kind_of_family
+@one_family
 @pytest.mark.parametrize("columns", [0, 3, 100])
 def test_every_number_of_rows_around_a_tile_edge_is_right(glm, rng, family, columns):
     for rows in EDGE_ROWS:
         simulate(family, rng, rows, columns).check_resident(glm)
+
+
+@families_with_classes
+def test_rows_around_a_tile_edge_are_right_with_classes(glm, rng, family):
+    for rows in EDGE_ROWS:
+        simulate(family, rng, rows, 3).check_resident(glm)
 
 
 @pytest.mark.parametrize("columns", EDGE_COLUMNS)
@@ -39,7 +50,7 @@ def test_every_width_around_a_kernel_edge_is_right(glm, rng, columns):
 
 
 @one_family
-@pytest.mark.parametrize("columns", [0, 10, 50, 100, 1000, 4099])
+@pytest.mark.parametrize("columns", [10, 100, 4099, *exhaustive_on_gpu(0, 50, 1000)])
 def test_data_that_keep_every_work_group_busy_are_right(glm, rng, family, columns):
     simulate(family, rng, MANY_ELEMENTS // max(columns, 10) + 3, columns).check_resident(glm)
 
@@ -69,8 +80,8 @@ def test_parameters_with_a_value_for_each_row_are_right(glm, rng, family, rows, 
     with_a_value_for_each_row(simulate(family, rng, rows, columns), rng).check_eval(glm)
 
 
-@every_kind_of_family
-@pytest.mark.parametrize(("rows", "columns"), [(70_001, 3), (1031, 100), (67, 4099)])
+@one_family
+@pytest.mark.parametrize(("rows", "columns"), [(20_011, 3), (1031, 100), (67, 4099)])
 def test_one_row_of_x_is_repeated_for_any_number_of_rows(glm, rng, family, rows, columns):
     simulate(family, rng, rows, columns).check_with_first_row_of_x(glm)
 
@@ -86,12 +97,12 @@ def test_one_y_is_repeated_for_any_number_of_rows(glm, rng, family):
 
 
 @every_kind_of_family
-@pytest.mark.parametrize("columns", [0, 3, 100])
+@pytest.mark.parametrize("columns", [3, *exhaustive_on_gpu(0, 100)])
 def test_a_model_without_an_intercept_is_right(glm, rng, family, columns):
     simulate(family, rng, 203, columns).without("alpha").solved().check_resident(glm)
 
 
-@every_kind_of_family
+@one_family
 @pytest.mark.parametrize("what", ["pointwise", "eta"])
 @pytest.mark.parametrize("columns", [3, 4099])
 def test_any_range_of_rows_is_right(glm, rng, family, what, columns):

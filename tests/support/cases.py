@@ -85,6 +85,10 @@ class Case:
         """Whether theta can hold the parameters: it has no room for one value a row."""
         return all(np.size(self.inputs[name]) == 1 for name in self.row_parameter_names)
 
+    @property
+    def optional_results(self):
+        return [name for name in OPTIONAL_RESULTS if name in self.expected]
+
     def with_inputs(self, **changes):
         return replace(self, inputs={**self.inputs, **changes})
 
@@ -147,21 +151,17 @@ class Case:
                 f"at {at} it is {np.asarray(got)[at]!r}, not {np.asarray(expected)[at]!r}"
             )
 
-    def check_eval(self, client, **operands):
-        """Checks glm.eval, with nothing wanted and with everything."""
-        gradients = [f"d_{name}" for name in self.parameter_names]
-        want = [name for name in OPTIONAL_RESULTS if name in self.expected]
-
-        reply = self.evaluate(client, **operands, want=want)
-        assert set(reply) == {"lp", *gradients, *want}
+    def check_results(self, client, want, propto, **operands):
+        reply = self.evaluate(client, **operands, want=want, propto=propto)
+        assert set(reply) == {"lp", *(f"d_{name}" for name in self.parameter_names), *want}
+        self.assert_close("lp_propto" if propto else "lp", reply.pop("lp"))
         for result, got in reply.items():
             self.assert_close(result, got)
 
-        reply = self.evaluate(client, **operands, propto=True)
-        assert set(reply) == {"lp", *gradients}
-        self.assert_close("lp_propto", reply["lp"])
-        for result in gradients:
-            self.assert_close(result, reply[result])
+    def check_eval(self, client, **operands):
+        """Checks glm.eval, with everything wanted and with nothing."""
+        self.check_results(client, self.optional_results, False, **operands)
+        self.check_results(client, [], True, **operands)
 
     def check_gradient(self, lp, grad, propto=False):
         self.assert_close("lp_propto" if propto else "lp", lp)

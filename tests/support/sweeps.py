@@ -12,12 +12,18 @@ NORMAL, BERNOULLI = FAMILIES["normal_id"], FAMILIES["bernoulli_logit"]
 CATEGORICAL, ORDERED = FAMILIES["categorical_logit"], FAMILIES["ordered_logistic"]
 
 
-def every_family_but_usually(*usual, among=None):
-    def marks(family):
-        return [] if family in usual else [pytest.mark.exhaustive]
+def exhaustive(*values, on=()):
+    return [pytest.param(value, marks=pytest.mark.exhaustive(*on)) for value in values]
 
-    chosen = [pytest.param(family, marks=marks(family)) for family in among or FAMILIES.values()]
-    return pytest.mark.parametrize("family", chosen, ids=str)
+
+def exhaustive_on_gpu(*values):
+    """For widths, since only the GPU skeleton is compiled anew for each."""
+    return exhaustive(*values, on=["gpu"])
+
+
+def every_family_but_usually(*usual, among=None):
+    others = [family for family in among or FAMILIES.values() if family not in usual]
+    return these_families(*usual, *exhaustive(*others))
 
 
 def these_families(*families):
