@@ -22,3 +22,6 @@ static inline int64_t power_of_two_above(int64_t least) {
 
 /* Appends to a list for people, "a, b, c", and cuts it where the room ends. */
 void list_append(char *list, size_t room, const char *item);
+
+/* Several times as fast as asking each. */
+bool all_are_finite(const double *values, int64_t count);

@@ -45,3 +45,19 @@ INLINE double2 transpose_fragment(double2 fragment) {
         (double2)(from_lane(given.x, source + 4 * odd), from_lane(given.y, source + 4 * !odd));
     return odd ? taken.yx : taken;
 }
+
+INLINE void meet_in_warp(void) {
+    __asm__ volatile("bar.warp.sync -1;" ::: "memory");
+}
+
+/* A copy that takes no register, and that nothing waits for before finish_copies. */
+INLINE void start_copy(local double2 *to, const global double2 *from) {
+    __asm__ volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"((uint)(size_t)to), "l"(from)
+                     : "memory");
+}
+
+/* Those of the whole warp. */
+INLINE void finish_copies(void) {
+    __asm__ volatile("cp.async.wait_all;" ::: "memory");
+    meet_in_warp();
+}

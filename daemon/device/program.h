@@ -6,7 +6,7 @@
 struct program;
 struct kernel;
 
-enum { MAX_SOURCES = 16 };
+enum { MAX_SOURCES = 20 };
 
 /* Two equal recipes give the same program. Start from zeros, so that they compare as bytes. */
 struct recipe {

@@ -45,12 +45,12 @@ static clmath_status judge_lp(const struct family *family, double lp, clmath_err
 
 static clmath_status judge(const struct model *model, const struct chain *chain) {
     CLMATH_TRY(judge_lp(model->shape.family, *chain->lp, chain->status));
-    bool has_nan = false;
+    if (*chain->lp == -INFINITY || all_are_finite(chain->values, model->layout.dim))
+        return CLMATH_OK;
     for (int64_t i = 0; i < model->layout.dim; i++)
-        has_nan |= isnan(chain->values[i]);
-    if (has_nan && isfinite(*chain->lp))
-        return clmath_fail(chain->status, CLMATH_E_DOMAIN,
-                           "the gradient overflows at these parameters");
+        if (isnan(chain->values[i]))
+            return clmath_fail(chain->status, CLMATH_E_DOMAIN,
+                               "the gradient overflows at these parameters");
     return CLMATH_OK;
 }
 
@@ -61,7 +61,7 @@ static void reject(const struct model *model, const struct chain *chain) {
 
 static void deliver(const struct model *model, const double *slots, const struct chain *chain) {
     const int slot = model->shape.family->is_centred ? CENTRED_LP_SLOT : LP_SLOT;
-*chain->lp = chain->propto ? slots[LP_SLOT] : slots[slot] + model->table.constant;
+    *chain->lp = chain->propto ? slots[LP_SLOT] : slots[slot] + model->table.constant;
     layout_from_slots(&model->layout, slots, chain->values);
     if (judge(model, chain) != CLMATH_OK)
         reject(model, chain);

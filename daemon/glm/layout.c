@@ -114,7 +114,7 @@ static clmath_status refuse(const struct parameter *parameter, int64_t index, do
 static clmath_status check(const struct parameter *parameter, const double *values,
                            clmath_error *err) {
     const int64_t count = clmath_array_count(&parameter->type);
-    for (int64_t i = 0; i < count; i++)
+    for (int64_t i = all_are_finite(values, count) ? count : 0; i < count; i++)
         if (!isfinite(values[i]))
             return refuse(parameter, i, values[i], "finite", err);
     if (parameter->role == FAMILYS_OWN && values[0] <= 0)
@@ -131,16 +131,24 @@ clmath_status layout_check(const struct layout *layout, const double *theta, clm
     return CLMATH_OK;
 }
 
+/* A model can have a million levels, so contiguous runs are worth a memcpy. */
+static void copy_strided(double *to, int64_t to_step, const double *from, int64_t from_step,
+                         int64_t count) {
+    if (to_step == 1 && from_step == 1)
+        memcpy(to, from, (size_t)count * sizeof *to);
+    else
+        for (int64_t i = 0; i < count; i++)
+            to[i * to_step] = from[i * from_step];
+}
+
 void layout_to_slots(const struct layout *layout, const double *theta, double *slots) {
     memset(slots, 0, (size_t)layout->summed_slots * sizeof *slots);
     slots[layout->chain_slots - 1] = 0;
-    for (const struct parameter *it = layout->parameters; it < layout->parameters + layout->count;
-         it++) {
-        const int64_t rows = clmath_array_rows(&it->type),
-                      columns = clmath_array_columns(&it->type);
-        for (int64_t column = 0; column < columns; column++)
-            for (int64_t row = 0; row < rows; row++)
-                slots[it->slot + row * it->row_step + column * it->column_step] = *theta++;
+    for (int i = 0; i < layout->count; i++) {
+        const struct parameter *it = &layout->parameters[i];
+        const int64_t rows = clmath_array_rows(&it->type);
+        for (int64_t column = 0; column < clmath_array_columns(&it->type); column++, theta += rows)
+            copy_strided(slots + it->slot + column * it->column_step, it->row_step, theta, 1, rows);
         if (it->role == CUTS) {
             slots[it->slot - 1] = -DBL_MAX;
             slots[it->slot + rows] = DBL_MAX;
@@ -149,12 +157,12 @@ void layout_to_slots(const struct layout *layout, const double *theta, double *s
 }
 
 void layout_from_slots(const struct layout *layout, const double *slots, double *gradient) {
-    for (const struct parameter *it = layout->parameters; it < layout->parameters + layout->count;
-         it++) {
-        const int64_t rows = clmath_array_rows(&it->type),
-                      columns = clmath_array_columns(&it->type);
-        for (int64_t column = 0; column < columns; column++)
-            for (int64_t row = 0; row < rows; row++)
-                *gradient++ = slots[it->slot + row * it->row_step + column * it->column_step];
+    for (int i = 0; i < layout->count; i++) {
+        const struct parameter *it = &layout->parameters[i];
+        const int64_t rows = clmath_array_rows(&it->type);
+        for (int64_t column = 0; column < clmath_array_columns(&it->type);
+             column++, gradient += rows)
+            copy_strided(gradient, 1, slots + it->slot + column * it->column_step, it->row_step,
+                         rows);
     }
 }

@@ -20,7 +20,7 @@ static int choose_chains(const struct premises *premises, const struct tiling *t
 }
 
 bool plan_has_wider(const struct premises *premises) {
-    const struct tiling tiling = tiling_choose(premises->target, premises->shape);
+    const struct tiling tiling = tiling_choose(premises->target, premises->shape, true);
     return tiling.uses_tensor && tiling.kind == ONE_PASS && !has_levels(premises->shape) &&
            choose_chains(premises, &tiling, MAX_CHAINS) > SHARED_CHAINS;
 }
@@ -90,7 +90,7 @@ struct plan plan_make(const struct premises *premises, enum purpose purpose, uns
     };
     const struct shape *shape = premises->shape;
     struct plan plan = {
-        .tiling = tiling_choose(premises->target, shape),
+        .tiling = tiling_choose(premises->target, shape, purpose == FOR_BATCHES),
         .sums_levels = has_levels(shape) && purpose != FOR_ROWS,
     };
     plan.chains = choose_chains(premises, &plan.tiling, chains[purpose]);

@@ -22,8 +22,8 @@ static void add_family(struct recipe *recipe, const struct shape *shape) {
                                               : PER_CHAIN);
     recipe_define(recipe, "PREDICTOR_PER_CLASS", family->classes == PREDICTOR_FOR_EACH);
     recipe_define(recipe, "PREDICTORS", shape->predictors);
-recipe_define(recipe, "IS_CENTRED", family->is_centred);
-recipe_define(recipe, "HAS_GROUPS", shape->group_count > 0);
+    recipe_define(recipe, "IS_CENTRED", family->is_centred);
+    recipe_define(recipe, "HAS_GROUPS", shape->group_count > 0);
 }
 
 /* One program serves any number of chains. */
@@ -41,15 +41,20 @@ static void add_gpu_skeleton(struct recipe *recipe, const struct target *target,
                              const struct shape *shape, const struct plan *plan, int chains) {
     const struct tiling *tiling = &plan->tiling;
     recipe_add(recipe, "glm/gpu.cl");
-    if (tiling->uses_tensor)
+    if (tiling->uses_tensor) {
         recipe_add(recipe, "tensor.cl");
-    recipe_add(recipe, tiling->uses_tensor ? "glm/gpu_tensor.cl" : "glm/gpu_fma.cl");
+        recipe_add(recipe, "glm/gpu_tensor.cl");
+        recipe_add(recipe, "glm/gpu_tensor_%s.cl", tiling->is_local ? "local" : "registers");
+    } else {
+        recipe_add(recipe, "glm/gpu_fma.cl");
+    }
     recipe_add(recipe, tiling->kind == ONE_PASS ? "glm/gpu_one_pass.cl" : "glm/gpu_two_passes.cl");
     recipe_define(recipe, "LANES", 1);
     recipe_define(recipe, "CHAINS", chains);
     recipe_define(recipe, "WIDTH", plan_width(plan, shape, chains));
     recipe->threads = tiling->threads;
     recipe_define(recipe, "ONE_PASS", tiling->kind == ONE_PASS);
+    recipe_define(recipe, "TILE_IS_LOCAL", tiling->is_local);
     recipe_define(recipe, "SLICES", tiling->slices);
     recipe_define(recipe, "TILE_ROWS", tiling->rows);
     recipe_define(recipe, "TILE_COLUMNS", tiling->columns);

@@ -33,9 +33,10 @@ struct target target_for(struct device *device, enum skeleton wish) {
 /* An upper bound on the local arrays of kernels/glm/gpu_one_pass.cl. */
 static uint64_t local_bytes(const struct tiling *tiling, int width) {
     const int parts = MAX(tiling->slices * width * (tiling->rows + 2), 4 * tiling->threads);
-    const int d_eta = width * (tiling->rows + 8), parameters = 16 * width;
-const int put_off = MIN(width, 8) * tiling->threads;
-    return sizeof(double) * (uint64_t)(parts + d_eta + parameters + put_off);
+    const int d_eta = width * (tiling->rows + 8), parameters = 12 * width;
+    const int tile = tiling->is_local ? tiling->rows * tiling->columns : 0;
+
+    return sizeof(double) * (uint64_t)(parts + d_eta + parameters + tile);
 }
 
 static struct tiling within_local_memory(const struct target *target, struct tiling tiling) {
@@ -89,6 +90,20 @@ static struct tiling for_tensor_cores(int columns) {
     };
 }
 
+/* As many rows as leave room for the predictors of a shared pass, or of a wide one. */
+static struct tiling in_local_memory(const struct target *target, struct tiling tiling,
+                                     bool is_wide) {
+    enum { MOST_PANELS = 4, LEAST_PANELS = 2, MOST_WIDTH = 32, GROUPS = 4 };
+    const int panel_rows = tiling.threads / WARP / tiling.slices * PANEL_ROWS;
+    tiling.is_local = true;
+    tiling.groups_per_unit = GROUPS;
+    tiling.max_width = MOST_WIDTH;
+    tiling.rows = MOST_PANELS * panel_rows;
+    if (local_bytes(&tiling, is_wide ? MOST_WIDTH : 8) > target->facts->local_memory)
+        tiling.rows = LEAST_PANELS * panel_rows;
+    return within_local_memory(target, tiling);
+}
+
 /* A thread that holds whole rows is faster without tensor cores, unless a row has many predictors.
  */
 static struct tiling for_gpu(const struct target *target, const struct shape *shape, int columns,
@@ -98,7 +113,8 @@ static struct tiling for_gpu(const struct target *target, const struct shape *sh
                                                    : for_plain_arithmetic(target, columns, panels));
 }
 
-struct tiling tiling_choose(const struct target *target, const struct shape *shape) {
+struct tiling tiling_choose(const struct target *target, const struct shape *shape,
+                            bool for_batches) {
     enum { BLOCK_COLUMNS = 256, BLOCK_WIDTH = 8 };
     if (target->skeleton == CPU_SKELETON)
         return (struct tiling){ CPU_TILES, .rows = CPU_TILE_PANELS * PANEL_ROWS,
@@ -106,6 +122,8 @@ struct tiling tiling_choose(const struct target *target, const struct shape *sha
 
     const int columns = (int)shape->columns + 1;
     struct tiling tiling = for_gpu(target, shape, columns, 1);
+    if (tiling.uses_tensor && tiling.threads == USUAL_THREADS)
+        tiling = in_local_memory(target, tiling, for_batches || shape->predictors > 1);
     if (tiling.columns >= columns && tiling.max_width >= shape->predictors) {
         tiling.kind = ONE_PASS;
         return tiling;
@@ -121,6 +139,6 @@ struct tiling tiling_choose(const struct target *target, const struct shape *sha
 int tiling_registers(const struct tiling *tiling, int width) {
     enum { UNIT_REGISTERS = 65536, MOST_REGISTERS = 255 };
     const int turns = width > (tiling->uses_tensor ? 8 : 2) ? 2 : 1;
-    return MIN(turns * UNIT_REGISTERS / (tiling->threads * tiling->groups_per_unit),
+    return MIN(UNIT_REGISTERS / (tiling->threads * howmany(tiling->groups_per_unit, turns)) / 8 * 8,
                MOST_REGISTERS);
 }

@@ -22,13 +22,15 @@ enum { CPU_TILE_PANELS = 4 };
 struct tiling {
     enum { CPU_TILES, ONE_PASS, TWO_PASSES } kind;
     bool uses_tensor;
+    bool is_local; /* the tile, which is otherwise in registers */
     int threads, slices;
     int rows, columns;
     int max_width; /* the predictors that a tile can serve at once */
     int groups_per_unit;
 };
 
-struct tiling tiling_choose(const struct target *target, const struct shape *shape);
+struct tiling tiling_choose(const struct target *target, const struct shape *shape,
+                            bool for_batches);
 
 /* The registers that a thread of an NVIDIA card may take, to serve `width` predictors. */
 int tiling_registers(const struct tiling *tiling, int width);

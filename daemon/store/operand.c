@@ -49,17 +49,6 @@ clmath_status operand_read_rows(const struct operand *operand, struct worker *wo
     return CLMATH_OK;
 }
 
-static bool all_are_finite(const double *values, int64_t count) {
-    double sums[PANEL_ROWS] = { 0 };
-    for (int64_t i = 0; i < count; i += PANEL_ROWS)
-#pragma GCC unroll 8
-        for (int lane = 0; lane < PANEL_ROWS; lane++)
-            sums[lane] += values[i + lane] * 0;
-    for (int lane = 1; lane < PANEL_ROWS; lane++)
-        sums[0] += sums[lane];
-    return sums[0] == 0;
-}
-
 static void find_bad_value(const double *panels, int64_t first, int64_t columns,
                            struct survey *survey) {
     for (int64_t i = 0; survey->bad_row < 0; i++) {

@@ -11,7 +11,8 @@ typedef struct {
  * the two products asks for half of the next tile, a little with every column. */
 INLINE void fetch_ahead(const tile *t, long step) {
 #ifdef PREFETCH_BUILTIN
-    UNROLLED for (int line = 0; line < TILE_PANELS / 2; line++)
+    UNROLLED
+    for (int line = 0; line < TILE_PANELS / 2; line++)
         __builtin_prefetch((const void *)(size_t)(t->next + step * (TILE_PANELS / 2) + line), 0, 2);
 #endif
 }
@@ -28,8 +29,9 @@ INLINE tile tile_at(const struct pass *pass, const global double *x, long first_
     const global real *panels = (const global real *)(x + pass->x_start);
     const long stride = pass->x_stride / PANEL_ROWS;
     tile t = { .next = panels + (first + TILE_PANELS) * stride };
-    UNROLLED for (int p = 0; p < TILE_PANELS; p++) t.panel[p] =
-        panels + min(first + p, last) * stride;
+    UNROLLED
+    for (int p = 0; p < TILE_PANELS; p++)
+        t.panel[p] = panels + min(first + p, last) * stride;
     return t;
 }
 
@@ -37,33 +39,39 @@ INLINE void tile_predict(const tile *t, int columns, const global double *beta, 
     real sum[TILE_PANELS] = { 0 };
     for (int k = 0; k < columns; k++) {
         fetch_ahead(t, k);
-        UNROLLED for (int p = 0; p < TILE_PANELS; p++) sum[p] =
-            fma(t->panel[p][k], (real)beta[k], sum[p]);
+        UNROLLED
+        for (int p = 0; p < TILE_PANELS; p++)
+            sum[p] = fma(t->panel[p][k], (real)beta[k], sum[p]);
     }
-    UNROLLED for (int p = 0; p < TILE_PANELS; p++) eta[p] = sum[p] + beta[columns];
+    UNROLLED
+    for (int p = 0; p < TILE_PANELS; p++)
+        eta[p] = sum[p] + beta[columns];
 }
 
 INLINE void tile_accumulate(const tile *t, int columns, const global real *d_eta,
                             global double *d_beta) {
     real d[TILE_PANELS], d_alpha = 0;
-    UNROLLED for (int p = 0; p < TILE_PANELS; p++) {
+    UNROLLED
+    for (int p = 0; p < TILE_PANELS; p++) {
         d[p] = d_eta[p];
         d_alpha += d[p];
     }
     for (int k = 0; k < columns; k++) {
         fetch_ahead(t, columns + k);
         real sum = t->panel[0][k] * d[0];
-        UNROLLED for (int p = 1; p < TILE_PANELS; p++) sum = fma(t->panel[p][k], d[p], sum);
+        UNROLLED
+        for (int p = 1; p < TILE_PANELS; p++)
+            sum = fma(t->panel[p][k], d[p], sum);
         d_beta[k] += sum_lanes(sum);
     }
     d_beta[columns] += sum_lanes(d_alpha);
 }
 
 INLINE void visit_tile(visit at, parameters prepared, global real *eta, totals *sums) {
-    ROLLED for (int p = 0; p < TILE_PANELS; p++, at.row += PANEL_ROWS) {
+    ROLLED
+    for (int p = 0; p < TILE_PANELS; p++, at.row += PANEL_ROWS) {
         if (at.row < at.pass->rows)
-            row_visit(at, row_load(at), prepared,
-                      (predictors){ eta + p, TILE_PANELS }, sums);
+            row_visit(at, row_load(at), prepared, (predictors){ eta + p, TILE_PANELS }, sums);
         else
             for (int c = 0; c < PREDICTORS; c++)
                 eta[c * TILE_PANELS + p] = 0;
@@ -103,7 +111,7 @@ GLM_KERNEL glm_pass(GLM_ARGUMENTS) {
 
     for (int chain = 0; chain < pass.chains; chain++, mine += pass.summed_slots) {
         mine[LP_SLOT] = sum_lanes(sums[chain].lp);
-mine[CENTRED_LP_SLOT] = sum_lanes(sums[chain].centred_lp);
+        mine[CENTRED_LP_SLOT] = sum_lanes(sums[chain].centred_lp);
         for (int i = 0; i < PARAMETERS; i++)
             mine[PARAMETER_SLOT + i] = sum_lanes(sums[chain].d_parameter[i]);
     }

@@ -14,7 +14,7 @@ typedef struct {
 } observation;
 
 typedef struct {
-    real lp; /* without the terms that depend on the data alone */
+    real lp;         /* without the terms that depend on the data alone */
     real centred_lp; /* if the family is centred: lp less its value at the best fit */
     real d_eta;
     real d_parameter[MAX_PARAMETERS];

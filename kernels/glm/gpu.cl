@@ -1,6 +1,6 @@
 /* What the parts of the GPU skeleton share.
  *
- * A work-group strides over tiles of TILE_ROWS by TILE_COLUMNS, which it holds in registers. The
+ * A work-group strides over tiles of TILE_ROWS by TILE_COLUMNS, which it holds on the chip. The
  * columns are dealt to SLICES, so x beta arrives in that many parts. A tile serves WIDTH predictors
  * at once. Only WIDTH and CHAINS differ between a model's programs, and neither changes the order
  * of any sum: that is why a chain's bits do not depend on its company.
@@ -73,7 +73,8 @@ INLINE double2 load_pair(const struct pass *pass, const global double2 *from, in
 
 INLINE double sum_slices(const local double *parts, int w, int row) {
     double sum[4] = { 0 };
-    UNROLLED for (int slice = 0; slice < SLICES; slice++) {
+    UNROLLED
+    for (int slice = 0; slice < SLICES; slice++) {
         const double part = parts[(slice * WIDTH + w) * ETA_STRIDE + row];
         sum[slice % 4] = slice < 4 ? part : sum[slice % 4] + part;
     }
@@ -85,7 +86,8 @@ INLINE double4 fold(local double4 *work, double4 value, int stream, int streams,
     const int sums = THREADS / streams, mine = stream * sums + sum;
     barrier(CLK_LOCAL_MEM_FENCE);
     work[mine] = value;
-    ROLLED for (int distance = THREADS / 2; distance >= sums; distance /= 2) {
+    ROLLED
+    for (int distance = THREADS / 2; distance >= sums; distance /= 2) {
         barrier(CLK_LOCAL_MEM_FENCE);
         if (mine < distance)
             work[mine] += work[mine + distance];

@@ -29,42 +29,53 @@ typedef struct {
 
 INLINE void coefficients_load(coefficients *beta, block b, const global double *theta) {
     beta->theta = theta;
-    UNROLLED for (int j = 0; WIDTH == 1 && j < THREAD_COLUMNS; j++) beta->held[j] =
-        block_beta(b, theta, 0)[SLICE + j * SLICES];
+    UNROLLED
+    for (int j = 0; WIDTH == 1 && j < THREAD_COLUMNS; j++)
+        beta->held[j] = block_beta(b, theta, 0)[SLICE + j * SLICES];
 }
 
 INLINE void tile_load(tile *t, block b, const global double *x, int first_row) {
     const int column = b.first_column + SLICE;
-    UNROLLED for (int p = 0; p < THREAD_PANELS; p++) {
+    UNROLLED
+    for (int p = 0; p < THREAD_PANELS; p++) {
         const global double2 *mine =
             panel_at(b.pass, x, first_row / PANEL_ROWS + p * BANDS + BAND) + column * 4 + PAIR;
-        UNROLLED for (int j = 0; j < THREAD_COLUMNS; j++) t->x[p][j] =
-            load_pair(b.pass, mine + j * SLICES * 4, column + j * SLICES, j == THREAD_COLUMNS - 1);
+        UNROLLED
+        for (int j = 0; j < THREAD_COLUMNS; j++)
+            t->x[p][j] = load_pair(b.pass, mine + j * SLICES * 4, column + j * SLICES,
+                                   j == THREAD_COLUMNS - 1);
     }
 }
 
 INLINE void tile_predict(const tile *t, block b, const coefficients *beta, local double *parts) {
-    ROLLED for (int w = 0; w < block_width(b); w++) {
+    ROLLED
+    for (int w = 0; w < block_width(b); w++) {
         const global double *mine = block_beta(b, beta->theta, w) + SLICE;
         double2 sum[THREAD_PANELS] = { 0 };
-        UNROLLED for (int j = 0; j < THREAD_COLUMNS; j++) {
+        UNROLLED
+        for (int j = 0; j < THREAD_COLUMNS; j++) {
             const double2 coefficient = WIDTH == 1 ? beta->held[j] : mine[j * SLICES];
-            UNROLLED for (int p = 0; p < THREAD_PANELS; p++) sum[p] =
-                fma(t->x[p][j], coefficient, sum[p]);
+            UNROLLED
+            for (int p = 0; p < THREAD_PANELS; p++)
+                sum[p] = fma(t->x[p][j], coefficient, sum[p]);
         }
-        UNROLLED for (int p = 0; p < THREAD_PANELS; p++) *
-            (local double2 *)&parts[(SLICE * WIDTH + w) * ETA_STRIDE + pair_row(p)] = sum[p];
+        UNROLLED
+        for (int p = 0; p < THREAD_PANELS; p++)
+            *(local double2 *)&parts[(SLICE * WIDTH + w) * ETA_STRIDE + pair_row(p)] = sum[p];
     }
 }
 
 INLINE void tile_accumulate(const tile *t, block b, const local double *d_eta, gradient *g) {
-    UNROLLED for (int w = 0; w < WIDTH; w++) {
+    UNROLLED
+    for (int w = 0; w < WIDTH; w++) {
         if (w >= block_width(b))
             continue;
-        UNROLLED for (int p = 0; p < THREAD_PANELS; p++) {
+        UNROLLED
+        for (int p = 0; p < THREAD_PANELS; p++) {
             const double2 d = *(const local double2 *)&d_eta[w * D_STRIDE + pair_row(p)];
-            UNROLLED for (int j = 0; j < THREAD_COLUMNS; j++) g->sum[w][j] =
-                fma(t->x[p][j].y, d.y, fma(t->x[p][j].x, d.x, g->sum[w][j]));
+            UNROLLED
+            for (int j = 0; j < THREAD_COLUMNS; j++)
+                g->sum[w][j] = fma(t->x[p][j].y, d.y, fma(t->x[p][j].x, d.x, g->sum[w][j]));
         }
     }
 }
@@ -73,11 +84,13 @@ INLINE void gradient_store(const gradient *g, block b, local double4 *work,
                            global double *partials) {
     /* A copy, since an array that is indexed at run time does not stay in registers. */
     double sums[CEILING(WIDTH * THREAD_COLUMNS, 4) * 4] = { 0 };
-    UNROLLED for (int i = 0; i < WIDTH * THREAD_COLUMNS; i++) sums[i] =
-        g->sum[i / THREAD_COLUMNS][i % THREAD_COLUMNS];
+    UNROLLED
+    for (int i = 0; i < WIDTH * THREAD_COLUMNS; i++)
+        sums[i] = g->sum[i / THREAD_COLUMNS][i % THREAD_COLUMNS];
 
     const int stream = BAND * 4 + PAIR;
-    ROLLED for (int first = 0; first < block_width(b) * THREAD_COLUMNS; first += 4) {
+    ROLLED
+    for (int first = 0; first < block_width(b) * THREAD_COLUMNS; first += 4) {
         vstore4(fold(work, vload4(0, sums + first), stream, 4 * BANDS, SLICE), 0, sums + first);
         for (int i = first; stream == 0 && i < first + 4; i++)
             block_store(b, partials, i / THREAD_COLUMNS, SLICE + i % THREAD_COLUMNS * SLICES,

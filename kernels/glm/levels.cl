@@ -33,14 +33,18 @@ INLINE double sum_rows(const struct pass *pass, const global int *table, const g
     for (int done = 0; done < piece.count; done += IN_FLIGHT) {
         uint rows[IN_FLIGHT];
         double values[IN_FLIGHT];
-        UNROLLED for (int i = 0; i < IN_FLIGHT; i++)
+        UNROLLED
+        for (int i = 0; i < IN_FLIGHT; i++)
             rows[i] = index[piece.first + min(done + i, piece.count - 1)];
-        UNROLLED for (int i = 0; i < IN_FLIGHT; i++)
+        UNROLLED
+        for (int i = 0; i < IN_FLIGHT; i++)
             values[i] = plane[(ulong)rows[i] * width];
         if (z.encoding != FIELD_SAME)
-            UNROLLED for (int i = 0; i < IN_FLIGHT; i++)
-                values[i] *= load_field(pass, table, z, rows[i]);
-        UNROLLED for (int i = 0; i < IN_FLIGHT; i++)
+            UNROLLED
+        for (int i = 0; i < IN_FLIGHT; i++)
+            values[i] *= load_field(pass, table, z, rows[i]);
+        UNROLLED
+        for (int i = 0; i < IN_FLIGHT; i++)
             sum += done + i < piece.count ? values[i] : 0;
     }
     return z.encoding == FIELD_SAME ? z.value * sum : sum;
@@ -48,9 +52,11 @@ INLINE double sum_rows(const struct pass *pass, const global int *table, const g
 
 INLINE double sum_earlier_pieces(struct piece piece, const global double *sums, uint width) {
     double values[PIECE_ENTRIES], sum = 0;
-    UNROLLED for (int i = 0; i < PIECE_ENTRIES; i++)
+    UNROLLED
+    for (int i = 0; i < PIECE_ENTRIES; i++)
         values[i] = sums[(ulong)(piece.first + min(i, piece.count - 1)) * width];
-    UNROLLED for (int i = 0; i < PIECE_ENTRIES; i++)
+    UNROLLED
+    for (int i = 0; i < PIECE_ENTRIES; i++)
         sum += i < piece.count ? values[i] : 0;
     return sum;
 }

@@ -94,18 +94,12 @@ INLINE real weighted(visit at, row_inputs in, real value) {
     return exists && in.weight != 0 ? in.weight * value : (real)0;
 }
 
-#if !PREDICTOR_PER_CLASS
-INLINE term row_term(visit at, row_inputs in, parameters of_chain, real eta) {
-    return family_term(in.seen, eta, row_parameters(at, in.seen.y, of_chain));
-}
-#endif
-
-/* Replaces eta by the derivative of lp with respect to it. */
 INLINE term row_differentiate(visit at, row_inputs in, parameters of_chain, predictors eta) {
 #if PREDICTOR_PER_CLASS
     const term found = { .lp = family_classes(in.seen, eta) };
 #else
-    const term found = row_term(at, in, of_chain, PREDICTOR(eta, 0));
+    const term found =
+        family_term(in.seen, PREDICTOR(eta, 0), row_parameters(at, in.seen.y, of_chain));
     PREDICTOR(eta, 0) = found.d_eta;
 #endif
     for (int c = 0; c < PREDICTORS; c++) {
@@ -115,10 +109,10 @@ INLINE term row_differentiate(visit at, row_inputs in, parameters of_chain, pred
     return found;
 }
 
-/* Everything that the second product does not wait for. */
 INLINE void row_account(visit at, row_inputs in, term found, totals *sums) {
     const struct planes *planes = &at.pass->planes;
-    UNROLLED for (int i = 0; i < PARAMETERS; i++) {
+    UNROLLED
+    for (int i = 0; i < PARAMETERS; i++) {
         sums->d_parameter[i] += weighted(at, in, found.d_parameter[i]);
         store_in_plane(at, planes->d_parameter[i], 0, weighted(at, in, found.d_parameter[i]));
     }
@@ -133,6 +127,7 @@ INLINE void row_account(visit at, row_inputs in, term found, totals *sums) {
     }
 }
 
+/* Replaces x beta by the derivative of lp with respect to it, and adds to the totals. */
 INLINE void row_visit(visit at, row_inputs in, parameters of_chain, predictors eta, totals *sums) {
     row_add_terms(at, in, eta);
     row_account(at, in, row_differentiate(at, in, of_chain, eta), sums);

@@ -25,10 +25,12 @@ GLM_KERNEL glm_sum(GLM_ARGUMENTS) {
         /* Several loads at a time, since each takes as long as all the rest. */
         for (int group = stream; group < pass.groups; group += 10 * SUM_STREAMS) {
             double parts[10];
-            UNROLLED for (int i = 0; i < 10; i++) parts[i] =
-                mine[min(group + i * SUM_STREAMS, pass.groups - 1) * group_stride];
-            UNROLLED for (int i = 0; i < 10; i++) sum +=
-                group + i * SUM_STREAMS < pass.groups ? parts[i] : 0;
+            UNROLLED
+            for (int i = 0; i < 10; i++)
+                parts[i] = mine[min(group + i * SUM_STREAMS, pass.groups - 1) * group_stride];
+            UNROLLED
+            for (int i = 0; i < 10; i++)
+                sum += group + i * SUM_STREAMS < pass.groups ? parts[i] : 0;
         }
         streams[stream][lane] = sum;
         barrier(CLK_LOCAL_MEM_FENCE);
