@@ -118,6 +118,8 @@ CORNERS = {
     "bernoulli_cloglog": [{"y": 1, "eta": eta} for eta in (-1e308, -39.9, 6.5, 1e308)],
     "student_t_id": [
         {"y": 1.5e308, "eta": -1.5e308, "sigma": 1e-300, "nu": 3},
+        {"y": 1.5e308, "eta": -1.5e308, "sigma": 1e308, "nu": 3},
+        {"y": 0.5, "eta": 0, "sigma": 1, "nu": 1e-295},
         {"y": 2, "eta": 2, "sigma": 1e-310, "nu": 3},
         {"y": 3, "eta": 1, "sigma": 1, "nu": 1.7e308},
         {"y": 3, "eta": 1, "sigma": 1e300, "nu": 1e-300},

@@ -26,12 +26,12 @@ INLINE parameters family_prepare(real sigma, real nu) {
 }
 
 INLINE term family_term(observation seen, real eta, parameters p) {
-    const real z = (seen.y - eta) / p.sigma, root = z * p.inverse_root, w = root * root;
+    const real half_residual = 0.5 * seen.y - 0.5 * eta; /* the whole may overflow */
+    const real z = 2 * (half_residual / p.sigma), root = z * p.inverse_root, w = root * root;
     const real damping = reciprocal(1 + w);
 
-    /* Far out 1 + w is w, and only its logarithm is safe. Even y - eta may overflow. */
+    /* Far out 1 + w is w, and only its logarithm is safe. */
     const truth is_far = w > 1e290;
-    const real half_residual = 0.5 * seen.y - 0.5 * eta;
     const real logarithm =
         log_near_one(is_far ? fabs(half_residual) : 1 + w, is_far ? fabs(half_residual) - 1 : w);
     const real log_spread = is_far ? 2 * (logarithm + LN_2 - p.log_width) : logarithm;
@@ -39,10 +39,12 @@ INLINE term family_term(observation seen, real eta, parameters p) {
 
     const real pull = is_far ? power : fma(root, p.inverse_root, z) * damping;
     const real d_eta = pull / (is_far ? half_residual : p.sigma);
+    const real d_log_sigma =
+        is_far ? p.nu * (1 - reciprocal(at_most(z * z, 1e300))) : fma(z * damping, z, -damping);
     return (term){
         .lp = p.lp - power * log_spread,
         .d_eta = d_eta,
-        .d_parameter = { (is_far ? p.nu : fma(z * damping, z, -damping)) / p.sigma,
+        .d_parameter = { d_log_sigma / p.sigma,
                          p.d_nu + 0.5 * (share * p.inverse_root * p.inverse_root -
                                          misfit(1, -share, -share, -log_spread)) },
         .d_y = -d_eta,
