@@ -46,7 +46,7 @@ static clmath_status builder_init(struct builder *builder, const struct level_so
         .sources = sources,
         .levels = calloc((size_t)rows, sizeof *builder->levels),
         .words = calloc((size_t)words, sizeof *builder->words),
-        .runs = calloc((size_t)levels, sizeof *builder->runs),
+        .runs = calloc((size_t)levels + 1, sizeof *builder->runs),
     };
     return builder->levels && builder->words && builder->runs ? CLMATH_OK : out_of_memory(err);
 }

@@ -28,8 +28,8 @@ INLINE bool takes_turn(const struct pass *pass, int turn) {
     return turn_chain(turn) < (IS_BATCH || CHAINS == 1 ? CHAINS : pass->chains);
 }
 
-/* Keeps the memory busy while the group computes, at no cost in registers. The loop also keeps
- * NVIDIA's compiler from moving a tile's loads down to their uses, which triples the time. */
+/* Keeps the memory busy while the group computes, at no cost in registers. Without it, a tile in
+ * registers takes up to three times as long on tensor cores. */
 INLINE void fetch_ahead(const global void *from, int bytes) {
 #if TENSOR
     ROLLED
