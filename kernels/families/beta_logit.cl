@@ -24,11 +24,17 @@ INLINE term family_term(observation seen, real eta, parameters p) {
     const stirling at_a = stirling_at(a, log_a), at_b = stirling_at(b, log_b);
     const real peak =
         0.5 * (log_a + mean.log_q) - HALF_LOG_TWO_PI + (p.at_phi.rest - at_a.rest - at_b.rest);
+
+    /* (a - 1) z - (b - 1) y, in forms that keep a small shape's digits from the ones. */
+    const real power_of_y = eta > 0 ? p.phi - 1 - b : a - 1;
+    const real power_of_z = eta > 0 ? b - 1 : p.phi - 1 - a;
+    const real d_logit =
+        fabs(y - 0.5) < 0.25 ? 2 * y - 1 - p.phi * gap : power_of_y * z - power_of_z * y;
     return (term){
         .lp = peak - log_y - log_z - p.phi * divergence,
         .d_eta = a * mean.q * (seen.extra - eta) +
                  (mean.q * (0.5 + at_a.slope) - mean.p * (0.5 + at_b.slope)),
         .d_parameter = { (0.5 + at_a.slope + at_b.slope - p.at_phi.slope) / p.phi - divergence },
-        .d_y = ((a - 1) * z - (b - 1) * y) / (y * z),
+        .d_y = d_logit / (y * z),
     };
 }

@@ -7,6 +7,7 @@ INLINE real family_classes(observation seen, predictors eta) {
 
     /* The other classes are summed apart, since 1 - P(y) is lost where P(y) is near 1. */
     real own_deficit = 0, own = 0, others = 0;
+#pragma unroll 4
     for (int c = 0; c < PREDICTORS; c++) {
         const truth is_seen = seen.y == c + 1;
         const real deficit = top - PREDICTOR(eta, c), odds = exp_of_minus(deficit);
