@@ -32,7 +32,8 @@ def test_many_classes_are_right_with_many_columns(glm, rng, family, rows, column
 @pytest.mark.parametrize("classes", [1, 33])
 def test_the_first_and_last_class_are_right_in_a_ragged_tile(glm, rng, family, classes):
     case = simulate(family, rng, 13, 3, classes=classes, groups=[3])
-    case.solved(y=np.resize([1, classes], 13)).check_resident(glm)
+    case = case.solved(y=np.resize([1, classes], 13))
+    case.check_results(glm, case.optional_results, propto=False)
 
 
 @families_with_classes

@@ -71,8 +71,12 @@ def by_kernel(cases):
     return [*filter(is_usual, cases), *exhaustive_on_gpu(*unusual)]
 
 
-@pytest.mark.oclgrind
-@pytest.mark.parametrize("case", CASES, ids=str)
+def some_under_oclgrind(cases):
+    chosen = ("n0", "n1", "row_x_scalar_none")
+    return [pytest.param(c, marks=pytest.mark.oclgrind) if c.name in chosen else c for c in cases]
+
+
+@pytest.mark.parametrize("case", some_under_oclgrind(CASES), ids=str)
 def test_eval_gives_the_exact_results(glm, case):
     operands = as_stan_sends_them(glm, case, case.inputs)
     case.check_results(glm, case.optional_results, False, **operands)

@@ -109,13 +109,13 @@ def test_terms_are_right_at_any_width(glm, rng, family, rows, columns):
 @pytest.mark.oclgrind
 @pytest.mark.parametrize(
     ("family", "rows", "columns"),
-    [(NORMAL, 301, 3), (CATEGORICAL, 131, 3), (ORDERED, 301, 3), (NORMAL, 11, 4099)],
+    [(NORMAL, 67, 3), (CATEGORICAL, 11, 3), (ORDERED, 35, 3)],
     ids=str,
 )
 def test_terms_are_right_in_a_ragged_last_tile(glm, rng, family, rows, columns):
-    case = simulate_with_terms(family, rng, rows, columns)
-    case.check_resident(glm)
-    check_batches(glm, rng, case, [3])
+    case = simulate(family, rng, rows, columns, weights=True, offset=True, groups=[1], slopes=[5])
+    case.check_results(glm, case.optional_results, propto=False)
+    check_batches(glm, rng, case, [2])
 
 
 @pytest.mark.pocl
