@@ -22,3 +22,11 @@ bool all_are_finite(const double *values, int64_t count) {
         sums[0] += sums[lane];
     return sums[0] == 0;
 }
+
+struct number_text number_text(double value) {
+    struct number_text out;
+    snprintf(out.text, sizeof out.text, "%.15g", value);
+    if (strtod(out.text, NULL) != value)
+        snprintf(out.text, sizeof out.text, "%.17g", value);
+    return out;
+}

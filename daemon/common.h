@@ -25,3 +25,9 @@ void list_append(char *list, size_t room, const char *item);
 
 /* Several times as fast as asking each. */
 bool all_are_finite(const double *values, int64_t count);
+
+/* A number that reads back as itself, for messages. Use it as number_text(value).text. */
+struct number_text {
+    char text[32];
+};
+struct number_text number_text(double value);

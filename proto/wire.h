@@ -17,6 +17,6 @@ enum {
     CLMATH_MAX_CLASSES = 1000,
     CLMATH_MAX_GROUP_TERMS = 10000,
     /* A gradient has to fit in a message. */
-    CLMATH_MAX_DIM = 8000000,
+    CLMATH_MAX_DIM = 8300000,
     CLMATH_MAX_BATCH = 16384,
 };

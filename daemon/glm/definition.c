@@ -51,9 +51,12 @@ static int64_t count_repeats(const struct definition *definition) {
     for (size_t i = 0; i < COUNT_OF(candidates); i++)
         if (operand_varies_by_row(candidates[i]))
             return candidates[i]->array.shape[0];
-    for (int t = 0; t < definition->group_count; t++)
-        if (operand_varies_by_row(&definition->groups[t].level))
-            return definition->groups[t].level.array.shape[0];
+    for (int t = 0; t < definition->group_count; t++) {
+        const struct group_definition *group = &definition->groups[t];
+        if (operand_varies_by_row(&group->level) || operand_varies_by_row(&group->z))
+            return (operand_varies_by_row(&group->level) ? &group->level : &group->z)
+                ->array.shape[0];
+    }
     return 1;
 }
 
@@ -62,10 +65,11 @@ static clmath_status check_rows(const struct shape *shape, const struct operand 
     if (!operand_varies_by_row(operand) || has_sizes(&operand->array, shape->rows, columns))
         return CLMATH_OK;
     const clmath_array wanted = { .rank = columns > 1 ? 2 : 1, .shape = { shape->rows, columns } };
-    return clmath_fail(err, CLMATH_E_SHAPE, "%s is %s, but must be a number or %s, to match %s",
+    return clmath_fail(err, CLMATH_E_SHAPE, "%s is %s, but must be a number or %s, to match %s%s",
                        name, clmath_shape_text(&operand->array).text,
                        clmath_shape_text(&wanted).text,
-                       shape->repeats_x ? "y and the other operands" : "the rows of x");
+                       shape->repeats_x ? "y and the other operands" : "the rows of x",
+                       columns > 1 ? " and the classes" : "");
 }
 
 static clmath_status check_operands(const struct definition *definition, const struct shape *shape,

@@ -43,11 +43,20 @@ static clmath_status judge_lp(const struct family *family, double lp, clmath_err
         "the log density overflows at these parameters: the predictor or a residual is too large");
 }
 
+/* Where lp is -inf, infinite derivatives meet zeros of x. */
+static void zero_nans(double *values, int64_t count) {
+    for (int64_t i = 0; values && i < count; i++)
+        values[i] = isnan(values[i]) ? 0 : values[i];
+}
+
 static clmath_status judge(const struct model *model, const struct chain *chain) {
+    const int64_t dim = model->layout.dim;
     CLMATH_TRY(judge_lp(model->shape.family, *chain->lp, chain->status));
-    if (*chain->lp == -INFINITY || all_are_finite(chain->values, model->layout.dim))
+    if (all_are_finite(chain->values, dim))
         return CLMATH_OK;
-    for (int64_t i = 0; i < model->layout.dim; i++)
+    if (*chain->lp == -INFINITY)
+        zero_nans(chain->values, dim);
+    for (int64_t i = 0; i < dim; i++)
         if (isnan(chain->values[i]))
             return clmath_fail(chain->status, CLMATH_E_DOMAIN,
                                "the gradient overflows at these parameters");
@@ -68,18 +77,20 @@ static void deliver(const struct model *model, const double *slots, const struct
 }
 
 clmath_status evaluate_chains(const struct runner *runner, const struct chain *chains, int count,
-                              struct row_results *by_row, struct worker *worker,
+                              struct row_results *by_row, bool *has_read_x, struct worker *worker,
                               clmath_error *err) {
     const struct model *model = runner->model;
     const struct chain *sound[MAX_CHAINS];
     const double *thetas[MAX_CHAINS];
     int sound_count = 0;
+    *has_read_x = false;
     for (const struct chain *chain = chains; chain < chains + count; chain++) {
         chain->status->code = layout_check(&model->layout, chain->values, chain->status);
         if (chain->status->code != CLMATH_OK) {
             reject(model, chain);
             continue;
         }
+        *has_read_x = true;
         thetas[sound_count] = chain->values;
         sound[sound_count++] = chain;
     }
@@ -95,6 +106,12 @@ clmath_status evaluate_chains(const struct runner *runner, const struct chain *c
                              (void **)&slots, err));
     for (int i = 0; i < sound_count; i++)
         deliver(model, slots + i * model->layout.chain_slots, sound[i]);
+    if (by_row && *chains->lp == -INFINITY) {
+        zero_nans(by_row->d_x, (model->shape.repeats_x ? 1 : by_row->count) * model->shape.columns);
+        zero_nans(by_row->d_y, by_row->repeats_y ? 1 : by_row->count);
+        for (int i = 0; i < MAX_PARAMETERS; i++)
+            zero_nans(by_row->d_parameter[i], by_row->count);
+    }
     return CLMATH_OK;
 }
 

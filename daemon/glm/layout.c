@@ -107,8 +107,8 @@ static clmath_status refuse(const struct parameter *parameter, int64_t index, do
     else if (parameter->type.rank == 2)
         snprintf(place, sizeof place, "[%" PRId64 ", %" PRId64 "]", index % rows + 1,
                  index / rows + 1);
-    return clmath_fail(err, CLMATH_E_DOMAIN, "%s%s is %.15g, but must be %s", parameter->name,
-                       place, value, must_be);
+    return clmath_fail(err, CLMATH_E_DOMAIN, "%s%s is %s, but must be %s", parameter->name, place,
+                       number_text(value).text, must_be);
 }
 
 static clmath_status check(const struct parameter *parameter, const double *values,

@@ -6,6 +6,16 @@
 
 struct demand;
 
+/* What is remembered of a connection. Starts as zeros. */
+struct sampler {
+    int32_t model;     /* that answered it last */
+    uint64_t deadline; /* for coming back to that */
+    int misses;        /* in a row */
+    bool is_gone;      /* nobody will read its answers */
+    struct line *expected_at;
+    LIST_ENTRY(sampler) link;
+};
+
 struct seat {
     struct demand *demand;
     int64_t chain;
@@ -20,11 +30,19 @@ struct line {
     enum purpose purpose;
     struct seat seats[MAX_CHAINS];
     int seat_count;
+    bool has_read_x;
     uint64_t pass_ns;
 
     /* The samplers that the last pass answered, and that are expected back by the deadline. */
-    int expected;
+    LIST_HEAD(, sampler) expected;
     uint64_t deadline;
     bool is_gathering;
     LIST_ENTRY(line) link;
 };
+
+static inline void line_expect_nobody(struct line *line) {
+    struct sampler *sampler;
+    LIST_FOREACH (sampler, &line->expected, link)
+        sampler->expected_at = NULL;
+    LIST_INIT(&line->expected);
+}

@@ -44,6 +44,7 @@ void model_unref(struct model *model) {
     for (int purpose = 0; purpose < PURPOSES; purpose++)
         runner_free(model->runners[purpose]);
 
+    line_expect_nobody(&model->line);
     free(model->residents);
     level_index_clear(&model->index);
     row_table_clear(&model->table);

@@ -37,6 +37,10 @@ void model_unref(struct model *model);
 clmath_status model_inspect(struct model *model, const struct definition *definition,
                             struct worker *worker, clmath_error *err);
 
+static inline bool models_are_equal(const struct model *a, const struct model *b) {
+    return memcmp(&a->digest, &b->digest, sizeof a->digest) == 0;
+}
+
 /* Notes the resident matrices that a bind names. */
 clmath_status model_note_residents(struct model *model, const struct definition *definition,
                                    clmath_error *err);

@@ -112,20 +112,16 @@ clmath_status registry_find_name(const struct registry *registry, const struct c
     return CLMATH_OK;
 }
 
-static bool are_equal(const struct model *a, const struct model *b) {
-    return memcmp(&a->digest, &b->digest, sizeof a->digest) == 0;
-}
-
 clmath_status registry_admit(const struct registry *registry, const struct bid *bid,
                              struct model **model, bool *is_bound, clmath_error *err) {
     const struct claim *numbered = by_number(registry, bid->caller->uid, (*model)->number);
     const struct claim *named = by_name(registry, bid->caller->uid, bid->name);
-    if (numbered && !are_equal(numbered->model, *model))
+    if (numbered && !models_are_equal(numbered->model, *model))
         return clmath_fail(
             err, CLMATH_E_EXISTS,
             "another of your models happens to have the same number, %d; evict it first",
             (*model)->number);
-    if (named && !are_equal(named->model, *model) && !bid->replace)
+    if (named && !models_are_equal(named->model, *model) && !bid->replace)
         return clmath_fail(
             err, CLMATH_E_EXISTS,
             "another model is named '%s'; replace or evict it, or choose another name", bid->name);

@@ -3,9 +3,9 @@
 #include <math.h>
 #include <stdint.h>
 
-/* Beyond 2^53 a double no longer tells which whole number was meant. */
+/* From 2^53 on, a double no longer tells which whole number was meant. */
 bool is_count(double value) {
-    return value >= 0 && value <= 0x1p53 && value == (double)(int64_t)value;
+    return value >= 0 && value < 0x1p53 && value == (double)(int64_t)value;
 }
 
 static bool is_binary(double y, double most) {
@@ -51,7 +51,7 @@ static struct observation with_logit(double y, double trials) {
 }
 
 const struct response binary_response = { .must_be = "0 or 1", .accepts = is_binary };
-const struct response count_response = { .must_be = "a whole number from 0",
+const struct response count_response = { .must_be = "a whole number from 0, below 2^53",
                                          .accepts = is_any_count };
 const struct response successes_response = { .must_be = "a whole number from 0 to its trials",
                                              .accepts = is_successes,

@@ -10,8 +10,8 @@ struct rule {
     const char *must_be;
     bool (*accepts)(double value, double most);
     double most;
-    const double *most_by_row; /* optional */
-    clmath_status code;        /* 0: CLMATH_E_DATA */
+    bool most_is_trials;
+    clmath_status code; /* 0: CLMATH_E_DATA */
 };
 
 static bool is_finite(double value, double most) {
@@ -36,7 +36,7 @@ static bool is_level(double value, double most) {
 
 static const struct rule any_finite = { "finite", .accepts = is_finite };
 
-/* The column after the offset's serves whoever needs one for a moment. */
+/* The column after the offset's holds the trials, and later alpha. */
 static double *spare_column(const struct row_reader *reader) {
     return row_reader_field(reader, offset_field(reader->shape) + reader->shape->predictors);
 }
@@ -75,13 +75,13 @@ static clmath_status refuse(const struct operand *operand, const char *name, str
     char place[64] = "", most[32] = "";
     if (clmath_array_columns(&operand->array) > 1)
         snprintf(place, sizeof place, " in row %" PRId64 ", column %" PRId64, row + 1, column + 1);
-    else if (operand->array.rank > 0 || rule.most_by_row)
+    else if (operand->array.rank > 0 || rule.most_is_trials)
         snprintf(place, sizeof place, " in row %" PRId64, row + 1);
-    if (rule.most > 0 || rule.most_by_row)
+    if (rule.most > 0 || rule.most_is_trials)
         snprintf(most, sizeof most, ", %.0f", rule.most);
     const clmath_status code = rule.code ? rule.code : CLMATH_E_DATA;
-    return clmath_fail(err, code, "%s is %.15g%s, but must be %s%s", name, value, place,
-                       rule.must_be, most);
+    return clmath_fail(err, code, "%s is %s%s, but must be %s%s", name, number_text(value).text,
+                       place, rule.must_be, most);
 }
 
 static void add_to_digest(struct row_reader *reader, const double *values, int64_t columns) {
@@ -108,8 +108,8 @@ static clmath_status take(struct row_reader *reader, struct worker *worker,
     const int64_t count = operand->array.rank == 0 ? MAX(reader->count, 1) : reader->count;
     CLMATH_TRY(operand_read_rows(operand, worker, reader->first, count, columns, values, err));
     for (int64_t row = 0; row < count; row++) {
-        if (rule.most_by_row)
-            rule.most = row < reader->count ? rule.most_by_row[row] : INFINITY;
+        if (rule.most_is_trials)
+            rule.most = row < reader->count ? spare_column(reader)[row] : INFINITY;
         for (int64_t column = 0; column < columns; column++) {
             const double value = values[panel_index(row, column, columns)];
             if (!rule.accepts(value, rule.most))
@@ -126,9 +126,9 @@ static clmath_status take_response(struct row_reader *reader, struct worker *wor
     const struct family *family = definition->family;
     const struct response *response = family->response;
     double *y = row_reader_field(reader, Y_FIELD), *trials = spare_column(reader);
-    const struct rule for_trials = { "a whole number from 0", .accepts = is_trials };
+    const struct rule for_trials = { "a whole number from 0, below 2^53", .accepts = is_trials };
     const struct rule for_y = { response->must_be, response->accepts, reader->shape->classes,
-                                response->has_trials ? trials : NULL,
+                                response->has_trials,
                                 definition->wants_d_y ? CLMATH_E_DOMAIN : CLMATH_E_DATA };
     CLMATH_TRY(take(reader, worker, &definition->trials, "trials", for_trials, trials, err));
     CLMATH_TRY(take(reader, worker, &definition->y, "y", for_y, y, err));

@@ -32,8 +32,9 @@ static clmath_status run_pass(struct job *job, struct worker *worker, clmath_err
         operand_values(demand->theta, chain * dim, dim, chains[i].values);
     }
     CLMATH_TRY(evaluate_chains(model->runners[line->purpose], chains, line->seat_count, NULL,
-                               worker, err));
-    line->pass_ns = uv_hrtime() - start;
+                               &line->has_read_x, worker, err));
+    if (line->has_read_x)
+        line->pass_ns = uv_hrtime() - start;
     return CLMATH_OK;
 }
 
@@ -45,20 +46,27 @@ static void answer(struct line *line, struct demand *demand, const clmath_error 
         line->scheduler->gradients += demand->chains;
     sampler->model = model_of(line)->number;
     sampler->deadline = line->deadline;
-    line->expected += sampler->misses < MISSES_TO_GIVE_UP;
+    if (sampler->misses < MISSES_TO_GIVE_UP) {
+        sampler->expected_at = line;
+        LIST_INSERT_HEAD(&line->expected, sampler, link);
+    }
     task_resume(demand->task, failure);
 }
 
 static void on_passed(struct job *job, const clmath_error *failure) {
     struct line *line = CONTAINER_OF(job, struct line, job);
     struct model *model = model_ref(model_of(line));
-    line->scheduler->passes += !failure;
-    line->expected = 0;
+    line->scheduler->passes += !failure && line->has_read_x;
+    line_expect_nobody(line);
     line->deadline = uv_hrtime() + MIN(line->pass_ns / 2, LONGEST_WINDOW_NS);
     for (int i = 0; i < line->seat_count; i++) {
         struct demand *demand = line->seats[i].demand;
-        if (++demand->answered == (failure ? demand->seated : demand->chains))
+        if (++demand->answered < demand->seated)
+            continue;
+        if (failure || demand->answered == demand->chains)
             answer(line, demand, failure);
+        else if (demand->sampler->is_gone)
+            answer(line, demand, &(clmath_error){ CLMATH_E_CONNECTION, "the client has gone" });
     }
     line->is_running = false;
     engine_stay_awake(line->scheduler->engine);
@@ -116,7 +124,7 @@ static void consider(struct line *line) {
     if (line->is_running || TAILQ_EMPTY(&line->waiting))
         return;
     const bool waits =
-        line->expected > 0 && uv_hrtime() < line->deadline && !would_fill_a_pass(line);
+        !LIST_EMPTY(&line->expected) && uv_hrtime() < line->deadline && !would_fill_a_pass(line);
     if (waits && !line->is_gathering) {
         LIST_INSERT_HEAD(&line->scheduler->gathering, line, link);
         set_timer(line->scheduler);
@@ -140,22 +148,26 @@ static void on_timer(uv_poll_t *poll, int status, int events) {
     set_timer(scheduler);
 }
 
-static void note_arrival(struct line *line, struct sampler *sampler) {
-    const bool is_back = sampler->model == model_of(line)->number;
-    if (is_back && sampler->deadline == line->deadline && sampler->misses < MISSES_TO_GIVE_UP)
-        line->expected--;
-    if (is_back && uv_hrtime() <= sampler->deadline)
-        sampler->misses = 0;
-    else if (sampler->model)
-        sampler->misses = MIN(sampler->misses + 1, MISSES_TO_GIVE_UP);
+void scheduler_withdraw(struct sampler *sampler) {
+    struct line *line = CLMATH_TAKE(sampler->expected_at);
+    if (!line)
+        return;
+    LIST_REMOVE(sampler, link);
+    consider(line);
 }
 
 void scheduler_submit(struct scheduler *scheduler, struct demand *demand) {
     struct line *line = &demand->model->line;
+    struct sampler *sampler = demand->sampler;
+    if (sampler->model == demand->model->number && uv_hrtime() <= sampler->deadline)
+        sampler->misses = 0;
+    else if (sampler->model)
+        sampler->misses = MIN(sampler->misses + 1, MISSES_TO_GIVE_UP);
+
     line->scheduler = scheduler;
-    note_arrival(line, demand->sampler);
     TAILQ_INSERT_TAIL(&line->waiting, demand, link);
     engine_stay_awake(scheduler->engine);
+    scheduler_withdraw(sampler);
     consider(line);
 }
 

@@ -9,13 +9,6 @@
 #include "daemon/glm/model.h"
 #include "daemon/work/task.h"
 
-/* What is remembered of a connection. Starts as zeros. */
-struct sampler {
-    int32_t model;
-    uint64_t deadline; /* of the line that answered it last */
-    int misses;        /* in a row */
-};
-
 /* A request for the gradients of some chains. The task is resumed when all have been answered. */
 struct demand {
     struct task *task;
@@ -46,3 +39,6 @@ clmath_status scheduler_start(struct scheduler *scheduler, struct engine *engine
 void scheduler_stop(struct scheduler *scheduler);
 
 void scheduler_submit(struct scheduler *scheduler, struct demand *demand);
+
+/* No pass waits for this sampler any longer. */
+void scheduler_withdraw(struct sampler *sampler);

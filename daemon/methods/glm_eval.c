@@ -109,7 +109,7 @@ static clmath_status evaluate(void *state, struct worker *worker, clmath_error *
                                  argument_flag(eval->call.arguments, "propto", false) };
     memcpy(eval->gradient, eval->theta, (size_t)eval->model->layout.dim * sizeof(double));
     CLMATH_TRY(evaluate_chains(eval->model->runners[FOR_EVALUATION], &chain, 1, &eval->by_row,
-                               worker, err));
+                               &(bool){ false }, worker, err));
     return chain.status->code;
 }
 

@@ -49,6 +49,8 @@ struct bind {
     struct model *model;
     bool is_bound; /* it was so before this request */
     struct preparation preparation;
+    bool is_queued;
+    TAILQ_ENTRY(bind) link;
 };
 
 static clmath_status take_hold(struct bind *bind, clmath_error *err) {
@@ -102,6 +104,25 @@ static clmath_status inspect(void *state, struct worker *worker, clmath_error *e
     return model_inspect(bind->model, &bind->definition, worker, err);
 }
 
+static struct bind *first_equal_bind(const struct bind *bind) {
+    struct bind *other;
+    TAILQ_FOREACH (other, &bind->call.service->binds, link)
+        if (other->bid.caller->uid == bind->bid.caller->uid &&
+            models_are_equal(other->model, bind->model))
+            break;
+    return other;
+}
+
+/* Chains often start together. Only the first should take memory for the model. */
+static clmath_status wait_for_equal_binds(void *state, struct worker *worker, clmath_error *err) {
+    struct bind *bind = state;
+    TAILQ_INSERT_TAIL(&bind->call.service->binds, bind, link);
+    bind->is_queued = true;
+    if (first_equal_bind(bind) == bind)
+        task_resume(&bind->call.task, NULL);
+    return CLMATH_OK;
+}
+
 static clmath_status admit(void *state, struct worker *worker, clmath_error *err) {
     struct bind *bind = state;
     return registry_admit(&bind->call.service->registry, &bind->bid, &bind->model, &bind->is_bound,
@@ -127,15 +148,22 @@ static clmath_status claim(void *state, struct worker *worker, clmath_error *err
 }
 
 static void clear_bind(void *state, const clmath_error *failure) {
-    struct bind *bind = state;
+    struct bind *bind = state, *next = NULL;
+    if (bind->is_queued) {
+        TAILQ_REMOVE(&bind->call.service->binds, bind, link);
+        next = first_equal_bind(bind);
+    }
     model_unref(bind->model);
     definition_clear(&bind->definition);
+    if (next)
+        task_resume(&next->call.task, NULL);
 }
 
 const struct handler handle_glm_bind = {
     STEPS({ ON_LOOP, read_bind }, { ON_BULK, inspect, .unless = is_bound },
+          { HANDED_OVER, wait_for_equal_binds, .unless = is_bound },
           { ON_LOOP, admit, .unless = is_bound }, { HANDED_OVER, make_ready, .unless = is_bound },
-          /* Others may have bound the same model, or taken its name, in the meantime. */
+          /* Another model may have taken the name, or the number, in the meantime. */
           { ON_LOOP, admit, .unless = is_bound }, { ON_LOOP, claim }),
     sizeof(struct bind), clear_bind
 };

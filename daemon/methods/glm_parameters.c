@@ -122,7 +122,8 @@ clmath_status parameters_check_sizes(struct parameters *parameters, const struct
         [FAMILYS_OWN] = "",
         [CUTS] = "",
     };
-    for (int i = 0; i < layout->count; i++) {
+    /* Backwards, since beta says how many classes alpha has to have. */
+    for (int i = layout->count - 1; i >= 0; i--) {
         const struct parameter *place = &layout->parameters[i];
         const clmath_array *given = &parameters_operand(parameters, place)->array,
                            *wanted = &place->type;

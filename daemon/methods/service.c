@@ -7,6 +7,7 @@ clmath_status service_start(struct service *service, uv_loop_t *loop, struct dev
                             enum skeleton skeleton, clmath_error *err) {
     *service =
         (struct service){ .target = target_for(device, skeleton), .started_ns = uv_hrtime() };
+    TAILQ_INIT(&service->binds);
     store_init(&service->store);
     registry_init(&service->registry);
     CLMATH_TRY(engine_start(&service->engine, loop, device, err));
@@ -26,6 +27,7 @@ void client_arrive(struct client *client) {
 
 void client_leave(struct client *client) {
     struct service *service = client->service;
+    scheduler_withdraw(&client->sampler);
     uploads_abandon(client);
     registry_end_connection(&service->registry, &client->caller);
     store_end_connection(&service->store, &client->caller);

@@ -11,6 +11,7 @@ struct service {
     struct store store;
     struct registry registry;
     struct scheduler scheduler;
+    TAILQ_HEAD(, bind) binds; /* that are being prepared, or wait for an equal one */
     uint64_t started_ns;
     int64_t clients, requests;
 };

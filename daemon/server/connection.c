@@ -2,6 +2,7 @@
 
 #include "daemon/server/inbox.h"
 
+#include <poll.h>
 #include <pwd.h>
 #include <sys/socket.h>
 
@@ -66,7 +67,7 @@ static void on_closed(uv_handle_t *handle) {
 }
 
 static void hang_up(struct connection *connection) {
-    connection->is_lost = true;
+    connection->is_lost = connection->client.sampler.is_gone = true;
     if (is_closing(connection))
         return;
     uv_close((uv_handle_t *)&connection->pipe, on_closed);
@@ -177,12 +178,19 @@ static void on_room_wanted(uv_handle_t *handle, size_t suggested, uv_buf_t *room
     *room = inbox_room(&CONTAINER_OF(handle, struct connection, pipe)->inbox);
 }
 
+/* A client that has only shut down its sending side still reads. */
+static void note_end_of_input(struct connection *connection) {
+    struct pollfd peer = { .fd = descriptor_of(connection) };
+    connection->has_sent_all = true;
+    connection->client.sampler.is_gone = poll(&peer, 1, 0) > 0 && (peer.revents & POLLHUP);
+}
+
 static void on_read(uv_stream_t *stream, ssize_t bytes, const uv_buf_t *room) {
     struct connection *connection = CONTAINER_OF(stream, struct connection, pipe);
     if (bytes >= 0)
         inbox_received(&connection->inbox, (size_t)bytes);
     else if (bytes == UV_EOF)
-        connection->has_sent_all = true;
+        note_end_of_input(connection);
     else
         hang_up(connection);
     serve(connection);

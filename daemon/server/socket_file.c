@@ -45,14 +45,15 @@ clmath_status socket_file_listen(struct socket_file *file, int *descriptor, clma
     CLMATH_TRY(clear_the_way(address, err));
 
     /* Nobody can connect before listen(), so the mode is set in time. */
-    CLMATH_CLEANUP(clmath_closep) int listener = new_socket();
-    if (listener < 0 || bind(listener, (const struct sockaddr *)address, sizeof *address) < 0 ||
-        chmod(address->sun_path, S_IRUSR | S_IWUSR) < 0 ||
-        lstat(address->sun_path, &file->identity) < 0 || listen(listener, SOMAXCONN) < 0)
-        return cannot_listen(address, err);
-    *descriptor = listener;
-    listener = -1;
-    return CLMATH_OK;
+    *descriptor = new_socket();
+    if (*descriptor >= 0 &&
+        bind(*descriptor, (const struct sockaddr *)address, sizeof *address) == 0 &&
+        chmod(address->sun_path, S_IRUSR | S_IWUSR) == 0 &&
+        lstat(address->sun_path, &file->identity) == 0 && listen(*descriptor, SOMAXCONN) == 0)
+        return CLMATH_OK;
+    const clmath_status status = cannot_listen(address, err);
+    clmath_closep(descriptor);
+    return status;
 }
 
 void socket_file_remove(const struct socket_file *file) {
