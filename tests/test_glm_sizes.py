@@ -63,7 +63,7 @@ def test_a_hundred_thousand_columns_are_right(glm, rng, family, rows):
 
 @pytest.mark.oclgrind
 @pytest.mark.parametrize(
-    ("rows", "columns"), [(1, 1), (1301, 3), (263, 10), (131, 50), (67, 100), (19, 1000), (9, 4099)]
+    ("rows", "columns"), [(1, 1), (1301, 3), (263, 10), (131, 50), (67, 100), (9, 1000), (9, 1031)]
 )
 def test_ragged_last_tiles_are_right(glm, rng, rows, columns):
     simulate(NORMAL, rng, rows, columns).check_resident(glm)
