@@ -37,6 +37,7 @@ def test_the_first_and_last_class_are_right_in_a_ragged_tile(glm, rng, family, c
 
 
 @families_with_classes
+@pytest.mark.exhaustive("gpu")
 def test_a_thousand_classes_are_right_over_several_buffers(
     shared_daemon, skeleton_flags, rng, family
 ):
