@@ -29,14 +29,15 @@ bool plan_has_wider(const struct premises *premises) {
 static int choose_groups(const struct premises *premises, const struct tiling *tiling,
                          enum purpose purpose) {
     enum { LEAST_ROWS = 128 };
-    const int64_t sums_bytes = choose_chains(premises, tiling, SHARED_CHAINS) *
-                               premises->layout->summed_slots * (int64_t)sizeof(double);
-    const int64_t eta_bytes = (int64_t)sizeof(double) * premises->shape->predictors * tiling->rows;
+    const int64_t chain_values =
+        MAX(premises->layout->summed_slots, (int64_t)premises->shape->predictors * tiling->rows);
+    const int64_t group_bytes =
+        choose_chains(premises, tiling, SHARED_CHAINS) * chain_values * (int64_t)sizeof(double);
     /* Half as many fit on a unit when they serve a batch, whose order of summation is free. */
     const int per_unit = howmany(tiling->groups_per_unit, purpose == FOR_BATCHES ? 2 : 1);
     int64_t groups = (int64_t)premises->target->facts->compute_units * per_unit;
     groups = MIN(groups, howmany(premises->shape->rows, MAX(tiling->rows, LEAST_ROWS)));
-    return (int)MAX(MIN(groups, buffer_budget(premises) / MAX(sums_bytes, eta_bytes)), 1);
+    return (int)MAX(MIN(groups, buffer_budget(premises) / group_bytes), 1);
 }
 
 static void number_planes(struct plan *plan, const struct shape *shape, unsigned wants) {
@@ -108,7 +109,7 @@ int plan_width(const struct plan *plan, const struct shape *shape, int chains) {
 int64_t plan_scratch(const struct plan *plan, const struct shape *shape) {
     switch (plan->tiling.kind) {
     case CPU_TILES:
-        return (int64_t)plan->groups * shape->predictors * plan->tiling.rows;
+        return (int64_t)plan->groups * plan->chains * shape->predictors * plan->tiling.rows;
     case TWO_PASSES:
         return plan_column_blocks(plan, shape) * plan->chains * shape->predictors *
                plan->plane_rows;

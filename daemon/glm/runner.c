@@ -62,25 +62,30 @@ bool runner_has_programs(const struct runner *runner) {
     return true;
 }
 
-/* A pass without rows, columns or chains writes a few slots at most. */
-static clmath_status warm_up(struct device *device, struct program *program, struct queue *queue,
-                             clmath_error *err) {
-    enum { ROOM = 4096 };
-    struct buffer *room;
-    CLMATH_TRY(buffer_new(device, queue, ROOM, &room, err));
-    const struct launch launch = { { 0 }, room, room, room, room, room, room, room, room };
-    clmath_status status = queue_zero(queue, room, ROOM, err);
-    if (status == CLMATH_OK)
-        status = program_warm_up(program, queue, LAUNCH_ARGUMENTS(launch), err);
-    buffer_free(room);
-    return status;
+static void buffer_freep(struct buffer **buffer) {
+    buffer_free(*buffer);
 }
 
-static clmath_status build(struct engine *engine, const struct recipe *recipe,
+/* A pass without rows, columns or chains reads a tile's coefficients, and writes a few slots. */
+static clmath_status warm_up(const struct runner *runner, struct program *program,
+                             struct queue *queue, clmath_error *err) {
+    enum { SPARE_SLOTS = 64 };
+    const size_t bytes = (size_t)(runner->plan.tiling.columns + SPARE_SLOTS) * sizeof(double);
+    CLMATH_CLEANUP(buffer_freep) struct buffer *in = NULL;
+    CLMATH_CLEANUP(buffer_freep) struct buffer *out = NULL;
+    CLMATH_TRY(buffer_new(runner->model->engine->device, queue, bytes, &in, err));
+    CLMATH_TRY(buffer_new(runner->model->engine->device, queue, bytes, &out, err));
+    CLMATH_TRY(queue_zero(queue, in, bytes, err));
+    const struct launch launch = { { 0 }, in, in, in, in, out, out, out, out };
+    return program_warm_up(program, queue, LAUNCH_ARGUMENTS(launch), err);
+}
+
+static clmath_status build(const struct runner *runner, const struct recipe *recipe,
                            struct worker *worker, struct program **out, clmath_error *err) {
+    struct engine *engine = runner->model->engine;
     CLMATH_CLEANUP(program_freep) struct program *program = NULL;
     CLMATH_TRY(program_build(engine->device, recipe, &program, err));
-    CLMATH_TRY(warm_up(engine->device, program, worker_queue(worker), err));
+    CLMATH_TRY(warm_up(runner, program, worker_queue(worker), err));
     CLMATH_TRY(programs_add(&engine->programs, recipe, program, err));
     *out = CLMATH_TAKE(program);
     return CLMATH_OK;
@@ -93,7 +98,7 @@ clmath_status runner_compile(struct runner *runner, struct worker *worker, clmat
         if (!runner->programs[role])
             runner->programs[role] = programs_find(&engine->programs, &recipe);
         if (!runner->programs[role])
-            CLMATH_TRY(build(engine, &recipe, worker, &runner->programs[role], err));
+            CLMATH_TRY(build(runner, &recipe, worker, &runner->programs[role], err));
     }
     return CLMATH_OK;
 }

@@ -55,14 +55,23 @@ INLINE void fetch_tile_ahead(visit at, const global double *x) {
                     panels * PANEL_ROWS * pass->chains * PREDICTORS * sizeof *at.by_row);
 }
 
+/* A row beyond the end gets no weight, so it need not be skipped, except that the planes have no
+ * room for it. */
+INLINE bool is_visited(visit at) {
+    return !HAS_TERMS || at.row < at.pass->rows;
+}
+
 /* For the first chain that the thread visits. */
 INLINE void load_inputs(visit at, row_inputs *in) {
     const int first_row = (int)at.row;
     at.chain = CHAINS == 1 ? 0 : turn_chain(0);
     UNROLLED
     for (int r = 0; r < ROW_TURNS; r++) {
-        at.row = min(first_row + turn_row(r), (int)at.pass->rows - 1);
-        in[r] = row_load(at);
+        at.row = first_row + turn_row(r);
+        if (!HAS_TERMS)
+            at.row = min((int)at.row, (int)at.pass->rows - 1);
+        if (is_visited(at))
+            in[r] = row_load(at);
     }
 }
 
@@ -94,8 +103,7 @@ INLINE void visit_tile(visit at, const row_inputs *inputs, const local parameter
         for (int r = 0; r < ROW_TURNS; r++) {
             at.chain = CHAINS == 1 ? 0 : turn_chain(turn);
             at.row = first_row + turn_row(r);
-            /* A row beyond the end would get no weight, but the planes have no room for it. */
-            if (!takes_turn(at.pass, turn) || (HAS_TERMS && at.row >= at.pass->rows))
+            if (!takes_turn(at.pass, turn) || !is_visited(at))
                 continue;
             row_inputs in = inputs[r];
             if (turn > 0)

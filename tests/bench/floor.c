@@ -51,7 +51,7 @@ static clmath_status set_up(struct rig *rig, const struct options *options, clma
     rig->program =
         clCreateProgramWithSource(rig->device->context, 1, (const char *[]){ source }, NULL, &code);
     CLMATH_TRY(CHECK_CL_CODE(err, code, "clCreateProgramWithSource"));
-    CLMATH_TRY(CHECK_CL(err, clBuildProgram(rig->program, 0, NULL, "", NULL, NULL)));
+    CLMATH_TRY(CHECK_CL(err, clBuildProgram(rig->program, 0, NULL, "-w", NULL, NULL)));
     rig->kernel = clCreateKernel(rig->program, facts->is_gpu ? "side_by_side" : "streams", &code);
     CLMATH_TRY(CHECK_CL_CODE(err, code, "clCreateKernel"));
     CLMATH_TRY(CHECK_CL(err, clSetKernelArg(rig->kernel, 0, sizeof(cl_mem), &rig->in)));
