@@ -229,3 +229,14 @@ def test_a_result_too_large_for_a_message_is_refused(client, rng):
     assert case.inputs["x"].nbytes > client.call("hello")["limits"]["message_bytes"]
     case.refusal(client, "limit", x=x, want=["d_x"])
     case.assert_close("lp", case.evaluate(client, x=x)["lp"])
+
+
+@pytest.mark.parametrize("count", [3.0000000000000004, 2**53 + 1])
+def test_a_count_that_is_nearly_right_is_quoted_exactly(client, count):
+    message = client.refusal("data", "glm.bind", family="poisson_log", y=[count], x=[[1]])
+    assert float(message.split()[2]) == float(count)
+
+
+def test_a_slope_can_count_the_rows_of_a_repeated_x(client):
+    groups = [{"level": 1, "levels": 1, "z": [1, 2, 3]}]
+    assert client.call("glm.bind", family="poisson_log", y=1, x=[1], groups=groups)["rows"] == 3

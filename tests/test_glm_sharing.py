@@ -240,3 +240,33 @@ def test_a_flood_of_work_starves_nobody(daemon, client, case, rng, same_model, r
             case.check_gradient(**chain_of(flooder.receive().unwrap(), -1))
     _, passes = counted(client.call("stats"), before)
     assert passes_before_the_answer < passes / 4
+
+
+def test_the_long_batch_of_a_client_that_has_gone_is_given_up(daemon, client, case):
+    (other,), model = join(daemon, case, 1)
+    before = client.call("stats")
+    with daemon.paused():
+        other.send("glm.grad", model=model, theta=np.outer(case.theta, np.ones(2000)))
+        other.close()
+    wait_until(lambda: client.stat("clients") < before["clients"], "the client has gone")
+    gradients, passes = counted(client.call("stats"), before)
+    assert gradients == 0
+    assert passes <= HEAD_STARTS
+
+
+def test_a_theta_that_is_refused_counts_as_no_pass(client, case):
+    model = case.bind(client)["model"]
+    before = client.call("stats")
+    client.refusal("domain", "glm.grad", model=model, theta=case.theta * np.nan)
+    assert counted(client.call("stats"), before) == [1, 0]
+
+
+def test_equal_binds_that_arrive_together_need_the_memory_of_one(shared_daemon, rng):
+    daemon = shared_daemon("--memory-limit", "64M")
+    clients = [daemon.connect() for _ in range(8)]
+    # Each model of an integer x would copy it, into 15 MiB of doubles.
+    x = clients[0].put("x", rng.integers(0, 9, (100_000, 20), np.int32))
+    with daemon.paused():
+        for client in clients:
+            client.send("glm.bind", family="normal_id", x=x, y=1)
+    assert len({client.receive().unwrap()["model"] for client in clients}) == 1

@@ -1,6 +1,7 @@
 #include "daemon/glm/level_index.h"
 
-enum { PIECE_INTS = sizeof(struct piece) / sizeof(int) };
+/* A level's rows start at a multiple of QUAD, so that a kernel can read them in fours. */
+enum { QUAD = 4, PIECE_INTS = sizeof(struct piece) / sizeof(int) };
 
 /* The values of one level that are still to be summed. */
 struct run {
@@ -31,7 +32,7 @@ static int64_t count_levels(const struct level_sources *sources) {
 }
 
 static int term_words(const struct shape *shape) {
-    return shape->group_count * (int)(sizeof(struct group_term) / sizeof(int));
+    return roundup(shape->group_count * (int)(sizeof(struct group_term) / sizeof(int)), QUAD);
 }
 
 static clmath_status builder_init(struct builder *builder, const struct level_sources *sources,
@@ -41,7 +42,8 @@ static clmath_status builder_init(struct builder *builder, const struct level_so
     /* Every piece but a level's last in each stage is full, and a level that needs a further stage
      * has more than PIECE_ENTRIES entries. */
     const int64_t pieces = levels + 4 * entries / PIECE_ENTRIES + MAX_STAGES;
-    const int64_t words = term_words(sources->shape) + entries + (pieces + 1) * PIECE_INTS;
+    const int64_t words =
+        term_words(sources->shape) + entries + levels * QUAD + pieces * PIECE_INTS;
     *builder = (struct builder){
         .sources = sources,
         .levels = calloc((size_t)rows, sizeof *builder->levels),
@@ -79,7 +81,9 @@ static void sort_rows(struct builder *builder, const struct parameter *parameter
     for (int is_placing = 0; is_placing <= 1; is_placing++) {
         for (int64_t i = 0; is_placing && i < levels; i++) {
             runs[i].first = builder->used;
-            builder->used += runs[i].count;
+            builder->used += roundup(runs[i].count, QUAD);
+            if (runs[i].count > 0)
+                memset(&builder->words[builder->used - QUAD], 0, QUAD * sizeof(int));
             runs[i].count = 0;
         }
         for (const struct feed *feed = feeds; feed < feeds + feed_count; feed++)
@@ -151,7 +155,7 @@ static struct stage cut_stage(struct builder *builder, bool is_first, int *scrat
 static clmath_status load_span(struct level_index *index, struct builder *builder,
                                struct span_index *span, struct worker *worker, clmath_error *err) {
     CLMATH_TRY(sort_span(builder, worker, err));
-    builder->used = roundup(builder->used, PIECE_INTS);
+
     int scratch_rows = 0;
     for (; builder->run_count > 0; span->stage_count++)
         span->stages[span->stage_count] = cut_stage(builder, span->stage_count == 0, &scratch_rows);

@@ -20,8 +20,8 @@ GLM_KERNEL glm_shift(GLM_ARGUMENTS) {
     }
 }
 
-/* A thread asks for this many values before it waits for any. Past a piece's end it asks for the
- * last one again. */
+/* A thread asks for this many values before it waits for any. Past a piece's end it asks for
+ * values that are there, and drops them. */
 #define IN_FLIGHT 16
 
 INLINE double sum_rows(const struct pass *pass, const global int *table, const global int *index,
@@ -34,8 +34,11 @@ INLINE double sum_rows(const struct pass *pass, const global int *table, const g
         uint rows[IN_FLIGHT];
         double values[IN_FLIGHT];
         UNROLLED
-        for (int i = 0; i < IN_FLIGHT; i++)
-            rows[i] = index[piece.first + min(done + i, piece.count - 1)];
+        for (int i = 0; i < IN_FLIGHT; i += 4) {
+            const uint4 four =
+                *(const global uint4 *)&index[piece.first + min(done + i, (piece.count - 1) & ~3)];
+            rows[i] = four.s0, rows[i + 1] = four.s1, rows[i + 2] = four.s2, rows[i + 3] = four.s3;
+        }
         UNROLLED
         for (int i = 0; i < IN_FLIGHT; i++)
             values[i] = plane[(ulong)rows[i] * width];
