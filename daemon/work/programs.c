@@ -17,11 +17,11 @@ void programs_init(struct programs *programs) {
 static struct kept_program *take_surplus(struct programs *programs, int unused_to_keep) {
     struct kept_program *kept;
     pthread_mutex_lock(&programs->lock);
-    TAILQ_FOREACH_REVERSE(kept, &programs->kept, kept_programs, link)
-    if (kept->users == 0 && unused_to_keep-- == 0) {
-        TAILQ_REMOVE(&programs->kept, kept, link);
-        break;
-    }
+    TAILQ_FOREACH_REVERSE (kept, &programs->kept, kept_programs, link)
+        if (kept->users == 0 && unused_to_keep-- == 0) {
+            TAILQ_REMOVE(&programs->kept, kept, link);
+            break;
+        }
     pthread_mutex_unlock(&programs->lock);
     return kept;
 }

@@ -2,7 +2,7 @@
  *
  * A chain's parameters and its results lie in the same slots:
  *
- *   lp | the family's parameters | centred lp | for each predictor: beta, alpha | group terms | cut points
+ *   lp | the family's parameters | centred lp | beta and alpha of each predictor | groups | cuts
  *
  * alpha is the coefficient of a column of ones that the kernels imagine after the last of x. */
 

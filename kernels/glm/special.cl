@@ -8,7 +8,8 @@
 INLINE real polynomial(real x, constant double *c, int count) {
     const real x2 = x * x, x4 = x2 * x2;
     real sum = 0;
-    UNROLLED for (int i = count - 4; i >= 0; i -= 4) {
+    UNROLLED
+    for (int i = count - 4; i >= 0; i -= 4) {
         const real four = fma(x2, linear(x, c[i + 2], c[i + 3]), linear(x, c[i], c[i + 1]));
         sum = i == count - 4 ? four : fma(sum, x4, four);
     }
