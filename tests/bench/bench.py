@@ -91,7 +91,8 @@ def upload(rig: Rig) -> None:
     for _chunk in range(rows // 2048):
         rig.client.call("matrix.append", name="held", value=rig.rng.random((2048, columns)))
     rig.client.call("matrix.commit", name="held")
-    print(f"\nHolding it adds {(rig.daemon.memory() - before) / 1e6:.0f} MB to the daemon's own memory.")
+    grown = rig.daemon.memory() - before
+    print(f"\nHolding it adds {grown / 1e6:.0f} MB to the daemon's own memory.")
 
 
 def endurance(rig: Rig) -> None:

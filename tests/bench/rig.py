@@ -28,9 +28,12 @@ SECONDS_OF_TIMING = 0.5
 Figures = dict[str, Any]
 
 
-def figures_from(command: Sequence[object], **options: Any) -> list[Figures]:
+def figures_from(
+    command: Sequence[object], stdin: bytes = b"", env: dict[str, str] | None = None
+) -> list[Figures]:
     """Runs a program that prints lines of JSON."""
-    output = subprocess.run(list(map(str, command)), stdout=subprocess.PIPE, check=True, **options)
+    words = list(map(str, command))
+    output = subprocess.run(words, input=stdin, env=env, stdout=subprocess.PIPE, check=True)
     return [json.loads(line) for line in output.stdout.splitlines()]
 
 
@@ -84,7 +87,8 @@ class Rig:
     def simulate_like(self, like: Case, family: str, **options: object) -> Case:
         """Another model of the same x."""
         x = like.inputs["x"]
-        case: Case = simulate(FAMILIES[family], self.rng, *x.shape, x=x, **options)
+        rows, columns = x.shape
+        case: Case = simulate(FAMILIES[family], self.rng, rows, columns, x=x, **options)
         return case
 
     def check_batch(self, case: Case, model: int, chains: int) -> None:
@@ -94,7 +98,7 @@ class Rig:
 
     def run_client(self, *arguments: object, theta: bytes = b"") -> Figures:
         environment = {**os.environ, "CLMATH_SOCKET": str(self.daemon.socket)}
-        return figures_from([built("bench-client"), *arguments], input=theta, env=environment)[0]
+        return figures_from([built("bench-client"), *arguments], theta, environment)[0]
 
     def time(
         self, case: Case, model: int, chains: int = 1, processes: int = 1, calls: int = 0
