@@ -1,6 +1,7 @@
 """Options, markers and daemons for all suites. docs/testing.md describes them."""
 
 import contextlib
+import functools
 import os
 import shutil
 
@@ -10,7 +11,7 @@ import pytest
 pytest.register_assert_rewrite("support")
 
 from support.daemon import Daemon, private_folder  # noqa: E402
-from support.programs import BUILD, SHARED  # noqa: E402
+from support.programs import BUILD, SHARED, run  # noqa: E402
 
 MARKERS = {
     "pocl": "needs PoCL to be the device that clmathd chooses",
@@ -140,6 +141,11 @@ def daemon(shared_daemon):
 @pytest.fixture
 def client(daemon):
     return daemon.connect()
+
+
+@pytest.fixture
+def ctl(daemon):
+    return functools.partial(run, "clmath-ctl", "--socket", daemon.socket)
 
 
 @pytest.fixture

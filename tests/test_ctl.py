@@ -2,7 +2,6 @@
 
 import contextlib
 import fcntl
-import functools
 import json
 import os
 import pty
@@ -17,19 +16,9 @@ import pytest
 
 from support.daemon import wait_until
 from support.programs import PATIENCE, built, run
-from support.text import assert_fails, assert_mentions
+from support.text import assert_fails, assert_mentions, output_of
 
 COMMANDS = ["upload", "download", "list", "evict", "status"]
-
-
-@pytest.fixture
-def ctl(daemon):
-    return functools.partial(run, "clmath-ctl", "--socket", daemon.socket)
-
-
-def output_of(finished):
-    assert (finished.returncode, finished.stderr) == (0, "")
-    return finished.stdout
 
 
 def bind(client):

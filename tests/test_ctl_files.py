@@ -2,7 +2,6 @@
 The many spellings of CSV and JSON are in tests/table."""
 
 import csv
-import functools
 import io
 import json
 import subprocess
@@ -10,21 +9,11 @@ import subprocess
 import numpy as np
 import pytest
 
-from support.programs import DATA, PATIENCE, built, run
-from support.text import assert_fails
+from support.programs import DATA, PATIENCE, built
+from support.text import assert_fails, output_of
 
 TYPES = ["?", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "f4", "f8", "c8", "c16"]
 EDGES = [0.0, -0.0, 0.1, 5e-324, 2.2250738585072014e-308, 1.7976931348623157e308, 2.0**53 + 2, 3e9]
-
-
-@pytest.fixture
-def ctl(daemon):
-    return functools.partial(run, "clmath-ctl", "--socket", daemon.socket)
-
-
-def output_of(finished):
-    assert (finished.returncode, finished.stderr) == (0, "")
-    return finished.stdout
 
 
 @pytest.fixture

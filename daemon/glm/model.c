@@ -64,11 +64,6 @@ static clmath_status refuse_x(const struct definition *definition, const struct 
                        x->bad_value, x->bad_row + 1, x->bad_column + 1);
 }
 
-static void absorb(XXH128_hash_t *digest, const void *bytes, size_t size) {
-    const XXH128_hash_t chain[2] = { *digest, XXH3_128bits(bytes, size) };
-    *digest = XXH3_128bits(chain, sizeof chain);
-}
-
 static void identify(struct model *model, const struct definition *definition, XXH128_hash_t of_x) {
     const struct shape *shape = &model->shape;
     const int64_t facts[] = {
@@ -81,12 +76,12 @@ static void identify(struct model *model, const struct definition *definition, X
         definition->offset.is_given,
     };
     XXH128_hash_t digest = of_x;
-    absorb(&digest, &model->table.digest, sizeof model->table.digest);
-    absorb(&digest, shape->family->name, strlen(shape->family->name));
-    absorb(&digest, facts, sizeof facts);
+    digest_add(&digest, &model->table.digest, sizeof model->table.digest);
+    digest_add(&digest, shape->family->name, strlen(shape->family->name));
+    digest_add(&digest, facts, sizeof facts);
     for (int t = 0; t < shape->group_count; t++) {
         const int64_t term[] = { definition->groups[t].levels, definition->groups[t].z.is_given };
-        absorb(&digest, term, sizeof term);
+        digest_add(&digest, term, sizeof term);
     }
     XXH128_canonicalFromHash(&model->digest, digest);
     model->number = (int32_t)(digest.high64 % INT32_MAX) + 1;

@@ -77,9 +77,10 @@ static int64_t choose_span_rows(const struct premises *premises, const struct pl
     const int64_t row_room = MAX(MAX(lines, plan->plane_count) * width, 2 * shape->group_count);
     const int64_t room = buffer_budget(premises) / (int64_t)sizeof(double) / (is_for_host ? 16 : 1);
 
-    const int64_t rows = MIN(launch_values / row_values, room / MAX(row_room, 1));
-    const int64_t most = row_room > 0 ? rows : launch_values / row_values;
-    return power_of_two_below(MAX(MIN(most, premises->segment_rows), PANEL_ROWS));
+    int64_t rows = MIN(launch_values / row_values, premises->segment_rows);
+    if (row_room > 0)
+        rows = MIN(rows, room / row_room);
+    return power_of_two_below(MAX(rows, PANEL_ROWS));
 }
 
 struct plan plan_make(const struct premises *premises, enum purpose purpose, unsigned wants) {

@@ -4,7 +4,7 @@
 #include <stdint.h>
 
 /* From 2^53 on, a double no longer tells which whole number was meant. */
-bool is_count(double value) {
+static bool is_count(double value) {
     return value >= 0 && value < 0x1p53 && value == (double)(int64_t)value;
 }
 
@@ -12,24 +12,24 @@ static bool is_binary(double y, double most) {
     return y == 0 || y == 1;
 }
 
-static bool is_any_count(double y, double most) {
-    return is_count(y);
+bool is_any_count(double value, double most) {
+    return is_count(value);
 }
 
 static bool is_successes(double y, double trials) {
     return is_count(y) && y <= trials;
 }
 
-static bool is_class(double y, double classes) {
-    return is_count(y) && y >= 1 && y <= classes;
+bool is_from_one_to(double value, double most) {
+    return is_count(value) && value >= 1 && value <= most;
 }
 
-static bool is_finite(double y, double most) {
-    return isfinite(y);
+bool is_finite(double value, double most) {
+    return isfinite(value);
 }
 
-static bool is_positive(double y, double most) {
-    return isfinite(y) && y > 0;
+bool is_positive(double value, double most) {
+    return isfinite(value) && value > 0;
 }
 
 static bool is_proportion(double y, double most) {
@@ -59,7 +59,7 @@ const struct response successes_response = { .must_be = "a whole number from 0 t
                                              .has_trials = true };
 const struct response class_response = {
     .must_be = "a whole number from 1 to the number of classes",
-    .accepts = is_class,
+    .accepts = is_from_one_to,
 };
 const struct response real_response = { .must_be = "finite",
                                         .accepts = is_finite,

@@ -25,4 +25,8 @@ extern const struct response real_response;
 extern const struct response positive_response;   /* extra: log y */
 extern const struct response proportion_response; /* extra: logit y */
 
-bool is_count(double value);
+/* Tests that serve other operands too. */
+bool is_any_count(double value, double most);
+bool is_from_one_to(double value, double most);
+bool is_finite(double value, double most);
+bool is_positive(double value, double most);

@@ -14,24 +14,8 @@ struct rule {
     clmath_status code; /* 0: CLMATH_E_DATA */
 };
 
-static bool is_finite(double value, double most) {
-    return isfinite(value);
-}
-
-static bool is_positive(double value, double most) {
-    return isfinite(value) && value > 0;
-}
-
 static bool is_weight(double value, double most) {
     return isfinite(value) && value >= 0;
-}
-
-static bool is_trials(double value, double most) {
-    return is_count(value);
-}
-
-static bool is_level(double value, double most) {
-    return is_count(value) && value >= 1 && value <= most;
 }
 
 static const struct rule any_finite = { "finite", .accepts = is_finite };
@@ -86,16 +70,11 @@ static clmath_status refuse(const struct operand *operand, const char *name, str
 
 static void add_to_digest(struct row_reader *reader, const double *values, int64_t columns) {
     const int64_t in_whole_panels = reader->count / PANEL_ROWS * PANEL_ROWS;
-    XXH128_hash_t chain[2] = { reader->digest };
-    chain[1] = XXH3_128bits(values, (size_t)(in_whole_panels * columns) * sizeof *values);
-    chain[0] = XXH3_128bits(chain, sizeof chain);
+    digest_add(&reader->digest, values, (size_t)(in_whole_panels * columns) * sizeof *values);
     /* The padding depends on how the operand was given. */
-    for (int64_t column = 0; column < columns; column++) {
-        chain[1] = XXH3_128bits(values + panel_index(in_whole_panels, column, columns),
-                                (size_t)(reader->count - in_whole_panels) * sizeof *values);
-        chain[0] = XXH3_128bits(chain, sizeof chain);
-    }
-    reader->digest = chain[0];
+    for (int64_t column = 0; column < columns; column++)
+        digest_add(&reader->digest, values + panel_index(in_whole_panels, column, columns),
+                   (size_t)(reader->count - in_whole_panels) * sizeof *values);
 }
 
 static clmath_status take(struct row_reader *reader, struct worker *worker,
@@ -126,7 +105,7 @@ static clmath_status take_response(struct row_reader *reader, struct worker *wor
     const struct family *family = definition->family;
     const struct response *response = family->response;
     double *y = row_reader_field(reader, Y_FIELD), *trials = spare_column(reader);
-    const struct rule for_trials = { "a whole number from 0, below 2^53", .accepts = is_trials };
+    const struct rule for_trials = { "a whole number from 0, below 2^53", .accepts = is_any_count };
     const struct rule for_y = { response->must_be, response->accepts, reader->shape->classes,
                                 response->has_trials,
                                 definition->wants_d_y ? CLMATH_E_DOMAIN : CLMATH_E_DATA };
@@ -153,8 +132,8 @@ static clmath_status take_terms(struct row_reader *reader, struct worker *worker
                     row_reader_field(reader, offset_field(reader->shape)), err));
     for (int t = 0; t < definition->group_count; t++) {
         const struct group_definition *group = &definition->groups[t];
-        const struct rule for_level = { "a whole number from 1 to the number of levels", is_level,
-                                        .most = (double)group->levels };
+        const struct rule for_level = { "a whole number from 1 to the number of levels",
+                                        is_from_one_to, .most = (double)group->levels };
         CLMATH_TRY(take(reader, worker, &group->level, term_name("level", t).text, for_level,
                         row_reader_field(reader, GROUP_FIELD + 2 * t), err));
         CLMATH_TRY(take(reader, worker, &group->z, term_name("z", t).text, any_finite,

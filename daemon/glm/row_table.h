@@ -7,7 +7,7 @@
 struct row_table {
     struct field *fields; /* numbered as in row_reader.h */
     int64_t columns;      /* of integers */
-    double constant;      /* what propto leaves out of lp */
+    double constant;      /* the weighted sum of the family's constant terms */
     XXH128_hash_t digest;
     struct matrix *matrix;
 };

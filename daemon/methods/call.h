@@ -19,7 +19,7 @@ struct handler {
     const struct step *steps;
     size_t state_size;
     /* Optional. On the loop, however far the steps got. */
-    void (*clear)(void *state, const clmath_error *failure);
+    void (*clear)(void *state);
 };
 
 #define STEPS(...) ((const struct step[]){ __VA_ARGS__, { 0 } })

@@ -174,7 +174,7 @@ static clmath_status answer(void *state, struct worker *worker, clmath_error *er
     return CLMATH_OK;
 }
 
-static void clear(void *state, const clmath_error *failure) {
+static void clear(void *state) {
     struct eval *eval = state;
     row_results_clear(&eval->by_row);
     free(eval->theta);

@@ -125,7 +125,7 @@ static clmath_status answer_grad(void *state, struct worker *worker, clmath_erro
     return CLMATH_OK;
 }
 
-static void clear_grad(void *state, const clmath_error *failure) {
+static void clear_grad(void *state) {
     struct grad *grad = state;
     free(grad->demand.lp);
     free(grad->demand.statuses);
@@ -194,7 +194,7 @@ static clmath_status answer_rows(void *state, struct worker *worker, clmath_erro
     return CLMATH_OK;
 }
 
-static void clear_rows(void *state, const clmath_error *failure) {
+static void clear_rows(void *state) {
     struct rows *rows = state;
     row_results_clear(&rows->results);
     clear_query(&rows->query);

@@ -147,7 +147,7 @@ static clmath_status claim(void *state, struct worker *worker, clmath_error *err
     return CLMATH_OK;
 }
 
-static void clear_bind(void *state, const clmath_error *failure) {
+static void clear_bind(void *state) {
     struct bind *bind = state, *next = NULL;
     if (bind->is_queued) {
         TAILQ_REMOVE(&bind->call.service->binds, bind, link);

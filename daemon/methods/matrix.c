@@ -43,7 +43,7 @@ static clmath_status get_rows(void *state, struct worker *worker, clmath_error *
     return matrix_read(get->matrix, worker, get->first, &get->rows, err);
 }
 
-static void get_clear(void *state, const clmath_error *failure) {
+static void get_clear(void *state) {
     matrix_unref(((struct get *)state)->matrix);
 }
 

@@ -51,7 +51,7 @@ static void on_call_done(struct task *task, const clmath_error *failure) {
     struct call *call = CONTAINER_OF(task, struct call, task);
     struct client *client = call->client;
     if (call->handler->clear)
-        call->handler->clear(call, failure);
+        call->handler->clear(call);
     free(call);
     client->on_answered(client, failure);
 }

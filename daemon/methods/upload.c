@@ -132,7 +132,7 @@ static clmath_status finish(void *state, struct worker *worker, clmath_error *er
     return call_return_nothing(state);
 }
 
-static void clear(void *state, const clmath_error *failure) {
+static void clear(void *state) {
     struct transfer *it = state;
     if (it->upload)
         end_upload(it->upload);

@@ -6,6 +6,11 @@
 
 #include <xxhash.h>
 
+static inline void digest_add(XXH128_hash_t *digest, const void *bytes, size_t size) {
+    const XXH128_hash_t chain[2] = { *digest, XXH3_128bits(bytes, size) };
+    *digest = XXH3_128bits(chain, sizeof chain);
+}
+
 /* What is learnt by reading all values once. */
 struct survey {
     bool is_done;

@@ -69,7 +69,6 @@ static clmath_status take_survey(const struct operand *operand, struct worker *w
     if (!panels)
         return out_of_memory(err);
 
-    XXH128_hash_t chain[2] = { 0 };
     *survey = (struct survey){ .bad_row = -1 };
     for (int64_t first = 0; first < rows && survey->bad_row < 0; first += step) {
         const int64_t count = MIN(step, rows - first), padded = roundup(count, PANEL_ROWS);
@@ -77,10 +76,8 @@ static clmath_status take_survey(const struct operand *operand, struct worker *w
         CLMATH_TRY(operand_read_panels(operand, worker, first, count, panels, err));
         if (!all_are_finite(panels, padded * columns))
             find_bad_value(panels, first, columns, survey);
-        chain[1] = XXH3_128bits(panels, (size_t)(padded * row_bytes));
-        chain[0] = XXH3_128bits(chain, sizeof chain);
+        digest_add(&survey->digest, panels, (size_t)(padded * row_bytes));
     }
-    survey->digest = chain[0];
     survey->is_done = true;
     return CLMATH_OK;
 }
@@ -108,7 +105,7 @@ clmath_status operand_fetch(struct operand *operand, struct worker *worker, clma
     return matrix_read(operand->matrix, worker, 0, &operand->array, err);
 }
 
-double operand_value(const struct operand *operand, int64_t index) {
+static double operand_value(const struct operand *operand, int64_t index) {
     const clmath_array *array = &operand->array;
     if (array->rank == 2 && array->order == CLMATH_ROW_MAJOR)
         index = index % array->shape[0] * array->shape[1] + index / array->shape[0];

@@ -34,6 +34,5 @@ clmath_status operand_survey(const struct operand *operand, struct worker *worke
 /* Brings a resident operand's data to the host. */
 clmath_status operand_fetch(struct operand *operand, struct worker *worker, clmath_error *err);
 
-/* For data on the host. `index` counts in column-major order. */
-double operand_value(const struct operand *operand, int64_t index);
+/* For data on the host. `first` counts in column-major order. */
 void operand_values(const struct operand *operand, int64_t first, int64_t count, double *out);

@@ -16,3 +16,8 @@ def assert_fails(finished, status, *facts):
     assert len(finished.stderr.splitlines()) == 1, finished.stderr
     assert_mentions(finished.stderr, *facts)
     return finished.stderr
+
+
+def output_of(finished):
+    assert (finished.returncode, finished.stderr) == (0, "")
+    return finished.stdout
