@@ -1,0 +1,27 @@
+/* From what the command line says of a model to a model that is bound: a file and a formula, or
+ * resident matrices. Memory grows with the columns and levels, and never with the rows. */
+#pragma once
+
+#include "client/design/labels.h"
+#include "client/table/table.h"
+
+#include <clmath/client.h>
+
+/* Either `data` and `formula`, or `x` and `y`. */
+struct design {
+    const char *family;
+    const char *data, *formula;
+    const char *x, *y;
+    const char *trials, *weights; /* columns of `data`, or else resident matrices */
+    const char *const *levels;    /* the response's, in order */
+    size_t level_count;
+    struct table_options table; /* how to read `data`; its columns and key are not used */
+
+    const char *name; /* for the model; may be NULL */
+    bool replace;
+};
+
+/* What it uploads has no name afterwards, and is freed with the model. After a failure nothing is
+ * left on the daemon. Clear `labels` even then. */
+clmath_status design_bind(clmath_client *client, const struct design *design, clmath_model **out,
+                          struct labels *labels, clmath_error *err);

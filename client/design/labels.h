@@ -1,0 +1,35 @@
+/* What a model's columns, classes and levels were called in its file. A named model carries them
+ * as JSON in its note. All are empty for a model of resident matrices. */
+#pragma once
+
+#include <clmath/types.h>
+#include <stddef.h>
+
+struct names {
+    char **items;
+    size_t count;
+};
+
+struct term_labels {
+    char *group;
+    char *slope; /* NULL for a varying intercept */
+    struct names levels;
+};
+
+/* Zero it first. */
+struct labels {
+    char *formula;
+    struct names columns; /* of x, such as "age", "region[north]" or "age:income" */
+    struct names classes; /* of a response that has classes, or is two words for 0 and 1 */
+    struct names factors, references; /* the factors that leave a level out, and those levels */
+    struct term_labels *terms;
+    size_t term_count;
+};
+
+void labels_clear(struct labels *labels);
+
+/* The caller frees *out. */
+clmath_status labels_to_json(const struct labels *labels, char **out, clmath_error *err);
+
+/* A note that is NULL, or that another program wrote, gives empty labels. */
+clmath_status labels_from_json(const char *note, struct labels *out, clmath_error *err);
