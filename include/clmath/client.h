@@ -299,6 +299,9 @@ typedef struct {
     bool replace;     /* let `name` move here from another model */
     int64_t classes;  /* for the categorical and ordered families */
     const char *name; /* a named model lasts until it is evicted, others while someone holds them */
+    /* Up to 32 MiB of UTF-8 to keep with `name`, in place of any before. It is no part of the
+     * model's identity. */
+    const char *note;
 } clmath_bind_opts;
 
 /* Checks the data and compiles the kernels, which may take seconds. Equal binds, from any of a
@@ -339,12 +342,18 @@ typedef struct clmath_model_info {
     size_t block_count;
     const char *const *names; /* from clmath_glm_list only */
     size_t name_count;
+    const char *note; /* kept with the name that the handle was found or bound by, or NULL */
 } clmath_model_info;
 
 /* These ask the daemon nothing, and what they return lasts as long as the handle. */
 const clmath_model_info *clmath_model_describe(const clmath_model *model);
 int64_t clmath_model_dim(const clmath_model *model);
 const clmath_block *clmath_model_block(const clmath_model *model, const char *name); /* or NULL */
+
+/* The scales of the model's data, weighted by its weights. *out has "weight", their sum; "x_mean"
+ * and "x_sd", with a value for each column; "y_mean", "y_sd" and "offset_mean"; and "z_rms", with a
+ * value for each group term. */
+clmath_status clmath_glm_moments(clmath_model *model, clmath_result **out, clmath_error *err);
 
 /* *out is the first, or NULL if there are none. Release it with clmath_glm_list_free. */
 clmath_status clmath_glm_list(clmath_client *client, clmath_model_info **out, clmath_error *err);
