@@ -1,5 +1,6 @@
 #include "client/ctl/commands.h"
 
+#include "client/cli/program.h"
 #include "client/table/text.h"
 #include "proto/error.h"
 #include "proto/macros.h"
@@ -7,16 +8,13 @@
 #include <stdio.h>
 #include <string.h>
 
-enum { HELP_INDENT = 24 };
-
 static const struct command commands[] = {
     { .name = "upload",
       .operands = "NAME FILE",
       .least_operands = 2,
       .most_operands = 2,
       .options = OPTION_BIT(OPTION_COLUMNS) | OPTION_BIT(OPTION_KEY) | OPTION_BIT(OPTION_REPLACE) |
-                 OPTION_BIT(OPTION_SHARE) | OPTION_BIT(OPTION_HEADER) |
-                 OPTION_BIT(OPTION_SEPARATOR) | OPTION_BIT(OPTION_DECIMAL),
+                 OPTION_BIT(OPTION_SHARE) | TABLE_OPTIONS,
       .summary = "Store a CSV, .npy or Stan JSON file as a matrix.",
       .details = "FILE may be a pipe, or - for standard input. A CSV file's header, separator and\n"
                  "decimal mark are found from its contents, unless you name them. If any value\n"
@@ -69,16 +67,10 @@ clmath_status command_find(const char *name, const struct command **out, clmath_
                        text_excerpt(name).text, nearest.name.text);
 }
 
-static void print_entry(const char *prefix, const char *name, const char *value, const char *help) {
-    const int width = printf("  %s%s %s", prefix, name, value ? value : "");
-    printf("%*s%s\n", HELP_INDENT - width, "", help);
-}
-
-static void print_options(unsigned options) {
+static void print_options(option_set own) {
     printf("\nOptions:\n");
-    for (int id = 0; id < OPTION_COUNT; id++)
-        if (options & OPTION_BIT(id))
-            print_entry("--", option_rows[id].name, option_rows[id].value, option_rows[id].help);
+    options_print(&ctl_options, own);
+    options_print(&ctl_options, COMMON_OPTIONS);
 }
 
 static void print_overview(void) {
@@ -87,11 +79,10 @@ static void print_overview(void) {
            "\n"
            "Commands:\n");
     for (size_t i = 0; i < COUNT_OF(commands); i++)
-        print_entry("", commands[i].name, commands[i].operands, commands[i].summary);
-    print_options(COMMON_OPTIONS);
+        options_print_entry("", commands[i].name, commands[i].operands, commands[i].summary);
+    print_options(0);
     printf("\n"
-           "'clmath-ctl COMMAND --help' shows a command's own options.\n"
-           "The exit status is 0 when done, 1 after a failure and 2 for wrong usage.\n");
+           "'clmath-ctl COMMAND --help' shows a command's own options.\n" EXIT_STATUS_HELP);
 }
 
 void command_print_help(const struct command *command) {
@@ -103,5 +94,5 @@ void command_print_help(const struct command *command) {
            *command->operands ? " " : "", command->operands, command->summary);
     if (command->details)
         printf("\n%s", command->details);
-    print_options(command->options | COMMON_OPTIONS);
+    print_options(command->options);
 }

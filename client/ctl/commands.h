@@ -12,7 +12,7 @@ struct command {
     const char *name;
     const char *operands; /* as the help shows them */
     size_t least_operands, most_operands;
-    unsigned options; /* beyond COMMON_OPTIONS */
+    option_set options; /* beyond COMMON_OPTIONS */
     const char *summary, *details;
     command_function *run;
 };

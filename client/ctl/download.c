@@ -1,6 +1,6 @@
+#include "client/cli/output.h"
+#include "client/cli/progress.h"
 #include "client/ctl/commands.h"
-#include "client/ctl/output.h"
-#include "client/ctl/progress.h"
 #include "client/ctl/writer.h"
 #include "proto/array.h"
 #include "proto/cleanup.h"

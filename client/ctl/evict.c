@@ -1,5 +1,5 @@
+#include "client/cli/program.h"
 #include "client/ctl/commands.h"
-#include "client/ctl/report.h"
 #include "proto/error.h"
 
 static clmath_status evict(clmath_client *client, const char *name, bool force, clmath_error *err) {
@@ -14,14 +14,14 @@ static clmath_status evict(clmath_client *client, const char *name, bool force, 
 /* Goes on after a failure, as rm does. The last failure is the caller's to report. */
 clmath_status run_evict(clmath_client *client, const struct arguments *arguments,
                         clmath_error *err) {
-    const bool force = arguments->options[OPTION_FORCE];
+    const bool force = arguments->options.given[OPTION_FORCE];
     clmath_status status = CLMATH_OK;
     for (size_t i = 0; i < arguments->operand_count && status != CLMATH_E_CONNECTION; i++) {
         clmath_error failure;
         if (evict(client, arguments->operands[i], force, &failure) == CLMATH_OK)
             continue;
         if (status != CLMATH_OK)
-            report_failure(err);
+            program_complain(err);
         *err = failure;
         status = failure.code;
     }

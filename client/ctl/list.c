@@ -1,5 +1,5 @@
+#include "client/cli/json.h"
 #include "client/ctl/commands.h"
-#include "client/ctl/json.h"
 #include "client/table/text.h"
 #include "proto/array.h"
 #include "proto/cleanup.h"
@@ -70,7 +70,7 @@ clmath_status run_list(clmath_client *client, const struct arguments *arguments,
                        clmath_error *err) {
     CLMATH_CLEANUP(list_freep) clmath_matrix_info *first = NULL;
     CLMATH_TRY(clmath_matrix_list(client, &first, err));
-    if (arguments->options[OPTION_JSON])
+    if (arguments->options.given[OPTION_JSON])
         return print_json(first, err);
     print_table(first);
     return CLMATH_OK;

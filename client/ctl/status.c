@@ -1,5 +1,5 @@
+#include "client/cli/json.h"
 #include "client/ctl/commands.h"
-#include "client/ctl/json.h"
 #include "client/table/text.h"
 #include "proto/cleanup.h"
 #include "proto/error.h"
@@ -106,7 +106,7 @@ clmath_status run_status(clmath_client *client, const struct arguments *argument
     CLMATH_CLEANUP(facts_clear) struct facts facts = { .socket = clmath_socket_path(client) };
     CLMATH_TRY(clmath_hello(client, &facts.hello, err));
     CLMATH_TRY(clmath_stats(client, &facts.stats, err));
-    if (arguments->options[OPTION_JSON])
+    if (arguments->options.given[OPTION_JSON])
         return print_json(&facts, err);
     print_text(&facts);
     return CLMATH_OK;

@@ -1,5 +1,5 @@
+#include "client/cli/progress.h"
 #include "client/ctl/commands.h"
-#include "client/ctl/progress.h"
 #include "client/table/text.h"
 #include "proto/array.h"
 #include "proto/cleanup.h"
@@ -14,8 +14,8 @@ static clmath_status begin(clmath_client *client, const struct arguments *argume
                            const clmath_array *type, clmath_upload **out, clmath_error *err) {
     const char *name = arguments->operands[0];
     const clmath_put_opts *opts =
-        CLMATH_OPTS(clmath_put_opts, .replace = arguments->options[OPTION_REPLACE],
-                    .share = arguments->options[OPTION_SHARE]);
+        CLMATH_OPTS(clmath_put_opts, .replace = arguments->options.given[OPTION_REPLACE],
+                    .share = arguments->options.given[OPTION_SHARE]);
     const clmath_status status = clmath_upload_begin(client, name, type, opts, out, err);
     if (status == CLMATH_E_EXISTS && !opts->replace)
         return clmath_fail(err, status, "a matrix named '%s' exists; give --replace to replace it",
@@ -31,15 +31,11 @@ static clmath_status try_name(clmath_client *client, const struct arguments *arg
     return begin(client, arguments, &nothing, &upload, err);
 }
 
-static void show_reading(void *progress, uint64_t done, uint64_t total) {
-    progress_update(progress, done, total);
-}
-
 static clmath_status open_file(const struct arguments *arguments, struct table **out,
                                clmath_error *err) {
     CLMATH_CLEANUP(progress_finish) struct progress progress = progress_start("Reading");
     struct table_options options = arguments->table;
-    options.observer = (struct input_observer){ show_reading, &progress };
+    options.observer = progress_observer(&progress);
     return table_open(arguments->operands[1], &options, out, err);
 }
 

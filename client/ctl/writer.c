@@ -1,6 +1,6 @@
 #include "client/ctl/writer.h"
 
-#include "client/ctl/json.h"
+#include "client/cli/json.h"
 #include "client/table/number.h"
 #include "client/table/text.h"
 #include "proto/array.h"

@@ -1,4 +1,4 @@
-#include "client/ctl/progress.h"
+#include "client/cli/progress.h"
 
 #include "proto/macros.h"
 #include "proto/size.h"
@@ -68,6 +68,14 @@ void progress_update(struct progress *progress, uint64_t done, uint64_t total) {
     progress->drawn = now();
     draw(progress, done, total);
     progress->visible = true;
+}
+
+static void on_input(void *progress, uint64_t done, uint64_t total) {
+    progress_update(progress, done, total);
+}
+
+struct input_observer progress_observer(struct progress *progress) {
+    return (struct input_observer){ on_input, progress };
 }
 
 void progress_finish(struct progress *progress) {

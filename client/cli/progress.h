@@ -1,6 +1,8 @@
 /* A progress bar on standard error, if that is a terminal. It leaves nothing behind. */
 #pragma once
 
+#include "client/table/input.h"
+
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -14,5 +16,8 @@ struct progress progress_start(const char *label);
 
 /* Amounts are bytes, and `total` is 0 where it is not known. */
 void progress_update(struct progress *progress, uint64_t done, uint64_t total);
+
+/* Shows the reading of a file. */
+struct input_observer progress_observer(struct progress *progress);
 
 void progress_finish(struct progress *progress);

@@ -1,4 +1,4 @@
-#include "client/ctl/json.h"
+#include "client/cli/json.h"
 
 #include "client/table/number.h"
 #include "proto/error.h"

@@ -1,4 +1,4 @@
-#include "client/ctl/output.h"
+#include "client/cli/output.h"
 
 #include "proto/cleanup.h"
 #include "proto/error.h"

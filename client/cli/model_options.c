@@ -1,0 +1,47 @@
+#include "client/cli/model_options.h"
+
+#include "client/cli/table_options.h"
+#include "proto/error.h"
+
+#define FILE_OPTIONS                                                                               \
+    (OPTION_RANGE(OPTION_DATA, OPTION_FORMULA) | OPTION_BIT(OPTION_LEVELS) | TABLE_OPTIONS)
+#define RESIDENT_OPTIONS OPTION_RANGE(OPTION_X, OPTION_Y)
+
+static clmath_status check_source(const struct options *options, clmath_error *err) {
+    const char *const *given = options->given;
+    const char *of_file = options_first_given(options, FILE_OPTIONS);
+    const char *resident = options_first_given(options, RESIDENT_OPTIONS);
+    if (of_file && resident)
+        return clmath_fail(err, CLMATH_E_INVALID,
+                           "--%s is for a file and --%s for resident matrices; give only one kind",
+                           of_file, resident);
+    if (resident && !(given[OPTION_X] && given[OPTION_Y]))
+        return clmath_fail(err, CLMATH_E_INVALID, "--%s needs --%s", resident,
+                           given[OPTION_X] ? "y" : "x");
+    if (of_file && !(given[OPTION_DATA] && given[OPTION_FORMULA]))
+        return clmath_fail(err, CLMATH_E_INVALID, "--%s needs --%s", of_file,
+                           given[OPTION_DATA] ? "formula" : "data");
+    if (!of_file && !resident)
+        return clmath_fail(err, CLMATH_E_INVALID,
+                           "a model needs --data and --formula, or --x and --y");
+    return CLMATH_OK;
+}
+
+clmath_status model_options_read(struct options *options, struct design *design,
+                                 clmath_error *err) {
+    const char *const *given = options->given;
+    CLMATH_TRY(check_source(options, err));
+    if (!given[OPTION_FAMILY])
+        return clmath_fail(err, CLMATH_E_INVALID, "a model needs --family");
+    CLMATH_TRY(options_split(options, OPTION_LEVELS, err));
+    *design = (struct design){ .family = given[OPTION_FAMILY],
+                               .data = given[OPTION_DATA],
+                               .formula = given[OPTION_FORMULA],
+                               .x = given[OPTION_X],
+                               .y = given[OPTION_Y],
+                               .trials = given[OPTION_TRIALS],
+                               .weights = given[OPTION_WEIGHTS],
+                               .levels = options->lists[OPTION_LEVELS].items,
+                               .level_count = options->lists[OPTION_LEVELS].count };
+    return table_options_read(options, &design->table, err);
+}

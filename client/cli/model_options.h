@@ -1,0 +1,10 @@
+/* MODEL_OPTIONS: a family, and either a file and a formula or resident matrices. */
+#pragma once
+
+#include "client/cli/options.h"
+#include "client/design/design.h"
+
+#define MODEL_HELP "MODEL is --family FAMILY (--data FILE --formula TEXT | --x NAME --y NAME).\n"
+
+/* Fills all but the design's name, `replace` and observer. It points into the options. */
+clmath_status model_options_read(struct options *options, struct design *design, clmath_error *err);
