@@ -12,6 +12,7 @@ enum {
     /* msgpack-c reports nesting beyond 32 as a lack of memory. */
     CLMATH_MAX_NESTING = 16,
     CLMATH_MAX_NAME_BYTES = 255,
+    CLMATH_MAX_NOTE_BYTES = 32 << 20,
     /* A row has to fit in a message, since large matrices travel as blocks of rows. */
     CLMATH_MAX_COLUMNS = 1000000,
     CLMATH_MAX_CLASSES = 1000,

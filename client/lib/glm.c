@@ -134,6 +134,8 @@ clmath_status clmath_glm_bind(clmath_client *client, const clmath_glm *glm,
         clmath_message_integer(message, "classes", chosen.classes);
     if (chosen.name)
         clmath_message_text(message, "name", chosen.name);
+    if (chosen.note)
+        clmath_message_text(message, "note", chosen.note);
     clmath_message_flag(message, "replace", chosen.replace);
     return clmath_model_acquire(client, out, err);
 }

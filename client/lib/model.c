@@ -2,6 +2,7 @@
 
 #include "client/lib/check.h"
 #include "client/lib/request.h"
+#include "client/lib/result.h"
 #include "proto/cleanup.h"
 #include "proto/pack.h"
 
@@ -103,6 +104,14 @@ clmath_status clmath_model_compose(clmath_model *model, const char *method,
 void clmath_model_restore(clmath_model *model) {
     hold_again(model, NULL);
     clmath_requests_resend(model);
+}
+
+clmath_status clmath_glm_moments(clmath_model *model, clmath_result **out, clmath_error *err) {
+    struct clmath_message *message;
+    const msgpack_object *reply;
+    CLMATH_TRY(clmath_model_compose(model, "glm.moments", &message, err));
+    CLMATH_TRY(clmath_client_call(model->client, &reply, err));
+    return clmath_result_new(reply, out, err);
 }
 
 clmath_status clmath_glm_evict(clmath_client *client, const char *name, clmath_error *err) {

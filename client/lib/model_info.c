@@ -66,6 +66,8 @@ clmath_status clmath_model_info_new(const msgpack_object *map, clmath_model_info
     CLMATH_TRY(clmath_reply_integer(map, "columns", &info->columns, err));
     CLMATH_TRY(clmath_reply_integer(map, "dim", &info->dim, err));
     CLMATH_TRY(read_layout(map, info, err));
+    if (clmath_find_field(map, "note"))
+        CLMATH_TRY(clmath_reply_text(map, "note", &info->note, err));
     *out = CLMATH_TAKE(info);
     return CLMATH_OK;
 }
@@ -97,6 +99,7 @@ void clmath_glm_list_free(clmath_model_info *first) {
         free((void *)first->names);
         free((char *)first->digest);
         free((char *)first->family);
+        free((char *)first->note);
         free(first);
     }
 }

@@ -25,6 +25,7 @@ static bool is_on_user_of(const struct claim *claim, const void *matrix) {
 static void drop(struct registry *registry, struct claim *claim) {
     TAILQ_REMOVE(&registry->claims, claim, link);
     model_unref(claim->model);
+    free(claim->note);
     free(claim);
 }
 
@@ -112,6 +113,12 @@ clmath_status registry_find_name(const struct registry *registry, const struct c
     return CLMATH_OK;
 }
 
+const char *registry_note(const struct registry *registry, const struct caller *caller,
+                          const char *name) {
+    const struct claim *claim = by_name(registry, caller->uid, name);
+    return claim ? claim->note : NULL;
+}
+
 clmath_status registry_admit(const struct registry *registry, const struct bid *bid,
                              struct model **model, bool *is_bound, clmath_error *err) {
     const struct claim *numbered = by_number(registry, bid->caller->uid, (*model)->number);
@@ -148,7 +155,7 @@ static clmath_status add(struct registry *registry, struct claim wanted, clmath_
     return CLMATH_OK;
 }
 
-clmath_status registry_claim(struct registry *registry, const struct bid *bid, struct model *model,
+clmath_status registry_claim(struct registry *registry, struct bid *bid, struct model *model,
                              clmath_error *err) {
     const uid_t uid = bid->caller->uid;
     if (!by_connection(registry, bid->caller, model))
@@ -156,9 +163,11 @@ clmath_status registry_claim(struct registry *registry, const struct bid *bid, s
     if (!bid->name[0])
         return CLMATH_OK;
 
-    struct claim *before = by_name(registry, uid, bid->name), named = { model, .uid = uid };
+    struct claim *before = by_name(registry, uid, bid->name);
+    struct claim named = { model, uid, .note = bid->note };
     memcpy(named.name, bid->name, sizeof named.name);
     CLMATH_TRY(add(registry, named, err));
+    bid->note = NULL;
     if (before)
         drop(registry, before);
     return CLMATH_OK;

@@ -10,6 +10,7 @@ struct claim {
     uid_t uid;
     const struct caller *connection; /* NULL for a name's claim */
     char name[CLMATH_MAX_NAME_BYTES + 1];
+    char *note; /* a name may have one */
     TAILQ_ENTRY(claim) link;
 };
 
@@ -28,10 +29,15 @@ clmath_status registry_find_number(const struct registry *registry, const struct
 clmath_status registry_find_name(const struct registry *registry, const struct caller *caller,
                                  const char *name, struct model **out, clmath_error *err);
 
+/* NULL unless the caller has this name, with a note. */
+const char *registry_note(const struct registry *registry, const struct caller *caller,
+                          const char *name);
+
 /* What a bind asks for. */
 struct bid {
     const struct caller *caller;
     char name[CLMATH_MAX_NAME_BYTES + 1]; /* may be empty */
+    char *note;                           /* may be NULL */
     bool replace;
 };
 
@@ -40,8 +46,8 @@ struct bid {
 clmath_status registry_admit(const struct registry *registry, const struct bid *bid,
                              struct model **model, bool *is_bound, clmath_error *err);
 
-/* For a model that has just been admitted. */
-clmath_status registry_claim(struct registry *registry, const struct bid *bid, struct model *model,
+/* For a model that has just been admitted. On success it has taken the bid's note. */
+clmath_status registry_claim(struct registry *registry, struct bid *bid, struct model *model,
                              clmath_error *err);
 
 clmath_status registry_release(struct registry *registry, const struct caller *caller,

@@ -14,9 +14,9 @@ static void pack_figures(msgpack_packer *packer, const struct figure *figures, s
 static clmath_status hello(void *state, struct worker *worker, clmath_error *err) {
     static const struct figure limits[] = {
         { "message_bytes", CLMATH_MAX_MESSAGE_BYTES },
-
         { "nesting", CLMATH_MAX_NESTING },
         { "name_bytes", CLMATH_MAX_NAME_BYTES },
+        { "note_bytes", CLMATH_MAX_NOTE_BYTES },
         { "columns", CLMATH_MAX_COLUMNS },
         { "classes", CLMATH_MAX_CLASSES },
         { "group_terms", CLMATH_MAX_GROUP_TERMS },

@@ -10,6 +10,7 @@ const char *argument_kind_text(enum argument_kind kind) {
         [ARG_COUNT] = "a whole number from 0",
         [ARG_TEXT] = "text",
         [ARG_NAME] = "a name",
+        [ARG_LONG_TEXT] = "text",
         [ARG_LIST] = "a list",
         [ARG_VALUE] = "an array, a number or a list",
         [ARG_OPERAND] = "a matrix's name, an array, a number or a list",
@@ -28,6 +29,7 @@ static bool is_of_kind(const msgpack_object *value, enum argument_kind kind) {
         return clmath_unpack_integer(value, &count) && count >= 0;
     case ARG_TEXT:
     case ARG_NAME:
+    case ARG_LONG_TEXT:
         return value->type == MSGPACK_OBJECT_STR;
     case ARG_LIST:
         return value->type == MSGPACK_OBJECT_ARRAY;

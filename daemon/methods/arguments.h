@@ -9,9 +9,10 @@
 
 enum argument_kind {
     ARG_FLAG,
-    ARG_COUNT, /* a whole number from 0 */
-    ARG_TEXT,  /* such as a family, or the name of something that exists */
-    ARG_NAME,  /* for something new */
+    ARG_COUNT,     /* a whole number from 0 */
+    ARG_TEXT,      /* such as a family, or the name of something that exists */
+    ARG_NAME,      /* for something new */
+    ARG_LONG_TEXT, /* whose length and contents are for the method to check */
     ARG_LIST,
     ARG_VALUE,     /* an array, a number or a plain list */
     ARG_OPERAND,   /* a value, or the name of a resident matrix */

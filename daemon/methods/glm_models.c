@@ -2,6 +2,7 @@
 #include "daemon/glm/prepare.h"
 #include "daemon/methods/glm_definition.h"
 #include "daemon/methods/methods.h"
+#include "daemon/methods/text.h"
 
 static void pack_layout(msgpack_packer *packer, const struct layout *layout) {
     msgpack_pack_array(packer, (size_t)layout->count);
@@ -70,6 +71,11 @@ static clmath_status take_hold(struct bind *bind, clmath_error *err) {
     return CLMATH_OK;
 }
 
+static bool has_short_note(const struct call *call) {
+    const msgpack_object *note = argument(call->arguments, "note");
+    return !note || note->via.str.size <= 256 << 10;
+}
+
 static clmath_status read_bind(void *state, struct worker *worker, clmath_error *err) {
     struct bind *bind = state;
     struct call *call = &bind->call;
@@ -82,6 +88,10 @@ static clmath_status read_bind(void *state, struct worker *worker, clmath_error 
             err, CLMATH_E_INVALID,
             "glm.bind takes either family or model, since a model's number follows from its data");
 
+    if (argument(call->arguments, "note") && !argument(call->arguments, "name"))
+        return clmath_fail(err, CLMATH_E_INVALID,
+                           "a note is kept with a model's name, so glm.bind needs name too");
+
     memcpy(bind->bid.name, argument_text(call->arguments, "name").text, sizeof bind->bid.name);
     bind->bid.replace = argument_flag(call->arguments, "replace", false);
     CLMATH_TRY(definition_read(call, false, definition, err));
@@ -91,7 +101,7 @@ static clmath_status read_bind(void *state, struct worker *worker, clmath_error 
     definition->has_intercept = argument_flag(call->arguments, "intercept", true);
     CLMATH_TRY(
         model_new(&call->service->engine, &call->service->target, definition, &bind->model, err));
-    call->task.job.is_brief = model_is_small(bind->model);
+    call->task.job.is_brief = model_is_small(bind->model) && has_short_note(call);
     return CLMATH_OK;
 }
 
@@ -99,8 +109,23 @@ static bool is_bound(const void *state) {
     return ((const struct bind *)state)->is_bound;
 }
 
+static clmath_status copy_note(const msgpack_object_str *note, char **out, clmath_error *err) {
+    if (note->size > CLMATH_MAX_NOTE_BYTES)
+        return clmath_fail(err, CLMATH_E_LIMIT, "note has %u bytes, and the limit is %d",
+                           note->size, CLMATH_MAX_NOTE_BYTES);
+    const size_t valid = text_valid_prefix(note->ptr, note->size);
+    if (valid < note->size)
+        return clmath_fail(err, CLMATH_E_INVALID,
+                           "note must be UTF-8 without a NUL, but is not at byte %zu", valid + 1);
+    *out = note->size ? strndup(note->ptr, note->size) : strdup("");
+    return *out ? CLMATH_OK : out_of_memory(err);
+}
+
 static clmath_status inspect(void *state, struct worker *worker, clmath_error *err) {
     struct bind *bind = state;
+    const msgpack_object *note = argument(bind->call.arguments, "note");
+    if (note)
+        CLMATH_TRY(copy_note(&note->via.str, &bind->bid.note, err));
     return model_inspect(bind->model, &bind->definition, worker, err);
 }
 
@@ -141,9 +166,14 @@ static clmath_status make_ready(void *state, struct worker *worker, clmath_error
 
 static clmath_status claim(void *state, struct worker *worker, clmath_error *err) {
     struct bind *bind = state;
+    const struct call *call = &bind->call;
     CLMATH_TRY(model_note_residents(bind->model, &bind->definition, err));
-    CLMATH_TRY(registry_claim(&bind->call.service->registry, &bind->bid, bind->model, err));
-    pack_model(bind->call.result, bind->model, 0);
+    CLMATH_TRY(registry_claim(&call->service->registry, &bind->bid, bind->model, err));
+    const char *note = registry_note(&call->service->registry, call->caller,
+                                     argument_text(call->arguments, "name").text);
+    pack_model(call->result, bind->model, note != NULL);
+    if (note)
+        clmath_pack_text_field(call->result, "note", note);
     return CLMATH_OK;
 }
 
@@ -153,6 +183,7 @@ static void clear_bind(void *state) {
         TAILQ_REMOVE(&bind->call.service->binds, bind, link);
         next = first_equal_bind(bind);
     }
+    free(bind->bid.note);
     model_unref(bind->model);
     definition_clear(&bind->definition);
     if (next)

@@ -96,10 +96,11 @@ const struct method methods[] = {
                 { "classes", ARG_COUNT, OPTIONAL, "How many, for a family that has them" },
                 { "intercept", ARG_FLAG, OPTIONAL, "Whether there is an `alpha`. Default: true" },
                 { "name", ARG_NAME, OPTIONAL, "A named model lasts until it is evicted" },
+                { "note", ARG_LONG_TEXT, OPTIONAL, "Is kept with `name`, in place of any [note](models.md#notes) before" },
                 { "replace", ARG_FLAG, OPTIONAL, "Move the name here from another model" },
                 { "model", ARG_COUNT, OPTIONAL, "A model's number" }),
       "`model`, `digest`, `family`, `rows`, `columns`, `dim`, and the `layout` of theta: maps with `name`, "
-      "`offset` (from 0) and `shape`." },
+      "`offset` (from 0) and `shape`. Also the `note` of `name`, if it has one." },
 
     { "glm.grad", &handle_glm_grad, "Evaluates a model's log density and its gradient.",
       ARGUMENTS(MODEL,
@@ -114,6 +115,11 @@ const struct method methods[] = {
                 { "what", ARG_TEXT, REQUIRED, "`pointwise`, each row's weighted log density, or `eta`" },
                 RANGE_OF_ROWS),
       "`value`: a vector, or a matrix where eta has a column for each class." },
+
+    { "glm.moments", &handle_glm_moments, "Measures the [scales](models.md#moments) of a model's data.",
+      ARGUMENTS(MODEL),
+      "`weight`; `x_mean` and `x_sd`, with a value for each column; `y_mean`, `y_sd` and `offset_mean`; and "
+      "`z_rms`, with a value for each group term." },
 
     { "glm.unbind", &handle_glm_unbind, "Gives up this connection's hold on a model.", ARGUMENTS(MODEL), NULL },
 

@@ -7,25 +7,33 @@
 
 enum { LAST_CODE_POINT = 0x10ffff };
 
-static size_t printable_prefix(const char *bytes, size_t length) {
+static size_t prefix_without(int (*is_refused)(wint_t), const char *bytes, size_t length) {
     size_t done = 0;
     while (done < length) {
         wchar_t character;
         const size_t size = mbrtowc(&character, bytes + done, length - done, &(mbstate_t){ 0 });
-        if (size > length - done || character > LAST_CODE_POINT || iswcntrl((wint_t)character))
+        if (size > length - done || character > LAST_CODE_POINT || is_refused((wint_t)character))
             break;
         done += size;
     }
     return done;
 }
 
+static int is_nul(wint_t character) {
+    return character == 0;
+}
+
+size_t text_valid_prefix(const char *bytes, size_t length) {
+    return prefix_without(is_nul, bytes, length);
+}
+
 bool text_is_printable(const char *bytes, size_t length) {
-    return printable_prefix(bytes, length) == length;
+    return prefix_without(iswcntrl, bytes, length) == length;
 }
 
 void text_make_printable(char *text) {
     const char *end = text + strlen(text);
-    while ((text += printable_prefix(text, (size_t)(end - text))) < end)
+    while ((text += prefix_without(iswcntrl, text, (size_t)(end - text))) < end)
         *text = '?';
 }
 

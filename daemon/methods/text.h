@@ -6,6 +6,9 @@
 #include <msgpack.h>
 #include <stdbool.h>
 
+/* How many of the first bytes are UTF-8 without a NUL. */
+size_t text_valid_prefix(const char *bytes, size_t length);
+
 /* Whether the bytes are UTF-8 without control characters. */
 bool text_is_printable(const char *bytes, size_t length);
 

@@ -1,0 +1,94 @@
+/* glm.moments: the scales of a model's data. */
+#include "daemon/glm/gauge.h"
+#include "daemon/methods/methods.h"
+
+#include <math.h>
+
+struct measurement {
+    struct call call;
+    struct gauge gauge;
+};
+
+static struct gauge *gauge_of(void *state) {
+    return &((struct measurement *)state)->gauge;
+}
+
+static clmath_status find_model(void *state, struct worker *worker, clmath_error *err) {
+    struct call *call = state;
+    struct model *model;
+    CLMATH_TRY(registry_find_number(&call->service->registry, call->caller,
+                                    argument_count(call->arguments, "model", 0), &model, err));
+    call->task.job.is_brief = true;
+    return gauge_init(gauge_of(state), model, err);
+}
+
+static clmath_status allocate(void *state, struct worker *worker, clmath_error *err) {
+    return gauge_allocate(gauge_of(state), worker, err);
+}
+
+static clmath_status take_a_turn(void *state, struct worker *worker, clmath_error *err) {
+    ((struct call *)state)->task.job.is_brief = model_is_small(gauge_of(state)->model);
+    return CLMATH_OK;
+}
+
+static bool has_program(const void *state) {
+    return ((const struct measurement *)state)->gauge.program;
+}
+
+static clmath_status compile(void *state, struct worker *worker, clmath_error *err) {
+    return gauge_compile(gauge_of(state), worker, err);
+}
+
+static double mean(struct moments moments) {
+    return moments.origin + moments.drift;
+}
+
+static double sd(struct moments moments) {
+    return sqrt(moments.variance);
+}
+
+static double rms(struct moments moments) {
+    return hypot(mean(moments), sd(moments));
+}
+
+static clmath_status pack_each(msgpack_packer *packer, const char *key,
+                               double (*figure)(struct moments), const struct moments *moments,
+                               int64_t count, clmath_error *err) {
+    CLMATH_CLEANUP(clmath_freep) double *values = malloc((size_t)MAX(count, 1) * sizeof *values);
+    if (!values)
+        return out_of_memory(err);
+    for (int64_t i = 0; i < count; i++)
+        values[i] = figure(moments[i]);
+    clmath_pack_text(packer, key);
+    pack_doubles(packer, &(clmath_array){ .rank = 1, .shape = { count } }, values);
+    return CLMATH_OK;
+}
+
+static clmath_status answer(void *state, struct worker *worker, clmath_error *err) {
+    struct gauge *gauge = gauge_of(state);
+    const struct shape *shape = &gauge->model->shape;
+    msgpack_packer *result = ((struct call *)state)->result;
+    CLMATH_TRY(gauge_run(gauge, worker, err));
+    struct moments offset = { 0 };
+    for (int c = 0; c < shape->predictors; c++)
+        offset = moments_join(offset, gauge->offset[c]);
+
+    msgpack_pack_map(result, 7);
+    clmath_pack_double_field(result, "weight", gauge->y.weight);
+    CLMATH_TRY(pack_each(result, "x_mean", mean, gauge->x, shape->columns, err));
+    CLMATH_TRY(pack_each(result, "x_sd", sd, gauge->x, shape->columns, err));
+    clmath_pack_double_field(result, "y_mean", mean(gauge->y));
+    clmath_pack_double_field(result, "y_sd", sd(gauge->y));
+    clmath_pack_double_field(result, "offset_mean", mean(offset));
+    return pack_each(result, "z_rms", rms, gauge->z, shape->group_count, err);
+}
+
+static void clear(void *state) {
+    gauge_clear(gauge_of(state));
+}
+
+const struct handler handle_glm_moments = { STEPS({ ON_LOOP, find_model }, { ON_BULK, allocate },
+                                                  { ON_COMPILER, compile, .unless = has_program },
+                                                  { ON_LOOP, take_a_turn },
+                                                  { ON_GRADIENTS, answer }),
+                                            sizeof(struct measurement), clear };
