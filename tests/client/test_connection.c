@@ -111,7 +111,7 @@ END_TEST
 _Static_assert(ENDS_WITH(clmath_connect_opts, timeout_seconds) &&
                    ENDS_WITH(clmath_put_opts, context) && ENDS_WITH(clmath_glm, group_count) &&
                    ENDS_WITH(clmath_eval_args, parameter_count) &&
-                   ENDS_WITH(clmath_bind_opts, name),
+                   ENDS_WITH(clmath_bind_opts, note),
                "a later field could hide in padding at the end, and leave the size unchanged");
 
 START_TEST(a_daemon_that_dies_fails_every_call_without_a_sigpipe) {

@@ -133,6 +133,39 @@ START_TEST(a_name_moves_to_another_model_only_on_request) {
 }
 END_TEST
 
+START_TEST(a_note_comes_with_the_name_that_it_was_bound_to) {
+    const clmath_glm glm = example_glm();
+    clmath_model *bound, *by_name, *by_number;
+    assert_ok(clmath_glm_bind(client, &glm,
+                              CLMATH_OPTS(clmath_bind_opts, .name = "votes", .note = "a\nb"),
+                              &bound, &error));
+    assert_ok(clmath_glm_find(client, "votes", &by_name, &error));
+    assert_ok(
+        clmath_glm_find_number(client, clmath_model_describe(bound)->number, &by_number, &error));
+    ck_assert_str_eq(clmath_model_describe(bound)->note, "a\nb");
+    ck_assert_str_eq(clmath_model_describe(by_name)->note, "a\nb");
+    ck_assert_ptr_null(clmath_model_describe(by_number)->note);
+    clmath_glm_unbind(bound);
+    clmath_glm_unbind(by_name);
+    clmath_glm_unbind(by_number);
+}
+END_TEST
+
+START_TEST(moments_come_by_name) {
+    clmath_model *model = bind_example(client, NULL);
+    clmath_result *moments;
+    assert_ok(clmath_glm_moments(model, &moments, &error));
+    double sum = 0;
+    for (int row = 0; row < ROWS; row++)
+        sum += example_x[row * COLUMNS + 2];
+    ck_assert_double_eq(clmath_result_number(moments, "weight"), ROWS);
+    ck_assert_double_eq_tol(values_of(moments, "x_mean", 1)[2], sum / ROWS, 1e-14);
+    ck_assert_int_eq(clmath_result_array(moments, "z_rms")->shape[0], 0);
+    clmath_result_free(moments);
+    clmath_glm_unbind(model);
+}
+END_TEST
+
 START_TEST(a_model_lasts_until_its_last_handle_is_released) {
     clmath_model *first = bind_example(client, NULL), *second = bind_example(client, NULL);
     ck_assert_double_eq(counter("models"), 1);
@@ -197,6 +230,8 @@ TCase *glm_tests(void) {
     tcase_add_loop_test(tests, a_model_describes_its_parameters, 0, 2);
     tcase_add_loop_test(tests, a_named_model_is_found_by_name_or_number_until_it_is_evicted, 0, 2);
     tcase_add_test(tests, a_name_moves_to_another_model_only_on_request);
+    tcase_add_test(tests, a_note_comes_with_the_name_that_it_was_bound_to);
+    tcase_add_test(tests, moments_come_by_name);
     tcase_add_test(tests, a_model_lasts_until_its_last_handle_is_released);
     tcase_add_test(tests, a_matrix_in_use_is_evicted_only_by_force);
     tcase_add_test(tests, values_by_row_come_for_a_range_of_any_length);
