@@ -1,5 +1,6 @@
 #include "client/cli/output.h"
 
+#include "client/cli/program.h"
 #include "proto/cleanup.h"
 #include "proto/error.h"
 #include "proto/macros.h"
@@ -13,23 +14,18 @@
 
 static const char *volatile draft_to_remove;
 
-static void remove_draft_and_die(int number) {
+void output_abandon_and_die(int number) {
     if (draft_to_remove)
         unlink(draft_to_remove);
+    signal(number, SIG_DFL);
     raise(number);
 }
 
 static void remove_on_signals(const char *draft) {
     static const int fatal[] = { SIGHUP, SIGINT, SIGTERM, SIGXFSZ };
-    const struct sigaction action = { .sa_handler = remove_draft_and_die,
-                                      .sa_flags = SA_RESETHAND };
     draft_to_remove = draft;
-    for (size_t i = 0; i < COUNT_OF(fatal); i++) {
-        struct sigaction before;
-        /* A signal that is ignored, as under nohup, stays so. */
-        if (sigaction(fatal[i], NULL, &before) == 0 && before.sa_handler != SIG_IGN)
-            sigaction(fatal[i], &action, NULL);
-    }
+    for (size_t i = 0; i < COUNT_OF(fatal); i++)
+        program_catch(fatal[i], output_abandon_and_die);
 }
 
 static void forget_draft(struct output *output) {

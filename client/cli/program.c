@@ -5,6 +5,7 @@
 
 #include <errno.h>
 #include <locale.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -31,11 +32,28 @@ int program_refuse(const char *command, const clmath_error *err) {
     return EXIT_USAGE;
 }
 
+void program_catch(int number, void (*handler)(int)) {
+    struct sigaction before, action = { .sa_handler = handler, .sa_flags = SA_RESTART };
+    sigfillset(&action.sa_mask);
+    if (sigaction(number, NULL, &before) == 0 && before.sa_handler == SIG_DFL)
+        sigaction(number, &action, NULL);
+}
+
+clmath_status program_flush(clmath_error *err) {
+    static int cause; /* a stream remembers that it failed, but not why */
+    if ((fflush(stdout) != 0 || ferror(stdout)) && !cause)
+        cause = errno;
+    if (ferror(stdout))
+        return clmath_fail(err, CLMATH_E_INVALID, "cannot write to standard output: %s",
+                           strerror(cause));
+    return CLMATH_OK;
+}
+
 int program_finish(clmath_status status, clmath_error *err) {
-    const bool written = fflush(stdout) == 0 && !ferror(stdout);
-    if (status == CLMATH_OK && !written)
-        status = clmath_fail(err, CLMATH_E_INVALID, "cannot write to standard output: %s",
-                             strerror(errno));
+    if (status == CLMATH_OK)
+        status = program_flush(err);
+    else
+        fflush(stdout); /* the complaint comes last */
     if (status == CLMATH_OK)
         return EXIT_SUCCESS;
     program_complain(err);

@@ -18,5 +18,12 @@ void program_complain(const clmath_error *err);
 /* Complains of wrong usage, points to the help of `command` (or NULL) and gives the exit status. */
 int program_refuse(const char *command, const clmath_error *err);
 
+/* Handles a signal that still has its default action. One that is ignored, as under nohup, or is
+ * handled already, stays so. */
+void program_catch(int number, void (*handler)(int));
+
+/* Fails if any write to standard output has. */
+clmath_status program_flush(clmath_error *err);
+
 /* Gives the exit status, after a complaint if the work or a write to standard output has failed. */
 int program_finish(clmath_status status, clmath_error *err);

@@ -1,25 +1,20 @@
 #include "client/cli/progress.h"
 
+#include "client/lib/clock.h"
 #include "proto/macros.h"
 #include "proto/size.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
-#include <time.h>
 #include <unistd.h>
 
 enum { USUAL_COLUMNS = 80, BAR_CELLS = 20 };
 
 #define SECONDS_BETWEEN_FRAMES 0.1
 #define ERASE_TO_END "\033[K"
-
-static double now(void) {
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
-}
 
 static int terminal_columns(void) {
     struct winsize size;
@@ -30,7 +25,7 @@ static int terminal_columns(void) {
 struct progress progress_start(const char *label) {
     const char *terminal = getenv("TERM");
     const bool can_draw = isatty(STDERR_FILENO) && !(terminal && strcmp(terminal, "dumb") == 0);
-    return (struct progress){ .label = can_draw ? label : NULL, .started = now() };
+    return (struct progress){ .label = can_draw ? label : NULL, .started = clmath_now() };
 }
 
 struct bar {
@@ -46,28 +41,77 @@ static struct bar bar_at(double fraction) {
     return bar;
 }
 
-static void draw(const struct progress *progress, uint64_t done, uint64_t total) {
-    const double elapsed = progress->drawn - progress->started;
-    const double fraction = total > 0 ? (double)MIN(done, total) / (double)total : 0;
-    char rate[40] = "", left[40] = "", line[200];
-    /* The first frame comes too early to tell the pace. */
-    if (progress->visible)
-        snprintf(rate, sizeof rate, "  %s/s",
-                 clmath_size_text((uint64_t)((double)done / elapsed)).text);
-    if (progress->visible && fraction > 0)
-        snprintf(left, sizeof left, "  %.0f s left", elapsed * (1 - fraction) / fraction);
-    snprintf(line, sizeof line, "%s %s%s%s%s", progress->label,
-             total > 0 ? bar_at(fraction).text : "", clmath_size_text(done).text, rate, left);
+struct phrase {
+    char text[48];
+};
+
+static struct phrase time_left(double seconds) {
+    struct phrase left;
+    if (seconds < 100)
+        snprintf(left.text, sizeof left.text, "  %.0f s left", seconds);
+    else if (seconds < 100 * 60)
+        snprintf(left.text, sizeof left.text, "  %.0f min left", seconds / 60);
+    else
+        snprintf(left.text, sizeof left.text, "  %.1f h left", seconds / 3600);
+    return left;
+}
+
+/* In amounts a second, or 0 while it is too early to tell. */
+static double pace(const struct progress *progress, uint64_t done) {
+    const double elapsed = clmath_now() - progress->started;
+    const bool known = progress->visible && done > progress->head_start;
+    return known ? (double)(done - progress->head_start) / elapsed : 0;
+}
+
+static bool is_due(const struct progress *progress) {
+    return progress->label &&
+           (!progress->visible || clmath_now() - progress->drawn >= SECONDS_BETWEEN_FRAMES);
+}
+
+static void draw(struct progress *progress, const char *amount, uint64_t done, uint64_t total) {
+    const double rate = total > 0 ? pace(progress, done) : 0;
+    done = MIN(done, total);
+    char line[200];
+    snprintf(line, sizeof line, "%s %s%s%s", progress->label,
+             total > 0 ? bar_at((double)done / (double)total).text : "", amount,
+             rate > 0 ? time_left((double)(total - done) / rate).text : "");
     /* A line that wrapped could not be drawn over. */
     fprintf(stderr, "\r%.*s" ERASE_TO_END, terminal_columns() - 1, line);
+    progress->drawn = clmath_now();
+    progress->visible = true;
 }
 
 void progress_update(struct progress *progress, uint64_t done, uint64_t total) {
-    if (!progress->label || (progress->visible && now() - progress->drawn < SECONDS_BETWEEN_FRAMES))
+    if (!is_due(progress))
         return;
-    progress->drawn = now();
-    draw(progress, done, total);
-    progress->visible = true;
+    const double rate = pace(progress, done);
+    char amount[64];
+    const int length = snprintf(amount, sizeof amount, "%s", clmath_size_text(done).text);
+    if (rate > 0)
+        snprintf(amount + length, sizeof amount - (size_t)length, "  %s/s",
+                 clmath_size_text((uint64_t)rate).text);
+    draw(progress, amount, done, total);
+}
+
+void progress_count(struct progress *progress, uint64_t done, uint64_t total) {
+    if (!is_due(progress))
+        return;
+    char amount[64];
+    snprintf(amount, sizeof amount, "%" PRIu64 "/%" PRIu64, done, total);
+    draw(progress, amount, done, total);
+}
+
+void progress_wait(struct progress *progress) {
+    if (is_due(progress))
+        draw(progress, "...", 0, 0);
+}
+
+void progress_next_stage(struct progress *progress, const char *label, uint64_t done) {
+    if (!progress->label)
+        return;
+    progress->label = label;
+    progress->started = clmath_now();
+    progress->head_start = done;
 }
 
 static void on_input(void *progress, uint64_t done, uint64_t total) {
