@@ -1,0 +1,55 @@
+"""Log densities and gradients from the data that clmathd holds.
+
+with clmath.connect() as client:
+    model = client.bind("bernoulli_logit", x=x, y=y)
+    lp, grad = model.grad(model.pack(alpha=0, beta=0))
+"""
+
+from ._client import Client, connect
+from ._definition import Group
+from ._errors import (
+    BusyError,
+    ConnectionError,
+    DataError,
+    DeniedError,
+    DeviceError,
+    DomainError,
+    Error,
+    ExistsError,
+    InvalidError,
+    LimitError,
+    NoMemoryError,
+    NotFoundError,
+    ProtocolError,
+    ShapeError,
+    TimeoutError,
+)
+from ._layout import Block
+from ._matrix import Matrix
+from ._model import Model
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "Block",
+    "BusyError",
+    "Client",
+    "ConnectionError",
+    "DataError",
+    "DeniedError",
+    "DeviceError",
+    "DomainError",
+    "Error",
+    "ExistsError",
+    "Group",
+    "InvalidError",
+    "LimitError",
+    "Matrix",
+    "Model",
+    "NoMemoryError",
+    "NotFoundError",
+    "ProtocolError",
+    "ShapeError",
+    "TimeoutError",
+    "connect",
+]

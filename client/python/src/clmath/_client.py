@@ -1,0 +1,191 @@
+"""The client: the daemon's methods, by their names."""
+
+import numbers
+import os
+from collections.abc import Sequence
+from typing import Any
+
+from numpy.typing import ArrayLike
+
+from . import _transfer, _values, _wire
+from ._definition import Definition, Group, Operand
+from ._errors import InvalidError
+from ._link import Link
+from ._matrix import Matrix, name_of
+from ._model import Model
+from ._pool import Pool
+from ._wire import Array, Fields
+
+# Sockets count their timeouts in milliseconds, in 31 bits.
+LONGEST_TIMEOUT = 2e6
+
+
+def connect(
+    socket: str | os.PathLike[str] | None = None, *, timeout: float | None = None, spin: bool = True
+) -> "Client":
+    """Connects to the daemon at `socket`, else at $CLMATH_SOCKET, the user's or the system's.
+
+    `timeout` is the longest wait, in seconds, for the daemon to take a message or to answer one.
+    While a model's gradients come within 0.5 ms, and the process may run on more than two CPUs, the
+    client spins for up to that long before it sleeps, unless `spin` is false.
+    """
+    if timeout is not None:
+        if not (isinstance(timeout, numbers.Real) and timeout > 0):
+            raise InvalidError(f"timeout is {timeout!r}, and must be positive or None")
+        timeout = float(timeout) if timeout <= LONGEST_TIMEOUT else None
+    link = Link(None if socket is None else os.fsdecode(socket), timeout)
+    pool = Pool(link.path, timeout, spin)
+    pool.give_back(pool.adopt(link))
+    return Client(pool)
+
+
+def _model_key(model: Model | str | int) -> Fields:
+    if isinstance(model, str):
+        return {"name": model}
+    return {"model": model.number if isinstance(model, Model) else model}
+
+
+class Client:
+    """A daemon, from `connect`. Threads may share it, and it stays usable after a fork."""
+
+    def __init__(self, pool: Pool) -> None:
+        self._pool = pool
+
+    def __repr__(self) -> str:
+        return f"<clmath.Client at {self.socket}>"
+
+    def __enter__(self) -> "Client":
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    @property
+    def socket(self) -> str:
+        """The path of the socket that answered."""
+        return self._pool.path
+
+    def close(self) -> None:
+        """Ends its temporary matrices, its hold on models, and the use of its handles."""
+        self._pool.close()
+
+    def hello(self) -> dict[str, Any]:
+        """What the daemon is: `protocol`, `version`, `device` and `limits`."""
+        return self._pool.call("hello")
+
+    def stats(self) -> dict[str, Any]:
+        """Its counters: `memory_used`, `memory_limit`, `glm_gradients`, `glm_passes` and others."""
+        return self._pool.call("stats")
+
+    def put(
+        self,
+        name: str,
+        value: ArrayLike,
+        *,
+        replace: bool = False,
+        share: bool = False,
+        temporary: bool = False,
+    ) -> Matrix:
+        """Stores an array, a list, a frame or a series of any size, whole or not at all.
+
+        `replace` takes over a name in use, `share` lets other users read the matrix, and a
+        `temporary` one ends with this client.
+        """
+        values = _values.read(value, "value")
+        _transfer.check_rank(values, "value")
+        with self._pool.anchor() as link:
+            _transfer.upload(link, name, values, replace=replace, share=share, temporary=temporary)
+        self._pool.temporaries.pop(name, None)
+        if temporary:
+            self._pool.temporaries[name] = link
+        return Matrix(self._pool, name, values.shape, values.dtype)
+
+    def get(self, matrix: Matrix | str) -> Array:
+        """Fetches a matrix of any size."""
+        return _transfer.download(self._pool, name_of(matrix, self._pool))
+
+    def matrix(self, name: str) -> Matrix:
+        """A handle to a matrix that is resident already."""
+        shape, dtype, _ = _transfer.describe(self._pool, name)
+        return Matrix(self._pool, name, shape, dtype)
+
+    def matrices(self) -> list[dict[str, Any]]:
+        """Lists your matrices and the shared ones: `name`, `dtype`, `shape`, `bytes` and more."""
+        return list(_wire.decode(self._pool.call("matrix.list"))["matrices"])
+
+    def evict(self, matrix: Matrix | str, *, force: bool = False) -> None:
+        """Removes a matrix. It is a BusyError while models use it, unless `force` ends those."""
+        name = name_of(matrix, self._pool)
+        self._pool.call("matrix.evict", name=name, force=force)
+        self._pool.temporaries.pop(name, None)
+
+    def eval(
+        self,
+        family: str,
+        *,
+        x: Operand,
+        y: Operand,
+        trials: Operand | None = None,
+        weights: Operand | None = None,
+        offset: Operand | None = None,
+        groups: Sequence[Group] = (),
+        propto: bool = False,
+        want: Sequence[str] = (),
+        **parameters: Operand,
+    ) -> dict[str, Any]:
+        """One evaluation, with no model to keep, at `beta`, `alpha` and the family's parameters.
+
+        The result has `lp`; `d_beta` and so on; the list `d_u`, if there are groups; and those of
+        `d_x`, `d_y` and `pointwise` that are in `want`.
+        """
+        wanted = [want] if isinstance(want, str) else list(want)
+        operands = {"x": x, "trials": trials, "weights": weights, "offset": offset, **parameters}
+        with Definition(self._pool) as definition:
+            arguments = definition.arguments(family, y, groups, operands)
+            reply = self._pool.call("glm.eval", **arguments, propto=propto, want=wanted)
+        return _wire.decode(reply)
+
+    def bind(
+        self,
+        family: str,
+        *,
+        x: Operand,
+        y: Operand,
+        trials: Operand | None = None,
+        weights: Operand | None = None,
+        offset: Operand | None = None,
+        groups: Sequence[Group | Operand] = (),
+        classes: int | None = None,
+        intercept: bool = True,
+        name: str | None = None,
+        replace: bool = False,
+        note: str | None = None,
+    ) -> Model:
+        """Checks the data and compiles the kernels. Equal binds give the same model.
+
+        An item of `groups` is a Group, or just its `level`. `classes` defaults to the number of y's
+        categories, or else to its largest value. A model with a `name` lasts until it is evicted,
+        `replace` moves the name here from another, and `note` is text to keep with the name.
+        """
+        operands = {"x": x, "trials": trials, "weights": weights, "offset": offset}
+        options = {"intercept": intercept, "name": name, "replace": replace, "note": note}
+        with Definition(self._pool) as definition:
+            arguments = definition.arguments(family, y, groups, operands, classes, count=True)
+            return self._hold({**arguments, **options})
+
+    def find(self, model: str | int) -> Model:
+        """Takes hold of a model that is bound already, by its name or its number."""
+        return self._hold(_model_key(model))
+
+    def models(self) -> list[dict[str, Any]]:
+        """Lists your models: `model` (the number), `names`, `family`, `rows` and more."""
+        return list(_wire.decode(self._pool.call("glm.list"))["models"])
+
+    def evict_model(self, model: Model | str | int) -> None:
+        """Ends a model, whoever holds it."""
+        self._pool.call("glm.evict", **_model_key(model))
+
+    def _hold(self, arguments: Fields) -> Model:
+        with self._pool.anchor() as anchor:
+            description = anchor.call("glm.bind", **arguments)
+        return Model(self._pool, description, anchor)

@@ -1,0 +1,160 @@
+"""Turns a model's data into the arguments of glm.bind and glm.eval."""
+
+import dataclasses
+import uuid
+from collections.abc import Mapping, Sequence
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from . import _transfer, _values
+from ._errors import InvalidError
+from ._frames import series_column
+from ._link import Link, release
+from ._matrix import Matrix, name_of
+from ._pool import Pool
+from ._values import Origin, Values
+from ._wire import PIECE_BYTES, Array, Fields
+
+Operand: TypeAlias = Matrix | str | ArrayLike
+
+# What the operands in one request may take together.
+INLINE_BYTES = 16 << 20
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Group:
+    """A term z[n] u[level[n]] of the predictor.
+
+    `level` counts from 1, or is a categorical series. `levels` defaults to the number of its
+    categories, or else to its largest value. Without `z` the term is a varying intercept. `u` is
+    for `Client.eval` only: a bound model has it in theta.
+    """
+
+    level: Operand
+    levels: int | None = None
+    z: Operand | None = None
+    u: Operand | None = None
+
+
+class Definition:
+    """The operands of one request. Large ones are temporary matrices until the block ends."""
+
+    def __init__(self, pool: Pool) -> None:
+        self._pool = pool
+        self._room = INLINE_BYTES
+        self._uploads: Link | None = None
+
+    def __enter__(self) -> "Definition":
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        if self._uploads:
+            release([self._uploads])
+
+    def _place(self, values: Values, argument: str) -> object:
+        _transfer.check_rank(values, argument)
+        if not values.shape and values.dtype.kind != "c":
+            return values.whole().item()
+        if values.nbytes <= min(self._room, PIECE_BYTES):
+            self._room -= values.nbytes
+            return values.whole()
+        self._uploads = self._uploads or self._pool.open()
+        name = f"operand-{uuid.uuid4().hex}"
+        _transfer.upload(self._uploads, name, values, temporary=True)
+        return name
+
+    def operand(self, value: Operand | None, argument: str) -> object:
+        if value is None:
+            return None
+        if isinstance(value, Matrix | str):
+            return name_of(value, self._pool)
+        values = _values.read(value, argument)
+        # A model would keep an x of integers twice: as it came, and as doubles.
+        return self._place(values.as_doubles() if argument == "x" else values, argument)
+
+    def _codes(
+        self, value: Operand, argument: str, noun: str, count: int | None, ordered: bool = False
+    ) -> tuple[object, int | None]:
+        """An operand that numbers classes or levels, and `count` or else how many there are."""
+        if isinstance(value, Matrix | str):
+            name = name_of(value, self._pool)
+            if count is None:
+                codes = _transfer.download(self._pool, name)
+                count = _count_codes(codes, Origin(argument), noun)
+            return name, count
+        column = series_column(value)
+        origin = Origin(argument, column and column.name)
+        if column is None:
+            values = _values.read(value, argument)
+        else:
+            values = _values.read_column(column, argument, allow_codes=True)
+        categories = column and column.categories
+        if ordered and column and categories and not column.is_ordered:
+            raise InvalidError(
+                f"the categories of {origin} have no order; make it an ordered Categorical in"
+                " pandas, or an Enum in polars"
+            )
+        largest = _count_codes(values.whole(), origin, noun)
+        return self._place(values, argument), (categories or largest) if count is None else count
+
+    def _group(self, group: Group | Operand, term: int) -> Fields:
+        if not isinstance(group, Group):
+            if isinstance(group, Mapping | int | float | np.number):
+                raise InvalidError(
+                    f"group term {term} is a {type(group).__name__}, and must be a clmath.Group or"
+                    " have a level for each row"
+                )
+            group = Group(group)
+        levels = group.levels
+        if levels is None and group.u is not None:
+            levels = next(iter(self._shape(group.u, f"u of group term {term}")), None)
+        level, levels = self._codes(group.level, f"level of group term {term}", "levels", levels)
+        fields = {
+            "level": level,
+            "levels": levels,
+            "z": self.operand(group.z, f"z of group term {term}"),
+        }
+        if group.u is not None:
+            fields["u"] = self.operand(group.u, f"u of group term {term}")
+        return fields
+
+    def _shape(self, value: Operand, argument: str) -> tuple[int, ...]:
+        if isinstance(value, Matrix | str):
+            return _transfer.describe(self._pool, name_of(value, self._pool))[0]
+        return _values.read(value, argument).shape
+
+    def arguments(
+        self,
+        family: str,
+        y: Operand,
+        groups: Sequence[Group | Operand],
+        operands: Mapping[str, Operand | None],
+        classes: int | None = None,
+        count: bool = False,
+    ) -> Fields:
+        """With `count`, they include `classes` for a family that has them."""
+        if not isinstance(groups, list | tuple):
+            raise InvalidError("groups must be a list, with an item for each term")
+        kind = str(family).partition("_")[0]
+        if kind in ("categorical", "ordered") and y is not None:
+            classes = classes if count else 0  # then a resident y need not be fetched
+            response, classes = self._codes(y, "y", "classes", classes, kind == "ordered")
+        else:
+            response = self.operand(y, "y")
+        return {
+            "family": family,
+            "y": response,
+            "classes": classes if count else None,
+            "groups": [self._group(group, term) for term, group in enumerate(groups, 1)] or None,
+            **{name: self.operand(value, name) for name, value in operands.items()},
+        }
+
+
+def _count_codes(codes: Array, origin: Origin, noun: str) -> int:
+    """The largest. The daemon names any that is no code at all."""
+    if (index := _values.find(codes, lambda piece: piece == 0)) is not None:
+        raise origin.refuse("0", index, f", but {noun} count from 1; add 1 to zero-based codes")
+    codes = codes.real
+    return int(codes.max(initial=1, where=codes < 2**53))

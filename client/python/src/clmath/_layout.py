@@ -1,0 +1,62 @@
+"""Where the parameters lie in theta."""
+
+import dataclasses
+import math
+from collections.abc import Mapping
+
+import numpy as np
+
+from ._errors import InvalidError, ShapeError
+from ._values import read_doubles
+from ._wire import Doubles
+
+
+@dataclasses.dataclass(frozen=True)
+class Block:
+    """One parameter's place in theta, where it lies column-major from `offset`."""
+
+    name: str
+    offset: int
+    shape: tuple[int, ...]
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+
+def _transposed(values: Doubles, block: Block) -> Doubles:
+    """Between NumPy's order and theta's, whatever axes come first."""
+    return values.swapaxes(-1, -2) if len(block.shape) == 2 else values
+
+
+def _flattened(value: object, block: Block) -> Doubles:
+    values = read_doubles(value, block.name)
+    if values.ndim == 0:
+        return np.full(block.size, values)
+    chains = values.shape[: values.ndim - len(block.shape)]
+    if values.shape != chains + block.shape:
+        raise ShapeError(f"{block.name} has the shape {values.shape}, and must have {block.shape}")
+    return _transposed(values, block).reshape(*chains, block.size)
+
+
+def pack(layout: Mapping[str, Block], values: Mapping[str, object]) -> Doubles:
+    known = f"its parameters are {', '.join(layout)}"
+    if unknown := [name for name in values if name not in layout]:
+        raise InvalidError(f"the model has no parameter {unknown[0]!r}; {known}")
+    if absent := [name for name in layout if name not in values and layout[name].size]:
+        raise InvalidError(f"the model needs a value for {absent[0]}; {known}")
+    parts = [_flattened(values.get(name, 0), block) for name, block in layout.items()]
+    try:
+        chains = np.broadcast_shapes(*(part.shape[:-1] for part in parts))
+    except ValueError:
+        counts = (f"{name} has {p.shape[:-1]}" for name, p in zip(layout, parts, strict=True))
+        raise ShapeError(f"the parameters differ in their chains: {', '.join(counts)}") from None
+    return np.concatenate([np.broadcast_to(p, chains + p.shape[-1:]) for p in parts], axis=-1)
+
+
+def unpack(layout: Mapping[str, Block], theta: Doubles) -> dict[str, Doubles]:
+    def part(block: Block) -> Doubles:
+        flat = theta[..., block.offset : block.offset + block.size]
+        return _transposed(flat.reshape(theta.shape[:-1] + block.shape[::-1]), block).copy()[()]
+
+    return {name: part(block) for name, block in layout.items()}

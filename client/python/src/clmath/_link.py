@@ -1,0 +1,129 @@
+"""One connection to the daemon, for one thread at a time.
+
+An exception can strike between a system call and the noting of its result, so a link that was
+interrupted cannot be repaired. It stays `unanswered`, and its owner closes it.
+"""
+
+import builtins
+import contextlib
+import os
+import select
+import socket
+import time
+import weakref
+from collections.abc import Iterable
+
+import msgpack
+
+from . import _wire
+from ._dial import dial
+from ._errors import ConnectionError, ProtocolError, TimeoutError, from_wire
+from ._wire import Fields
+
+INPUT_BYTES = 64 << 10
+# The longest wait for the daemon to confirm that it has let go of what links held.
+FAREWELL_SECONDS = 1.0
+
+_links: "weakref.WeakValueDictionary[int, Link]" = weakref.WeakValueDictionary()
+
+
+class Link:
+    def __init__(self, path: str | None, timeout: float | None) -> None:
+        self._socket, self.path = dial(path, timeout)
+        weakref.finalize(self, self._socket.close).atexit = False
+        _links[id(self)] = self
+        self.unanswered = 0
+        self.is_closed = False
+        self._input = memoryview(bytearray(INPUT_BYTES))
+        self._unpacker = msgpack.Unpacker(max_buffer_size=_wire.MESSAGE_BYTES + INPUT_BYTES)
+        self._watch = select.poll()
+        self._watch.register(self._socket, select.POLLIN)
+
+    def close(self) -> None:
+        self.is_closed = True
+        self._socket.close()
+
+    def shut_down(self, how: int = socket.SHUT_RDWR) -> None:
+        """Unlike close, it is safe while another thread waits on the link, and wakes that."""
+        with contextlib.suppress(OSError):
+            self._socket.shutdown(how)
+
+    def has_ended(self, within: float = 0) -> bool:
+        """For a link that awaits no reply."""
+        watch = select.poll()  # threads cannot share one
+        with contextlib.suppress(ValueError):  # it is closed
+            watch.register(self._socket, select.POLLIN)
+            return bool(watch.poll(1000 * within))
+        return True
+
+    def call(self, method: str, /, **arguments: object) -> Fields:
+        self.send(_wire.request(method, arguments))
+        return self.receive()
+
+    def send(self, *parts: bytes | memoryview) -> None:
+        """Sends one request."""
+        self.unanswered += 1
+        try:
+            for part in parts:
+                self._socket.sendall(part, socket.MSG_NOSIGNAL)
+        except OSError as cause:
+            raise self._explain(cause) from None
+
+    def spin(self, until: float) -> None:
+        """Stays awake for the reply. Each poll releases the GIL."""
+        while not self._watch.poll(0) and time.perf_counter() < until:
+            os.sched_yield()  # the daemon may have been woken on this very CPU
+
+    def receive(self) -> Fields:
+        """The result of the oldest request."""
+        try:
+            while (reply := next(self._unpacker, self)) is self:
+                size = self._socket.recv_into(self._input)
+                if not size:
+                    raise BrokenPipeError(0, "it was closed")
+                self._unpacker.feed(self._input[:size])
+        except OSError as cause:
+            raise self._explain(cause) from None
+        except (ValueError, msgpack.UnpackException):
+            reply = None
+        match reply:
+            case [_wire.REPLY, 0, None, dict() as result]:
+                self.unanswered -= 1
+                return result
+            case [_wire.REPLY, 0, {"code": str(), "message": str()} as error, None]:
+                self.unanswered -= 1
+                raise from_wire(error)
+        raise ProtocolError(f"the program at {self.path} does not answer as clmathd does")
+
+    def _explain(self, cause: OSError) -> OSError:
+        if cause.errno is not None:
+            why = "it was closed" if isinstance(cause, BrokenPipeError) else cause.strerror
+            return ConnectionError(f"lost the connection to clmathd at {self.path}: {why}")
+        if isinstance(cause, builtins.TimeoutError) and (limit := self._socket.gettimeout()):
+            return TimeoutError(f"clmathd at {self.path} did not answer within {limit:g} seconds")
+        return cause  # from one of the program's signal handlers
+
+
+def release(links: Iterable[Link]) -> None:
+    """Closes links, and sees that what they held is gone before the next request."""
+    links = list(links)
+    deadline = time.monotonic() + FAREWELL_SECONDS
+    for link in links:
+        link.shut_down(socket.SHUT_WR)
+    for link in links:
+        if not link.unanswered:
+            link.has_ended(within=max(0, deadline - time.monotonic()))
+        link.close()
+
+
+def living(links: "weakref.WeakValueDictionary[int, Link]") -> list[Link]:
+    """A snapshot, which other threads cannot disturb."""
+    return [link for reference in links.valuerefs() if (link := reference())]
+
+
+def _leave_links_to_parent() -> None:
+    for link in living(_links):
+        link.close()
+
+
+os.register_at_fork(after_in_child=_leave_links_to_parent)

@@ -1,0 +1,87 @@
+"""A client's links to one daemon. There are no locks, so a fork cannot inherit a held one.
+
+The daemon serves one request of a connection at a time, so each call borrows a link to itself, and
+concurrent gradients share a pass. Links are not tied to threads, since a sampler's native threads
+lose their thread-local state after every call into Python.
+
+What lasts as long as a connection, a model or a temporary matrix, has an anchor: a link that is
+silent once it has taken hold. So a borrowed link can be closed at any moment, and nothing is lost.
+"""
+
+import collections
+import contextlib
+import weakref
+from collections.abc import Iterator
+
+from ._errors import ConnectionError
+from ._link import Link, living, release
+from ._wire import Fields
+
+MOST_IDLE_LINKS = 32
+
+
+class Pool:
+    def __init__(self, path: str, timeout: float | None, spin: bool) -> None:
+        self.path, self.timeout, self.spin = path, timeout, spin
+        self.temporaries: dict[str, Link] = {}  # their anchors, by name
+        self._is_closed = False
+        self._idle: collections.deque[Link] = collections.deque(maxlen=MOST_IDLE_LINKS)
+        self._borrowable: weakref.WeakValueDictionary[int, Link] = weakref.WeakValueDictionary()
+        self._anchors: weakref.WeakValueDictionary[int, Link] = weakref.WeakValueDictionary()
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return Pool, (self.path, self.timeout, self.spin)
+
+    def _check_open(self) -> None:
+        if self._is_closed:
+            raise ConnectionError("the client is closed")
+
+    def open(self) -> Link:
+        self._check_open()
+        return self.adopt(Link(self.path, self.timeout))
+
+    def adopt(self, link: Link) -> Link:
+        self._borrowable[id(link)] = link
+        self._check_open()  # close may have missed it
+        return link
+
+    def take(self) -> Link:
+        try:
+            while (link := self._idle.pop()).is_closed:
+                pass
+        except IndexError:
+            link = self.open()
+        return link
+
+    def give_back(self, link: Link) -> None:
+        if not link.unanswered and not self._is_closed:
+            self._idle.append(link)
+            return
+        link.close()
+        # If the daemon has gone, each of the others would fail a call to the next daemon.
+        self._idle.clear()
+
+    def call(self, method: str, /, **arguments: object) -> Fields:
+        link = self.take()
+        try:
+            return link.call(method, **arguments)
+        finally:
+            self.give_back(link)
+
+    @contextlib.contextmanager
+    def anchor(self) -> Iterator[Link]:
+        """A new link, which lasts while it is referred to, unless the block fails."""
+        link = self.open()
+        try:
+            yield link
+        except BaseException:
+            release([link])
+            raise
+        self._anchors[id(link)] = self._borrowable.pop(id(link))
+
+    def close(self) -> None:
+        self._is_closed = True
+        for link in living(self._borrowable):
+            link.shut_down()
+        self._idle.clear()
+        release(living(self._anchors))

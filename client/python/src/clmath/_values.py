@@ -1,0 +1,189 @@
+"""Checks what a user gives as numbers, and converts it to the wire's types a piece at a time."""
+
+import dataclasses
+import decimal
+import math
+import numbers
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from . import _wire
+from ._errors import DataError, InvalidError, ShapeError
+from ._frames import Column, frame_columns, series_column
+from ._wire import C128, F64, I32, Array, Doubles
+
+EXACT_UP_TO = 2**53
+
+
+@dataclasses.dataclass(frozen=True)
+class Values:
+    """Checked numbers, still in the user's memory: one array, or the columns of a frame."""
+
+    source: Array | list[Array]
+    shape: tuple[int, ...]
+    dtype: np.dtype[Any]
+
+    @property
+    def row_bytes(self) -> int:
+        return math.prod(self.shape[1:]) * self.dtype.itemsize
+
+    @property
+    def nbytes(self) -> int:
+        return math.prod(self.shape) * self.dtype.itemsize
+
+    def rows(self, piece: slice) -> Array:
+        if not isinstance(self.source, list):
+            return self.source[piece].astype(self.dtype, copy=False)
+        rows = np.empty((piece.stop - piece.start, self.shape[1]), self.dtype, order="F")
+        for index, column in enumerate(self.source):
+            rows[:, index] = column[piece]
+        return rows
+
+    def whole(self) -> Array:
+        if isinstance(self.source, list):
+            return self.rows(slice(0, self.shape[0]))
+        return self.source.astype(self.dtype, copy=False)
+
+    def as_doubles(self) -> "Values":
+        return dataclasses.replace(self, dtype=F64) if self.dtype == I32 else self
+
+
+@dataclasses.dataclass(frozen=True)
+class Origin:
+    """Where values come from, for messages."""
+
+    argument: str
+    column: object = None
+
+    def __str__(self) -> str:
+        if self.column is None:
+            return self.argument
+        return f"column {self.column!r} of {self.argument}"
+
+    def refuse(self, fault: str, index: tuple[int, ...], advice: str = "") -> DataError:
+        axes = ("row", "column") if len(index) <= 2 else ("index",) * len(index)
+        place = ", ".join(f"{axis} {at + 1}" for axis, at in zip(axes, index, strict=False))
+        return DataError(f"{self} has {fault}{place and f' in {place} (counting from 1)'}{advice}")
+
+
+def find(array: Array, test: Callable[[Array], Array]) -> tuple[int, ...] | None:
+    """The index of the first value that passes the test."""
+    rows = np.atleast_1d(array)
+    for piece in _wire.pieces(0, len(rows), rows[:1].nbytes):
+        if len(hits := np.argwhere(test(rows[piece]))):
+            return (piece.start + int(hits[0, 0]), *map(int, hits[0, 1:]))[: array.ndim]
+    return None
+
+
+def _would_round(integers: Array) -> Array:
+    doubles = integers.astype(F64)
+    overflows = doubles >= float(np.iinfo(integers.dtype).max)
+    rounds: Array = np.where(overflows, 0, doubles).astype(integers.dtype) != integers
+    return rounds
+
+
+def _integer_dtype(array: Array, origin: Origin) -> np.dtype[Any]:
+    if np.can_cast(array.dtype, I32) or array.size == 0:
+        return I32
+    least, most = int(array.min()), int(array.max())
+    if least >= -(2**31) and most < 2**31:
+        return I32
+    if max(-least, most) > EXACT_UP_TO and (index := find(array, _would_round)) is not None:
+        raise origin.refuse(f"{array[index]}, which a double would round,", index)
+    return F64
+
+
+def _fault_of(item: object) -> str | None:
+    if isinstance(item, numbers.Integral):
+        whole = int(item)
+        if whole.bit_length() > 1023:
+            return "an integer too large for a double"
+        return None if float(whole) == whole else f"{whole}, which a double would round,"
+    if isinstance(item, numbers.Complex | decimal.Decimal | np.bool_):
+        return None
+    if item is None or item is np.ma.masked or type(item).__name__ == "NAType":
+        return "a missing value"
+    if isinstance(item, str | bytes):
+        return f"the text {item!r:.40}"
+    return f"a {type(item).__name__}, which is no number,"
+
+
+def _from_objects(array: Array, origin: Origin) -> Array:
+    for index, item in np.ndenumerate(array):
+        if fault := _fault_of(item):
+            raise origin.refuse(fault, index)
+    kinds = set(map(type, array.flat))
+    if any(issubclass(kind, complex | np.complexfloating) for kind in kinds):
+        return array.astype(C128)
+    return array.astype(F64)
+
+
+def _checked(array: Array, origin: Origin) -> Values:
+    if array.dtype.kind in "SUT" and array.size:
+        index = (0,) * array.ndim
+        raise origin.refuse(f"the text {array.item(0)!r:.40}", index)
+    if array.dtype.kind == "O":
+        array = _from_objects(array, origin)
+    if array.dtype.kind in "biu":
+        return Values(array, array.shape, _integer_dtype(array, origin))
+    if array.dtype.kind in "fc":
+        return Values(array, array.shape, F64 if array.dtype.kind == "f" else C128)
+    raise DataError(f"{origin} holds {array.dtype}, and must hold numbers")
+
+
+def _as_array(value: object, origin: Origin) -> Array:
+    if isinstance(value, np.ma.MaskedArray) and value.dtype.names is None:
+        index = find(np.asarray(np.ma.getmask(value)), lambda mask: mask)
+        if index is not None:
+            raise origin.refuse("a masked value", index)
+    is_list = isinstance(value, list | tuple)
+    if isinstance(value, list | tuple) and any(np.ma.is_masked(row) for row in value):
+        return _as_array(np.ma.stack(value), origin)
+    try:
+        array = np.asarray(value)
+    except ValueError:
+        raise ShapeError(f"the rows of {origin} differ in length") from None
+    if array.ndim == 0 and array.dtype.kind == "O" and not isinstance(value, numbers.Number):
+        raise InvalidError(f"{origin} is a {type(value).__name__}, and must be an array or a frame")
+    # NumPy gives a list one type, which turns numbers beside text into text, and rounds integers.
+    kind = array.dtype.kind
+    if is_list and (kind in "SU" or (kind in "fc" and (abs(array) >= EXACT_UP_TO).any())):
+        return np.array(value, dtype=object)
+    return array
+
+
+def read_column(column: Column, argument: str, allow_codes: bool = False) -> Values:
+    origin = Origin(argument, column.name)
+    if column.missing is not None:
+        raise origin.refuse("a missing value", (column.missing,))
+    if column.categories is not None and not allow_codes:
+        raise DataError(
+            f"{origin} is categorical, which suits only a group term's level or a response with"
+            " classes; convert it to numbers or to indicator columns"
+        )
+    if column.values.ndim != 1:
+        raise DataError(f"{origin} has several values in each row")
+    return _checked(column.values, origin)
+
+
+def read(value: object, argument: str) -> Values:
+    """An array, a number, a list, a series or a frame."""
+    if (column := series_column(value)) is not None:
+        return read_column(column, argument)
+    if (columns := frame_columns(value)) is not None:
+        parts = [read_column(column, argument) for column in columns]
+        dtype = np.result_type(*{part.dtype for part in parts}) if parts else F64
+        sources = [part.source for part in parts if not isinstance(part.source, list)]
+        return Values(sources, np.shape(value), dtype)  # type: ignore[call-overload]
+    return _checked(_as_array(value, Origin(argument)), Origin(argument))
+
+
+def read_doubles(value: object, argument: str) -> Doubles:
+    if type(value) is np.ndarray and value.dtype == F64:
+        return value
+    values = read(value, argument).as_doubles()
+    if values.dtype != F64:
+        raise InvalidError(f"{argument} is complex, and must be real")
+    return values.whole()

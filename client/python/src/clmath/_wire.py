@@ -1,0 +1,90 @@
+"""Requests as bytes, and the arrays of replies as NumPy's. docs/protocol.md has the format."""
+
+import struct
+from collections.abc import Mapping
+from typing import Any, Literal, TypeAlias
+
+import msgpack
+import numpy as np
+from numpy.typing import NDArray
+
+from ._errors import InvalidError, LimitError
+
+Array: TypeAlias = NDArray[Any]
+Doubles: TypeAlias = NDArray[np.float64]
+Fields: TypeAlias = dict[str, Any]
+
+REQUEST, REPLY = 0, 1
+MESSAGE_BYTES = 64 << 20
+BATCH_CHAINS = 16_384
+# Large values travel in pieces of this size, which stay in the cache.
+PIECE_BYTES = 2 << 20
+
+F64, I32, C128 = np.dtype("<f8"), np.dtype("<i4"), np.dtype("<c16")
+DTYPES: dict[str, np.dtype[Any]] = {"f64": F64, "i32": I32, "c128": C128}
+DTYPE_NAMES = {dtype: name for name, dtype in DTYPES.items()}
+
+
+def array_type(dtype: np.dtype[Any], shape: tuple[int, ...]) -> Fields:
+    return {"dtype": DTYPE_NAMES[dtype], "shape": shape}
+
+
+def order_of(array: Array) -> Literal["F", "C"]:
+    """The order that is cheaper to read it in."""
+    return "F" if array.ndim == 2 and abs(array.strides[0]) < abs(array.strides[1]) else "C"
+
+
+def _encode(value: object) -> object:
+    if isinstance(value, np.ndarray):
+        order = order_of(value)
+        data = value.tobytes(order)
+        return {**array_type(value.dtype, value.shape), "order": order, "data": data}
+    if isinstance(value, np.generic):
+        return value.item()
+    raise TypeError(f"{value!r:.60} is not of a kind that the daemon takes")
+
+
+def request(method: str, arguments: Mapping[str, object]) -> bytes:
+    """Every id is 0: replies come in order, and a link that loses count is never used again."""
+    given = {name: value for name, value in arguments.items() if value is not None}
+    try:
+        message: bytes = msgpack.packb([REQUEST, 0, method, [given]], default=_encode)
+    except (TypeError, ValueError, OverflowError) as cause:
+        raise InvalidError(f"an argument of {method} cannot be sent: {cause}") from None
+    if len(message) > MESSAGE_BYTES:
+        raise LimitError(f"the request has {len(message)} bytes, and the limit is {MESSAGE_BYTES}")
+    return message
+
+
+def request_head(
+    method: str, arguments: Mapping[str, object], key: str, like: Array, order: str
+) -> bytes:
+    """A request up to the data of its last argument, `key`, which is an array like this one."""
+    empty = {**array_type(like.dtype, like.shape), "order": order, "data": b""}
+    message = request(method, {**arguments, key: empty})
+    return message[: -len(msgpack.packb(b""))] + struct.pack(">BI", 0xC6, like.nbytes)  # bin 32
+
+
+def view(fields: Fields) -> Array:
+    """An array of a reply, read-only."""
+    values = np.frombuffer(fields["data"], DTYPES[fields["dtype"]])
+    return values.reshape(fields["shape"], order=fields["order"])
+
+
+def _decode(value: object) -> object:
+    if isinstance(value, list):
+        return [_decode(item) for item in value]
+    if isinstance(value, dict):
+        return view(value).copy(order="K") if "data" in value else decode(value)
+    return value
+
+
+def decode(result: Fields) -> Fields:
+    """A result with its arrays as NumPy's own, and its shapes as tuples."""
+    return {key: tuple(item) if key == "shape" else _decode(item) for key, item in result.items()}
+
+
+def pieces(first: int, stop: int, row_bytes: int) -> list[slice]:
+    """Ranges of rows that each make about one piece."""
+    step = max(1, PIECE_BYTES // row_bytes) if row_bytes else max(1, stop - first)
+    return [slice(start, min(start + step, stop)) for start in range(first, stop, step)]
