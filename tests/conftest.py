@@ -11,7 +11,7 @@ import pytest
 pytest.register_assert_rewrite("support")
 
 from support.daemon import Daemon, private_folder  # noqa: E402
-from support.programs import BUILD, SHARED, run  # noqa: E402
+from support.programs import BUILD, run  # noqa: E402
 
 MARKERS = {
     "pocl": "needs PoCL to be the device that clmathd chooses",
@@ -167,10 +167,3 @@ def glm(glm_daemon):
 @pytest.fixture
 def rng():
     return np.random.default_rng(20261)
-
-
-@pytest.fixture
-def shared_reference():
-    if not SHARED.is_dir():
-        pytest.skip(f"the posteriordb files are not in {SHARED}")
-    return SHARED

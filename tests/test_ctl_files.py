@@ -9,7 +9,7 @@ import subprocess
 import numpy as np
 import pytest
 
-from support.programs import DATA, PATIENCE, built
+from support.programs import DATA, PATIENCE, REFERENCE, built
 from support.text import assert_fails, output_of
 
 TYPES = ["?", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "f4", "f8", "c8", "c16"]
@@ -55,10 +55,10 @@ def test_a_real_file_gives_its_columns_in_the_order_asked_for(uploaded, name):
     assert_same_bits(picked, values[:, [3, 0]])
 
 
-def test_the_reference_files_and_cmdstans_output_are_read(uploaded, shared_reference):
-    for path in (shared_reference / "data").glob("*.csv"):
+def test_the_reference_files_and_cmdstans_output_are_read(uploaded):
+    for path in (REFERENCE / "data").glob("*.csv"):
         assert_same_bits(uploaded(path), read_csv(path)[1])
-    path = shared_reference / "data" / "wells.data.json"
+    path = REFERENCE / "data" / "wells.data.json"
     for key, value in json.loads(path.read_text()).items():
         assert_same_bits(uploaded(path, "--key", key), value)
 

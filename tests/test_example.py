@@ -1,12 +1,12 @@
 """The HMC example, on files that clmath-ctl uploads."""
 
-import json
 from typing import NamedTuple
 
 import numpy as np
 import pytest
 
 from support.families import logistic
+from support.posteriors import POSTERIORS
 from support.programs import DATA, run
 from support.text import assert_fails
 
@@ -84,9 +84,9 @@ def randhie(response):
     return np.column_stack([table[name] for name in PREDICTORS]), table[response]
 
 
-def test_the_example_reaches_the_wells_posterior(daemon, shared_reference):
-    reference = json.loads((shared_reference / "posteriors/wells_bernoulli.json").read_text())
-    upload(daemon, shared_reference / reference["data"], reference["x"], reference["y"])
+def test_the_example_reaches_the_wells_posterior(daemon):
+    reference = POSTERIORS["wells_bernoulli"]
+    upload(daemon, reference.path, reference["x"], reference["y"])
     parameters = reference["posterior"]["parameters"]
     assert_reaches(fit(daemon), [Estimate(p["mean"], p["sd"], p["mcse_mean"]) for p in parameters])
 

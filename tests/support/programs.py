@@ -8,8 +8,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("CLMATH_BUILD") or ROOT / "build").resolve()
 DATA = ROOT / "data"
-# Data that may not be redistributed. Tests that use them are skipped where the folder is absent.
-SHARED = ROOT.parent / "shared" / "reference"
+REFERENCE = ROOT / "tests" / "reference"
 
 # Seconds after which a wait counts as a hang. No test measures speed with it.
 PATIENCE = 180
