@@ -3,11 +3,16 @@
 #pragma once
 
 #include "client/design/labels.h"
+#include "client/sample/density.h"
+#include "client/sample/parameters.h"
 
 #include <clmath/client.h>
 #include <stdio.h>
 
-struct priors;
+struct priors {
+    struct parameters parameters;
+    struct density *densities; /* by coordinate; those of the group terms' levels are flat */
+};
 
 /* Checks the form of one choice, such as "beta=normal(0,2.5)" or "sd.2=exponential(1)". */
 clmath_status priors_check(const char *choice, clmath_error *err);

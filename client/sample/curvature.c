@@ -1,0 +1,202 @@
+/* The widths come from the Hessian's diagonal. Once they are divided out, few eigenvalues are far
+ * from 1: they belong to collinear columns, or to an intercept that a group term could stand in
+ * for. The Lanczos iteration finds just those, from products with the Hessian, which is never
+ * formed. */
+#include "client/sample/curvature.h"
+
+#include "client/sample/random.h"
+#include "client/sample/tridiagonal.h"
+#include "client/sample/vector.h"
+#include "proto/cleanup.h"
+#include "proto/error.h"
+#include "proto/macros.h"
+
+#include <math.h>
+
+#define NUDGE 0.01 /* in widths */
+
+/* Differences cannot tell a lesser curvature from 0. The next measurement takes a longer step. */
+#define LEAST_CURVATURE 1e-6
+
+enum {
+    FIRST_BASIS = 32,
+    LARGEST_BASIS = 512,
+    BASIS_VALUES = 1 << 25, /* bounds the memory, where there are very many levels */
+    CHEAP_VALUES = 1 << 16, /* a stretch of this size costs less than the socket does */
+};
+
+/* Minus the Hessian times each of up to half a batch of directions, or NaN. */
+static clmath_status multiply(struct whitening *whitening, size_t count, const double *directions,
+                              double *products, clmath_error *err) {
+    const size_t dim = whitening->dim;
+    CLMATH_CLEANUP(clmath_freep) double *positions = vector_new(4 * count * dim);
+    if (!positions)
+        return clmath_fail(err, CLMATH_E_NO_MEMORY, "no memory for the posterior's curvature");
+    double *gradients = positions + 2 * count * dim, lp[POSTERIOR_BATCH];
+    vector_scale(positions, NUDGE, directions, count * dim);
+    vector_scale(positions + count * dim, -NUDGE, directions, count * dim);
+    CLMATH_TRY(whitening_evaluate(whitening, 2 * count, positions, lp, gradients, err));
+
+    for (size_t i = 0; i < count; i++) {
+        const double factor = isfinite(lp[i] + lp[count + i]) ? 0.5 / NUDGE : NAN;
+        vector_scale(products + i * dim, factor, gradients + (count + i) * dim, dim);
+        vector_add(products + i * dim, -factor, gradients + i * dim, dim);
+    }
+    return CLMATH_OK;
+}
+
+/* Away from the mode a curvature may be negative, and still gives the scale. */
+static double width_for(double curvature, bool *is_flat) {
+    if (!isfinite(curvature))
+        return sqrt(LEAST_CURVATURE);
+    *is_flat |= fabs(curvature) < LEAST_CURVATURE;
+    return 1 / sqrt(fmax(fabs(curvature), LEAST_CURVATURE));
+}
+
+static clmath_status fit_widths(struct whitening *whitening, const struct block *block,
+                                bool *is_flat, clmath_error *err) {
+    const size_t dim = whitening->dim, end = block->coordinate + block->count;
+    const size_t most = POSTERIOR_BATCH / 2;
+    CLMATH_CLEANUP(clmath_freep) double *axes = vector_new(2 * most * dim);
+    if (!axes)
+        return clmath_fail(err, CLMATH_E_NO_MEMORY, "no memory for the posterior's curvature");
+    double *products = axes + most * dim;
+    for (size_t first = block->coordinate; first < end; first += most) {
+        const size_t count = MIN(most, end - first);
+        for (size_t i = 0; i < count; i++)
+            axes[i * dim + first + i] = 1;
+        CLMATH_TRY(multiply(whitening, count, axes, products, err));
+        for (size_t i = 0; i < count; i++) {
+            axes[i * dim + first + i] = 0;
+            whitening->widths[first + i] *= width_for(products[i * dim + first + i], is_flat);
+        }
+    }
+    return CLMATH_OK;
+}
+
+/* ---- Lanczos --------------------------------------------------------------------------------- */
+
+/* In an orthonormal basis of `size` vectors, the Hessian is tridiagonal. One more vector waits. */
+struct lanczos {
+    size_t dim, size, largest;
+    double *basis;
+    double diagonal[LARGEST_BASIS], beside[LARGEST_BASIS];
+    double eigenvalues[LARGEST_BASIS], *eigenvectors;
+    struct random random;
+};
+
+static void lanczos_clear(struct lanczos *lanczos) {
+    free(lanczos->basis);
+    free(lanczos->eigenvectors);
+}
+
+/* Makes the waiting vector orthogonal to the basis, and gives the length that was left. Once is not
+ * enough where most of it cancels. */
+static double orthonormalise(struct lanczos *lanczos) {
+    const size_t dim = lanczos->dim;
+    double *next = lanczos->basis + lanczos->size * dim;
+    for (int repeat = 0; repeat < 2; repeat++)
+        for (const double *known = lanczos->basis; known < next; known += dim)
+            vector_add(next, -vector_dot(known, next, dim), known, dim);
+    const double length = sqrt(vector_dot(next, next, dim));
+    vector_scale(next, 1 / length, next, dim);
+    return length;
+}
+
+static void start_afresh(struct lanczos *lanczos) {
+    for (size_t k = 0; k < lanczos->dim; k++)
+        lanczos->basis[lanczos->size * lanczos->dim + k] = random_normal(&lanczos->random);
+    orthonormalise(lanczos);
+}
+
+static clmath_status extend(struct lanczos *lanczos, struct whitening *whitening, size_t size,
+                            clmath_error *err) {
+    while (lanczos->size < MIN(size, lanczos->largest)) {
+        const size_t last = lanczos->size;
+        double *vector = lanczos->basis + last * lanczos->dim, *next = vector + lanczos->dim;
+        CLMATH_TRY(multiply(whitening, 1, vector, next, err));
+        lanczos->diagonal[last] = vector_dot(vector, next, lanczos->dim);
+        if (!isfinite(lanczos->diagonal[last])) {
+            lanczos->largest = last;
+            break;
+        }
+        lanczos->size++;
+        lanczos->beside[last] = orthonormalise(lanczos);
+        if (!(lanczos->beside[last] > LEAST_CURVATURE * LEAST_CURVATURE))
+            start_afresh(lanczos); /* the Hessian maps the basis onto itself */
+    }
+    double beside[LARGEST_BASIS];
+    vector_copy(beside, lanczos->beside, lanczos->size);
+    vector_copy(lanczos->eigenvalues, lanczos->diagonal, lanczos->size);
+    tridiagonal_solve(lanczos->size, lanczos->eigenvalues, beside, lanczos->eigenvectors);
+    return CLMATH_OK;
+}
+
+static bool is_outside(double eigenvalue, double factor) {
+    return fabs(eigenvalue) > factor || fabs(eigenvalue) < 1 / factor;
+}
+
+static size_t count_outside(const struct lanczos *lanczos, double factor) {
+    size_t count = 0;
+    for (size_t i = 0; i < lanczos->size; i++)
+        count += is_outside(lanczos->eigenvalues[i], factor);
+    return count;
+}
+
+static clmath_status make_stretch(const struct lanczos *lanczos, struct stretch *stretch,
+                                  bool *is_flat, clmath_error *err) {
+    const size_t dim = lanczos->dim, size = lanczos->size;
+    const double tolerated = dim * size <= CHEAP_VALUES ? 1.25 : 3;
+    const size_t rank = count_outside(lanczos, tolerated);
+    stretch->directions = vector_new(rank * dim);
+    stretch->gains = vector_new(rank);
+    if (!stretch->directions || !stretch->gains)
+        return clmath_fail(err, CLMATH_E_NO_MEMORY, "no memory for the posterior's curvature");
+    for (size_t i = 0; i < size; i++) {
+        if (!is_outside(lanczos->eigenvalues[i], tolerated))
+            continue;
+        for (size_t j = 0; j < size; j++)
+            vector_add(stretch->directions + stretch->rank * dim,
+                       lanczos->eigenvectors[i * size + j], lanczos->basis + j * dim, dim);
+        stretch->gains[stretch->rank++] = width_for(lanczos->eigenvalues[i], is_flat) - 1;
+    }
+    return CLMATH_OK;
+}
+
+/* The basis doubles for as long as it keeps turning up eigenvalues that are far from 1. */
+static clmath_status fit_stretch(struct whitening *whitening, size_t index, bool *is_flat,
+                                 clmath_error *err) {
+    const size_t dim = whitening->dim;
+    const size_t largest = MIN(MIN(dim, LARGEST_BASIS), MAX(BASIS_VALUES / dim, FIRST_BASIS));
+    CLMATH_CLEANUP(lanczos_clear)
+    struct lanczos lanczos = { .dim = dim,
+                               .largest = largest,
+                               .basis = vector_new((largest + 1) * dim),
+                               .eigenvectors = vector_new(largest * largest),
+                               .random = random_start(0, (uint32_t)index) };
+    if (!lanczos.basis || !lanczos.eigenvectors)
+        return clmath_fail(err, CLMATH_E_NO_MEMORY, "no memory for the posterior's curvature");
+
+    start_afresh(&lanczos);
+    do
+        CLMATH_TRY(extend(&lanczos, whitening, MAX(2 * lanczos.size, FIRST_BASIS), err));
+    while (lanczos.size < lanczos.largest && count_outside(&lanczos, 4) > lanczos.size / 8);
+    return make_stretch(&lanczos, &whitening->stretches[index], is_flat, err);
+}
+
+clmath_status curvature_fit(struct whitening *whitening, bool *is_flat, clmath_error *err) {
+    const struct parameters *parameters = whitening->posterior->transform.parameters;
+    whitening_drop_stretches(whitening);
+    *is_flat = false;
+    for (size_t i = 0; i < parameters->block_count; i++)
+        if (parameters->blocks[i].role != ROLE_LEVELS) /* those have a width of 1 by design */
+            CLMATH_TRY(fit_widths(whitening, &parameters->blocks[i], is_flat, err));
+
+    bool needs_another = true;
+    for (size_t index = 0; needs_another && index < WHITENING_STRETCHES; index++) {
+        needs_another = false;
+        CLMATH_TRY(fit_stretch(whitening, index, &needs_another, err));
+    }
+    *is_flat |= needs_another;
+    return CLMATH_OK;
+}

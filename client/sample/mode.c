@@ -1,0 +1,138 @@
+/* Rounds of measuring the curvature and climbing with L-BFGS in the coordinates that it whitens.
+ * The group terms' Jacobian makes the summit that of the marginal posterior of their sds, more or
+ * less, rather than the tip of the funnel. Nothing here depends on the seed. */
+#include "client/sample/mode.h"
+
+#include "client/sample/curvature.h"
+#include "client/sample/vector.h"
+#include "proto/cleanup.h"
+#include "proto/error.h"
+#include "proto/macros.h"
+
+#include <math.h>
+
+enum { MOST_ROUNDS = 20, MOST_STEPS = 60, MOST_HALVINGS = 60, MEMORY = 8 };
+
+/* The squared distance from the mode, in widths, that is near enough. */
+#define NEAR 0.05
+
+struct climb {
+    size_t dim;
+    double lp;
+    double *position, *gradient, *direction, *trial, *trial_gradient;
+    double *moves, *turns; /* the last steps, and by how much each lessened the gradient */
+    size_t pairs;          /* how many there have been */
+};
+
+static double *pair_of(const struct climb *climb, double *vectors, size_t age) {
+    return vectors + (climb->pairs - 1 - age) % MEMORY * climb->dim;
+}
+
+static void choose_direction(struct climb *climb) {
+    const size_t dim = climb->dim, remembered = MIN(climb->pairs, MEMORY);
+    double *direction = climb->direction, shares[MEMORY], overlaps[MEMORY];
+    vector_copy(direction, climb->gradient, dim);
+    for (size_t age = 0; age < remembered; age++) {
+        const double *move = pair_of(climb, climb->moves, age);
+        const double *turn = pair_of(climb, climb->turns, age);
+        overlaps[age] = vector_dot(move, turn, dim);
+        shares[age] = vector_dot(move, direction, dim) / overlaps[age];
+        vector_add(direction, -shares[age], turn, dim);
+    }
+    if (remembered > 0) {
+        const double *turn = pair_of(climb, climb->turns, 0);
+        vector_scale(direction, overlaps[0] / vector_dot(turn, turn, dim), direction, dim);
+    }
+    for (size_t age = remembered; age-- > 0;) {
+        const double back = vector_dot(pair_of(climb, climb->turns, age), direction, dim);
+        vector_add(direction, shares[age] - back / overlaps[age], pair_of(climb, climb->moves, age),
+                   dim);
+    }
+}
+
+static void move_to_trial(struct climb *climb, double lp) {
+    const size_t dim = climb->dim;
+    double *move = climb->direction, *turn = climb->gradient;
+    vector_add(turn, -1, climb->trial_gradient, dim);
+    if (vector_dot(move, turn, dim) > 0) {
+        climb->pairs++;
+        vector_copy(pair_of(climb, climb->moves, 0), move, dim);
+        vector_copy(pair_of(climb, climb->turns, 0), turn, dim);
+    }
+    vector_copy(climb->position, climb->trial, dim);
+    vector_copy(climb->gradient, climb->trial_gradient, dim);
+    climb->lp = lp;
+}
+
+/* Halves the step until it gains a fair part of what the slope promises. */
+static clmath_status take_step(struct climb *climb, struct whitening *whitening, bool *moved,
+                               clmath_error *err) {
+    const size_t dim = climb->dim;
+    choose_direction(climb);
+    *moved = false;
+    for (int halvings = 0; !*moved && halvings < MOST_HALVINGS; halvings++) {
+        double lp;
+        vector_copy(climb->trial, climb->position, dim);
+        vector_add(climb->trial, 1, climb->direction, dim);
+        CLMATH_TRY(whitening_evaluate(whitening, 1, climb->trial, &lp, climb->trial_gradient, err));
+        *moved = lp - climb->lp > 0.1 * vector_dot(climb->gradient, climb->direction, dim);
+        if (*moved)
+            move_to_trial(climb, lp);
+        else
+            vector_scale(climb->direction, 0.5, climb->direction, dim);
+    }
+    return CLMATH_OK;
+}
+
+static bool is_near(const struct climb *climb, double squared_distance) {
+    return vector_dot(climb->gradient, climb->gradient, climb->dim) < squared_distance;
+}
+
+/* *moved is false if the origin was near the mode already, or no step leads up from it. */
+static clmath_status move_origin(struct whitening *whitening, bool *moved, clmath_error *err) {
+    const size_t dim = whitening->dim;
+    CLMATH_CLEANUP(clmath_freep) double *room = vector_new((5 + 2 * MEMORY) * dim);
+    if (!room)
+        return clmath_fail(err, CLMATH_E_NO_MEMORY, "no memory to look for the mode");
+    struct climb climb = { .dim = dim,
+                           .position = room,
+                           .gradient = room + dim,
+                           .direction = room + 2 * dim,
+                           .trial = room + 3 * dim,
+                           .trial_gradient = room + 4 * dim,
+                           .moves = room + 5 * dim,
+                           .turns = room + (5 + MEMORY) * dim };
+    CLMATH_TRY(whitening_evaluate(whitening, 1, climb.position, &climb.lp, climb.gradient, err));
+    if (!isfinite(climb.lp))
+        return clmath_fail(err, CLMATH_E_DOMAIN,
+                           "the posterior is zero where the data suggest starting: "
+                           "check the offset, the weights and the priors");
+
+    *moved = false;
+    bool rising = !is_near(&climb, NEAR);
+    for (int steps = 0; rising && steps < MOST_STEPS && !is_near(&climb, NEAR / 100); steps++) {
+        CLMATH_TRY(take_step(&climb, whitening, &rising, err));
+        *moved |= rising;
+    }
+    whitening_to_point(whitening, climb.position, climb.trial);
+    vector_copy(whitening->origin, climb.trial, dim);
+    return CLMATH_OK;
+}
+
+clmath_status mode_find(struct whitening *whitening, clmath_error *err) {
+    bool is_flat, moved;
+    for (int round = 1;; round++) {
+        CLMATH_TRY(posterior_fit_levels(whitening->posterior, whitening->origin, err));
+        CLMATH_TRY(curvature_fit(whitening, &is_flat, err));
+        if (round == MOST_ROUNDS)
+            break;
+        CLMATH_TRY(move_origin(whitening, &moved, err));
+        if (!moved && !is_flat)
+            break;
+    }
+    if (is_flat)
+        return clmath_fail(err, CLMATH_E_DOMAIN,
+                           "the posterior is flat in some direction, as when columns are "
+                           "collinear or constant: drop one, or choose priors that are not flat");
+    return CLMATH_OK;
+}

@@ -1,0 +1,146 @@
+#include "client/sample/parameters.h"
+
+#include "client/sample/vector.h"
+#include "client/table/text.h"
+#include "proto/cleanup.h"
+#include "proto/error.h"
+
+#include <math.h>
+
+static enum role role_of(const char *name) {
+    if (strcmp(name, "alpha") == 0)
+        return ROLE_ALPHA;
+    if (strcmp(name, "beta") == 0)
+        return ROLE_BETA;
+    if (strcmp(name, "cuts") == 0)
+        return ROLE_CUTS;
+    return strncmp(name, "u.", 2) == 0 ? ROLE_LEVELS : ROLE_OWN;
+}
+
+static void add_block(struct parameters *parameters, const char *name, enum role role,
+                      size_t length, size_t classes) {
+    const size_t rows = length / classes, fixed = classes > 1 ? rows : 0;
+    struct block *block = &parameters->blocks[parameters->block_count++];
+    *block = (struct block){ .name = name,
+                             .role = role,
+                             .rows = rows,
+                             .count = length - fixed,
+                             .value = parameters->value_count + fixed,
+                             .coordinate = parameters->dim };
+    parameters->value_count += length;
+    parameters->dim += block->count;
+
+    const struct block **first[] = {
+        [ROLE_ALPHA] = &parameters->alpha,  [ROLE_BETA] = &parameters->beta,
+        [ROLE_LEVELS] = &parameters->terms, [ROLE_OWN] = &parameters->spread,
+        [ROLE_CUTS] = &parameters->cuts,    [ROLE_SD] = &parameters->sd,
+    };
+    if (!*first[role])
+        *first[role] = block;
+    parameters->term_count += role == ROLE_LEVELS;
+}
+
+static clmath_status read_blocks(struct parameters *parameters, const clmath_model *model,
+                                 clmath_error *err) {
+    const clmath_model_info *info = clmath_model_describe(model);
+    const clmath_block *beta = clmath_model_block(model, "beta");
+    const size_t classes = beta->rank == 2 ? (size_t)beta->shape[1] : 1;
+    if (beta->rank == 2 && classes < 2)
+        return clmath_fail(err, CLMATH_E_DATA, "the response has one class, so nothing to fit");
+
+    parameters->blocks = calloc(info->block_count + 1, sizeof *parameters->blocks);
+    if (!parameters->blocks)
+        return clmath_fail(err, CLMATH_E_NO_MEMORY, "no memory for the parameters");
+    for (const clmath_block *block = info->layout; block < info->layout + info->block_count;
+         block++) {
+        const enum role role = role_of(block->name);
+        add_block(parameters, block->name, role, (size_t)block->length,
+                  role == ROLE_OWN ? 1 : classes);
+    }
+    parameters->theta_length = parameters->value_count;
+    if (parameters->term_count)
+        add_block(parameters, "sd", ROLE_SD, parameters->term_count, 1);
+    if (parameters->dim == 0)
+        return clmath_fail(err, CLMATH_E_INVALID, "the model has no parameters to sample");
+    return CLMATH_OK;
+}
+
+/* The spread of some values or, if they are all equal, their size. */
+static double unit_of(double sd, double mean) {
+    return sd > 0 ? sd : mean != 0 ? fabs(mean) : 1;
+}
+
+/* A family's name ends in its link. */
+static void place_predictor(struct parameters *parameters, const char *family,
+                            const clmath_result *moments) {
+    const double y_mean = clmath_result_number(moments, "y_mean");
+    parameters->y_unit = unit_of(clmath_result_number(moments, "y_sd"), y_mean);
+    parameters->eta_centre = -clmath_result_number(moments, "offset_mean");
+    parameters->eta_unit = 1;
+    if (text_ends_with(family, "_id")) {
+        parameters->eta_centre += y_mean;
+        parameters->eta_unit = parameters->y_unit;
+    } else if (text_ends_with(family, "_log"))
+        parameters->eta_centre += log(y_mean > 0 ? y_mean : 1 / parameters->weight);
+}
+
+static void result_freep(clmath_result **result) {
+    clmath_result_free(*result);
+}
+
+static clmath_status read_scales(struct parameters *parameters, clmath_model *model,
+                                 clmath_error *err) {
+    CLMATH_CLEANUP(result_freep) clmath_result *moments = NULL;
+    CLMATH_TRY(clmath_glm_moments(model, &moments, err));
+    const size_t columns = parameters->beta->rows;
+    parameters->x_centre = vector_new(columns);
+    parameters->x_unit = vector_new(columns);
+    parameters->z_unit = vector_new(parameters->term_count);
+    if (!parameters->x_centre || !parameters->x_unit || !parameters->z_unit)
+        return clmath_fail(err, CLMATH_E_NO_MEMORY, "no memory for the columns' scales");
+
+    parameters->weight = fmax(clmath_result_number(moments, "weight"), 1);
+    place_predictor(parameters, clmath_model_describe(model)->family, moments);
+
+    /* Without an intercept, the columns have to account for the predictor's level too. */
+    const bool can_shift = parameters->alpha || parameters->cuts;
+    if (!can_shift)
+        parameters->eta_unit = hypot(parameters->eta_unit, parameters->eta_centre);
+    const double *mean = clmath_result_array(moments, "x_mean")->data;
+    const double *sd = clmath_result_array(moments, "x_sd")->data;
+    for (size_t k = 0; k < columns; k++) {
+        parameters->x_centre[k] = can_shift ? mean[k] : 0;
+        parameters->x_unit[k] = unit_of(can_shift ? sd[k] : hypot(sd[k], mean[k]), mean[k]);
+    }
+    const double *z_rms = clmath_result_array(moments, "z_rms")->data;
+    for (size_t term = 0; term < parameters->term_count; term++)
+        parameters->z_unit[term] = unit_of(z_rms[term], 0);
+    return CLMATH_OK;
+}
+
+clmath_status parameters_read(struct parameters *parameters, clmath_model *model,
+                              clmath_error *err) {
+    *parameters = (struct parameters){ 0 };
+    CLMATH_TRY(read_blocks(parameters, model, err));
+    return read_scales(parameters, model, err);
+}
+
+void parameters_clear(struct parameters *parameters) {
+    free(parameters->blocks);
+    free(parameters->x_centre);
+    free(parameters->x_unit);
+    free(parameters->z_unit);
+}
+
+double parameters_unit(const struct parameters *parameters, const struct block *block, size_t row) {
+    switch (block->role) {
+    case ROLE_BETA:
+        return parameters->eta_unit / parameters->x_unit[row];
+    case ROLE_SD:
+        return parameters->eta_unit / parameters->z_unit[row];
+    case ROLE_OWN:
+        return strcmp(block->name, "sigma") == 0 ? parameters->y_unit : 1;
+    default:
+        return parameters->eta_unit;
+    }
+}

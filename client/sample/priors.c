@@ -1,0 +1,215 @@
+#include "client/sample/priors.h"
+
+#include "client/table/text.h"
+#include "proto/cleanup.h"
+#include "proto/error.h"
+
+#include <ctype.h>
+#include <math.h>
+#include <string.h>
+
+/* A default allows effects of this many units. */
+#define WIDTH 2.5
+
+/* ---- Defaults -------------------------------------------------------------------------------- */
+
+/* Defaults are short numbers, so that one can read and repeat them. */
+static double to_digits(double value, int digits) {
+    char text[32];
+    snprintf(text, sizeof text, "%.*g", digits, value);
+    return strtod(text, NULL);
+}
+
+static struct density short_normal(double mean, double sd) {
+    const double step = pow(10, floor(log10(sd)) - 1);
+    const double short_mean = to_digits(round(mean / step) * step + 0.0, 15);
+    return (struct density){ DENSITY_NORMAL, { short_mean, to_digits(sd, 2) } };
+}
+
+/* The intercept is the predictor at x = 0, which may be many units away from the data. */
+static double distance_to_origin(const struct parameters *parameters) {
+    double distance = 1;
+    for (size_t k = 0; k < parameters->beta->rows; k++)
+        distance = hypot(distance, parameters->x_centre[k] / parameters->x_unit[k]);
+    return distance;
+}
+
+static struct density default_for(const struct parameters *parameters, const struct block *block,
+                                  size_t row) {
+    const double unit = parameters_unit(parameters, block, row);
+    const struct density scale = { DENSITY_EXPONENTIAL, { to_digits(1 / unit, 2) } };
+    switch (block->role) {
+    case ROLE_ALPHA:
+        return short_normal(parameters->eta_centre, WIDTH * unit * distance_to_origin(parameters));
+    case ROLE_CUTS:
+        return short_normal(-parameters->eta_centre, 2 * WIDTH * distance_to_origin(parameters));
+    case ROLE_BETA:
+        return short_normal(0, WIDTH * unit);
+    case ROLE_SD:
+        return scale;
+    case ROLE_OWN:
+        if (strcmp(block->name, "sigma") == 0)
+            return scale;
+        if (strcmp(block->name, "nu") == 0)
+            return (struct density){ DENSITY_GAMMA, { 2, 0.1 } };
+        return (struct density){ DENSITY_CAUCHY, { 0, 5 } }; /* a precision may be of any size */
+    case ROLE_LEVELS:
+        break;
+    }
+    return (struct density){ DENSITY_FLAT };
+}
+
+/* A row has one prior for all classes. */
+static void set_row(struct priors *priors, const struct block *block, size_t row,
+                    struct density density) {
+    for (size_t i = row; i < block->count; i += block->rows)
+        priors->densities[block->coordinate + i] = density;
+}
+
+/* ---- The user's choices ---------------------------------------------------------------------- */
+
+struct choice {
+    char block[32];
+    size_t row; /* from 1; 0 for all */
+    struct density density;
+};
+
+static clmath_status parse_choice(const char *text, struct choice *out, clmath_error *err) {
+    *out = (struct choice){ 0 };
+    int used = 0;
+    const bool named = sscanf(text, " %31[^.= ]%n", out->block, &used) == 1;
+    char *rest = (char *)text + used;
+    if (rest[0] == '.' && isdigit((unsigned char)rest[1]) && rest[1] != '0')
+        out->row = strtoul(rest + 1, &rest, 10);
+    rest += strspn(rest, " ");
+    if (!named || *rest != '=')
+        return clmath_fail(err, CLMATH_E_INVALID,
+                           "write it as in beta=normal(0,2.5) or beta.2=normal(0,1)");
+    return density_parse(rest + 1, &out->density, err);
+}
+
+static clmath_status blame(const char *choice, clmath_status status, clmath_error *err) {
+    if (status == CLMATH_OK)
+        return status;
+    return clmath_fail(err, status, "--prior '%s': %s", text_excerpt(choice).text, err->message);
+}
+
+clmath_status priors_check(const char *choice, clmath_error *err) {
+    struct choice parsed;
+    return blame(choice, parse_choice(choice, &parsed, err), err);
+}
+
+static bool has_prior(const struct block *block) {
+    return block->role != ROLE_LEVELS && block->count > 0;
+}
+
+static clmath_status find_block(const struct parameters *parameters, const char *name,
+                                const struct block **out, clmath_error *err) {
+    char known[128] = "";
+    for (size_t i = 0; i < parameters->block_count; i++) {
+        *out = &parameters->blocks[i];
+        if (!has_prior(*out))
+            continue;
+        if (strcmp((*out)->name, name) == 0)
+            return CLMATH_OK;
+        const size_t used = strlen(known);
+        snprintf(known + used, sizeof known - used, "%s%s", used ? ", " : "", (*out)->name);
+    }
+    if (strcmp(name, "u") == 0 && parameters->sd)
+        return clmath_fail(err, CLMATH_E_INVALID,
+                           "u is always normal around 0; choose the prior of its sd");
+    return clmath_fail(err, CLMATH_E_INVALID, "this model has no %s, but only %s",
+                       text_excerpt(name).text, known);
+}
+
+static clmath_status apply_choice(struct priors *priors, const char *text, clmath_error *err) {
+    struct choice choice;
+    const struct block *block;
+    CLMATH_TRY(parse_choice(text, &choice, err));
+    CLMATH_TRY(find_block(&priors->parameters, choice.block, &block, err));
+    if (choice.row && block->role == ROLE_ALPHA)
+        return clmath_fail(err, CLMATH_E_INVALID, "alpha has one prior, which takes no number");
+    if (choice.row > block->rows)
+        return clmath_fail(err, CLMATH_E_INVALID, "the last is %s.%zu", block->name, block->rows);
+    if (block->role == ROLE_CUTS && density_is_positive(&choice.density))
+        return clmath_fail(err, CLMATH_E_INVALID,
+                           "cut points may be negative: use normal, student_t, cauchy or flat");
+    for (size_t row = 0; row < block->rows; row++)
+        if (choice.row == 0 || choice.row == row + 1)
+            set_row(priors, block, row, choice.density);
+    return CLMATH_OK;
+}
+
+clmath_status priors_new(clmath_model *model, const char *const *choices, size_t count,
+                         struct priors **out, clmath_error *err) {
+    CLMATH_CLEANUP(priors_freep) struct priors *priors = calloc(1, sizeof *priors);
+    if (!priors)
+        return clmath_fail(err, CLMATH_E_NO_MEMORY, "no memory for the priors");
+    const struct parameters *parameters = &priors->parameters;
+    CLMATH_TRY(parameters_read(&priors->parameters, model, err));
+    priors->densities = calloc(parameters->dim, sizeof *priors->densities);
+    if (!priors->densities)
+        return clmath_fail(err, CLMATH_E_NO_MEMORY, "no memory for the priors");
+
+    for (size_t i = 0; i < parameters->block_count; i++) {
+        const struct block *block = &parameters->blocks[i];
+        for (size_t row = 0; has_prior(block) && row < block->rows; row++)
+            set_row(priors, block, row, default_for(parameters, block, row));
+    }
+    for (size_t i = 0; i < count; i++)
+        CLMATH_TRY(blame(choices[i], apply_choice(priors, choices[i], err), err));
+    *out = CLMATH_TAKE(priors);
+    return CLMATH_OK;
+}
+
+void priors_freep(struct priors **priors) {
+    if (!*priors)
+        return;
+    parameters_clear(&(*priors)->parameters);
+    free((*priors)->densities);
+    free(*priors);
+}
+
+/* ---- Printing -------------------------------------------------------------------------------- */
+
+static const char *label_of(const struct labels *labels, const struct block *block, size_t row) {
+    if (block->role == ROLE_BETA && row < labels->columns.count)
+        return labels->columns.items[row];
+    if (block->role == ROLE_SD && row < labels->term_count)
+        return labels->terms[row].group;
+    return NULL;
+}
+
+static void print_block(const struct block *block, const struct density *densities,
+                        const struct labels *labels, const char *prefix, size_t most_lines,
+                        FILE *stream) {
+    size_t alike = 1;
+    while (alike < block->rows && density_equal(&densities[alike], &densities[0]))
+        alike++;
+    if (alike == block->rows) {
+        fprintf(stream, "%s%s=", prefix, block->name);
+        density_print(&densities[0], stream);
+        fputc('\n', stream);
+        return;
+    }
+    for (size_t row = 0; row < block->rows && row < most_lines; row++) {
+        const char *label = label_of(labels, block, row);
+        fprintf(stream, "%s%s.%zu=", prefix, block->name, row + 1);
+        density_print(&densities[row], stream);
+        if (label)
+            fprintf(stream, "  for %s", text_excerpt(label).text);
+        fputc('\n', stream);
+    }
+    if (block->rows > most_lines)
+        fprintf(stream, "%sand %zu more for %s\n", prefix, block->rows - most_lines, block->name);
+}
+
+void priors_print(const struct priors *priors, const struct labels *labels, const char *prefix,
+                  size_t most_lines, FILE *stream) {
+    for (size_t i = 0; i < priors->parameters.block_count; i++) {
+        const struct block *block = &priors->parameters.blocks[i];
+        if (has_prior(block))
+            print_block(block, priors->densities + block->coordinate, labels, prefix, most_lines,
+                        stream);
+    }
+}

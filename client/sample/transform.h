@@ -1,0 +1,36 @@
+/* From coordinates, which may be any real numbers, to the model's values; and the priors.
+ *
+ *   positive values  their logarithms
+ *   alpha            the predictor at the columns' centres, so that a column far from 0 does no
+ * harm cuts             the first, measured from those centres too, and the logarithms of the gaps
+ *   u                see levels.h */
+#pragma once
+
+#include "client/sample/levels.h"
+#include "client/sample/priors.h"
+
+struct transform {
+    const struct parameters *parameters;
+    const struct density *densities;
+    struct levels *terms; /* non-centred at first */
+};
+
+/* Clear it even after a failure. */
+clmath_status transform_init(struct transform *transform, const struct priors *priors,
+                             clmath_error *err);
+void transform_clear(struct transform *transform);
+
+/* A point that the data's moments suggest, and a guess at the posterior's width in each
+ * coordinate. */
+void transform_guess(const struct transform *transform, double *point, double *widths);
+
+/* Values that are fixed are not written. */
+void transform_to_values(const struct transform *transform, const double *point, double *values);
+
+/* The log of the prior and the Jacobian. `d_values` comes with the likelihood's gradient, and is
+ * spoilt. `gradient` gets that of all three. */
+double transform_pull_back(const struct transform *transform, const double *point,
+                           const double *values, double *d_values, double *gradient);
+
+struct levels_scales transform_term_scales(const struct transform *transform, size_t term,
+                                           const double *point);

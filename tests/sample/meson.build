@@ -1,0 +1,1 @@
+test('sampler', executable('test-sampler', 'test_sampler.c', dependencies: [sampler, check]))
