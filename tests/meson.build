@@ -1,4 +1,5 @@
 subdir('bench')
+subdir('report')
 subdir('support')
 
 check = dependency('check', required: get_option('tests'))

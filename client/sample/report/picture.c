@@ -1,0 +1,258 @@
+#include "client/sample/report/picture.h"
+
+#include "client/sample/report/folder.h"
+#include "client/sample/report/wording.h"
+#include "proto/cleanup.h"
+#include "proto/error.h"
+#include "proto/macros.h"
+
+#include <math.h>
+
+enum { MOST_ROWS = 60, MOST_SUSPECTS = 10, MOST_POINTS = 300, BINS = 48 };
+enum { TITLE_CELLS = 100, LABEL_CELLS = 30 };
+
+/* In pixels. Within a row, y runs down from its top. */
+enum {
+    WIDTH = 1120,
+    MARGIN = 20,
+    TOP = 100,
+    ROW_HEIGHT = 60,
+    FOOT = 36,
+    INTERVAL_LEFT = 270,
+    INTERVAL_WIDTH = 360,
+    INTERVAL_Y = 37,
+    HISTOGRAM_HEIGHT = 30,
+    TRACE_LEFT = 660,
+    TRACE_TOP = 6,
+    TRACE_HEIGHT = 46,
+    RHAT_RIGHT = 1035,
+    ESS_RIGHT = WIDTH - MARGIN,
+};
+
+/* Okabe and Ito's palette, which suits colour-blind readers. Red is kept for trouble. */
+static const char *const chain_colours[] = { "#0072b2", "#e69f00", "#009e73",
+                                             "#cc79a7", "#56b4e9", "#555555" };
+
+static const char style[] =
+    "text{font-family:sans-serif;font-size:12px;fill:#222}"
+    ".title{font-family:monospace;font-size:16px;font-weight:bold}"
+    ".label{font-family:monospace;font-size:13px}"
+    ".note{font-size:11px;fill:#666}.value{font-size:10px}.bad{fill:#c00;font-weight:bold}"
+    ".rule{stroke:#ddd}.zero{stroke:#888;stroke-dasharray:2 2}.histogram{fill:#c9dcec}"
+    ".interval{stroke:#174a74}.median{fill:#fff;stroke:#174a74;stroke-width:1.5}"
+    ".trace{fill:none;stroke-width:.6;stroke-opacity:.75;stroke-linejoin:round}"
+    ".divergence{stroke:#c00}";
+
+/* `text` has to be printable, since XML cannot hold control characters at all. */
+static void draw_text(FILE *svg, double x, double y, const char *class, const char *anchor,
+                      const char *text) {
+    fprintf(svg, "<text x='%.0f' y='%.0f' class='%s' text-anchor='%s'>", x, y, class, anchor);
+    for (; *text; text++)
+        if (*text == '<' || *text == '>' || *text == '&')
+            fputs(*text == '<' ? "&lt;" : *text == '>' ? "&gt;" : "&amp;", svg);
+        else
+            fputc(*text, svg);
+    fputs("</text>\n", svg);
+}
+
+struct scale {
+    double low, high;
+};
+
+/* From 0 at the low end to 1 at the high end. */
+static double position(struct scale scale, double value) {
+    return scale.high > scale.low ? (value - scale.low) / (scale.high - scale.low) : 0.5;
+}
+
+/* The middle half of the panel holds the interval, and zero too if that is near. */
+static struct scale interval_scale(const struct estimates *it) {
+    struct scale inner = { fmin(it->q5, 0), fmax(it->q95, 0) };
+    if (inner.high - inner.low > 2 * (it->q95 - it->q5))
+        inner = (struct scale){ it->q5, it->q95 };
+    const double margin = (inner.high - inner.low) / 2;
+    return (struct scale){ inner.low - margin, inner.high + margin };
+}
+
+static double interval_x(struct scale scale, double value) {
+    return INTERVAL_LEFT + INTERVAL_WIDTH * position(scale, value);
+}
+
+static void draw_histogram(FILE *svg, struct scale scale, const double *values, size_t count) {
+    size_t bins[BINS] = { 0 }, fullest = 1;
+    for (size_t i = 0; i < count; i++) {
+        const double bin = BINS * position(scale, values[i]);
+        if (bin >= 0 && bin < BINS && ++bins[(int)bin] > fullest)
+            fullest++;
+    }
+    fprintf(svg, "<path class='histogram' d='M%d %d", INTERVAL_LEFT, INTERVAL_Y);
+    for (int i = 0; i < BINS; i++)
+        fprintf(svg, "V%.1fh%g", INTERVAL_Y - HISTOGRAM_HEIGHT * (double)bins[i] / (double)fullest,
+                (double)INTERVAL_WIDTH / BINS);
+    fprintf(svg, "V%dz'/>\n", INTERVAL_Y);
+}
+
+static void draw_bar(FILE *svg, double left, double right, double thickness) {
+    fprintf(svg, "<path class='interval' stroke-width='%g' d='M%.1f %dH%.1f'/>\n", thickness, left,
+            INTERVAL_Y, right);
+}
+
+static void draw_interval(FILE *svg, const struct estimates *it, struct scale scale) {
+    const double left = interval_x(scale, it->q5), right = interval_x(scale, it->q95);
+    if (scale.low < 0 && scale.high > 0)
+        fprintf(svg, "<path class='zero' d='M%.1f 4V%d'/>\n", interval_x(scale, 0), INTERVAL_Y + 5);
+    draw_bar(svg, left, right, 1.5);
+    draw_bar(svg, interval_x(scale, it->q25), interval_x(scale, it->q75), 5);
+    fprintf(svg, "<circle class='median' cx='%.1f' cy='%d' r='3.5'/>\n",
+            interval_x(scale, it->median), INTERVAL_Y);
+    draw_text(svg, left, INTERVAL_Y + 16, "value", "end", wording_value(it->q5, it).text);
+    draw_text(svg, right, INTERVAL_Y + 16, "value", "start", wording_value(it->q95, it).text);
+}
+
+/* Long chains are thinned to a draw for each pixel. */
+static void draw_traces(FILE *svg, struct extent extent, struct scale scale, const double *values) {
+    const int64_t points = MIN(extent.length, MOST_POINTS), gaps = MAX(points - 1, 1);
+    for (int chain = 0; chain < MIN(extent.chains, (int)COUNT_OF(chain_colours)); chain++) {
+        fprintf(svg, "<polyline class='trace' stroke='%s' points='", chain_colours[chain]);
+        for (int64_t i = 0; i < points; i++) {
+            const double value =
+                values[(size_t)chain * extent.length + i * (extent.length - 1) / gaps];
+            fprintf(svg, "%d,%.1f ", (int)(TRACE_LEFT + i * (MOST_POINTS - 1) / gaps),
+                    TRACE_TOP + TRACE_HEIGHT * (1 - position(scale, value)));
+        }
+        fputs("'/>\n", svg);
+    }
+}
+
+static void draw_row(FILE *svg, const struct summary *summary, const struct summary_row *row) {
+    const struct parameter *parameter = row->parameter;
+    const struct estimates *it = &row->estimates;
+    const struct extent extent = summary->extent;
+    const double *values = summary_values(summary, row);
+    const double ess = fmin(it->ess_bulk, it->ess_tail);
+    fprintf(svg, "<path class='rule' d='M%d 0H%d'/>\n", MARGIN, WIDTH - MARGIN);
+    draw_text(
+        svg, MARGIN, 27, "label", "start",
+        wording_label(*parameter->label ? parameter->label : parameter->name, LABEL_CELLS).text);
+    if (*parameter->label)
+        draw_text(svg, MARGIN, 43, "note", "start", parameter->name);
+    draw_histogram(svg, interval_scale(it), values, (size_t)extent.chains * extent.length);
+    draw_interval(svg, it, interval_scale(it));
+    draw_traces(svg, extent, (struct scale){ it->least, it->most }, values);
+    draw_text(svg, RHAT_RIGHT, 34, it->rhat > summary_rhat_limit(summary) ? "bad" : "good", "end",
+              wording_rhat(it->rhat).text);
+    draw_text(svg, ESS_RIGHT, 34, ess < summary_ess_limit(summary) ? "bad" : "good", "end",
+              wording_ess(ess).text);
+}
+
+/* Ticks above the traces. */
+static void draw_divergences(FILE *svg, const struct summary *summary) {
+    const struct draws *draws = summary->draws;
+    const int length = summary->extent.length;
+    bool marked[MOST_POINTS] = { false };
+    for (int chain = 0; chain < draws->chains; chain++)
+        for (int64_t i = 0; i < MIN(length, draws->lengths[chain]); i++)
+            marked[i * (MOST_POINTS - 1) / MAX(length - 1, 1)] |=
+                draws_of(draws, chain)[i].divergent;
+    for (int x = 0; x < MOST_POINTS; x++)
+        if (marked[x])
+            fprintf(svg, "<path class='divergence' d='M%d %dv6'/>\n", TRACE_LEFT + x, TOP - 6);
+}
+
+static void draw_heading(FILE *svg, const struct report_options *run, struct extent extent) {
+    const char *formula = run->labels->formula;
+    char subtitle[160];
+    snprintf(subtitle, sizeof subtitle, "%s; %d chain%s of %d draw%s; a scale for each row",
+             text_excerpt(run->model->family).text, extent.chains, wording_plural(extent.chains),
+             extent.length, wording_plural(extent.length));
+    draw_text(svg, MARGIN, 32, "title", "start",
+              wording_label(formula ? formula : "Posterior", TITLE_CELLS).text);
+    draw_text(svg, MARGIN, 52, "note", "start", subtitle);
+    draw_text(svg, INTERVAL_LEFT + INTERVAL_WIDTH / 2.0, TOP - 12, "note", "middle",
+              "Median, 50% and 90% intervals; zero is dashed");
+    draw_text(svg, TRACE_LEFT + MOST_POINTS / 2.0, TOP - 12, "note", "middle",
+              "Traces; red ticks are divergences");
+    draw_text(svg, RHAT_RIGHT, TOP - 12, "note", "end", "R-hat");
+    draw_text(svg, ESS_RIGHT, TOP - 12, "note", "end", "Least ESS");
+}
+
+struct choice {
+    size_t rows[MOST_ROWS];
+    size_t count;
+};
+
+static bool is_chosen(const struct choice *choice, size_t row) {
+    for (size_t i = 0; i < choice->count; i++)
+        if (choice->rows[i] == row)
+            return true;
+    return false;
+}
+
+static void choose_suspects(const struct summary *summary, struct choice *choice) {
+    while (choice->count < MOST_SUSPECTS) {
+        double highest = summary_rhat_limit(summary);
+        size_t worst = summary->count;
+        for (size_t i = 0; i < summary->count; i++)
+            if (summary->rows[i].estimates.rhat > highest && !is_chosen(choice, i)) {
+                highest = summary->rows[i].estimates.rhat;
+                worst = i;
+            }
+        if (worst == summary->count)
+            return;
+        choice->rows[choice->count++] = worst;
+    }
+}
+
+/* First the worst R-hats, then what there are few of, then beta, and last the levels. */
+static struct choice choose_rows(const struct summary *summary) {
+    struct choice choice = { .count = 0 };
+    choose_suspects(summary, &choice);
+    for (int turn = 0; turn < 3; turn++)
+        for (size_t i = 0; i < summary->count && choice.count < MOST_ROWS; i++) {
+            const struct parameter *parameter = summary->rows[i].parameter;
+            if ((parameter->term ? 2 : parameter->is_beta) == turn && !is_chosen(&choice, i))
+                choice.rows[choice.count++] = i;
+        }
+    return choice;
+}
+
+static void draw_foot(FILE *svg, const struct summary *summary, size_t shown, int y) {
+    const int traced = MIN(summary->extent.chains, (int)COUNT_OF(chain_colours));
+    char note[80];
+    snprintf(note, sizeof note, "%zu of %zu parameters are shown", shown, summary->count);
+    if (shown < summary->count)
+        draw_text(svg, MARGIN, y, "note", "start", note);
+    snprintf(note, sizeof note, "%d of %d chains are traced", traced, summary->extent.chains);
+    if (traced < summary->extent.chains)
+        draw_text(svg, TRACE_LEFT, y, "note", "start", note);
+}
+
+static void draw(FILE *svg, const struct report_options *run, const struct summary *summary) {
+    const struct choice choice = choose_rows(summary);
+    const int height = TOP + ROW_HEIGHT * (int)choice.count + FOOT;
+    fprintf(svg,
+            "<?xml version='1.0' encoding='UTF-8'?>\n"
+            "<svg xmlns='http://www.w3.org/2000/svg' width='%d' height='%d' viewBox='0 0 %d %d'>\n"
+            "<style>%s</style>\n<rect width='100%%' height='100%%' fill='#fff'/>\n",
+            WIDTH, height, WIDTH, height, style);
+    draw_heading(svg, run, summary->extent);
+    draw_divergences(svg, summary);
+    int y = TOP;
+    for (size_t i = 0; i < summary->count; i++) {
+        if (!is_chosen(&choice, i))
+            continue;
+        fprintf(svg, "<g transform='translate(0 %d)'>\n", y);
+        draw_row(svg, summary, &summary->rows[i]);
+        fputs("</g>\n", svg);
+        y += ROW_HEIGHT;
+    }
+    draw_foot(svg, summary, choice.count, y + FOOT / 2);
+    fputs("</svg>\n", svg);
+}
+
+clmath_status picture_write(const struct report_options *run, const struct summary *summary,
+                            clmath_error *err) {
+    CLMATH_CLEANUP(new_file_discard) struct new_file file = { 0 };
+    CLMATH_TRY(new_file_open(&file, run->folder, PICTURE_FILE, err));
+    draw(file.stream, run, summary);
+    return new_file_keep(&file, err);
+}

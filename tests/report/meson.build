@@ -1,0 +1,1 @@
+executable('report-driver', 'driver.c', dependencies: report)
