@@ -19,7 +19,13 @@ struct design {
 
     const char *name; /* for the model; may be NULL */
     bool replace;
+
+    struct input_observer upload_observer; /* told how many rows have been sent; optional */
 };
+
+/* Finds the faults that show without the file or a daemon, such as the formula's syntax. They are
+ * wrong usage. design_bind checks the same. */
+clmath_status design_check(const struct design *design, clmath_error *err);
 
 /* What it uploads has no name afterwards, and is freed with the model. After a failure nothing is
  * left on the daemon. Clear `labels` even then. */

@@ -10,6 +10,15 @@ struct names {
     size_t count;
 };
 
+/* Makes room for `count` names, which are NULL until they are set. */
+clmath_status names_allocate(struct names *names, size_t count, clmath_error *err);
+clmath_status names_copy(const struct names *names, struct names *out, clmath_error *err);
+void names_clear(struct names *names);
+
+/* Prints a name into memory of its own, which the caller frees. */
+__attribute__((format(printf, 3, 4))) clmath_status name_print(char **out, clmath_error *err,
+                                                               const char *format, ...);
+
 struct term_labels {
     char *group;
     char *slope; /* NULL for a varying intercept */

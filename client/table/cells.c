@@ -14,26 +14,28 @@ static char usual_mark(const struct sheet *sheet) {
     return sheet->layout.separator == ';' ? ',' : '.';
 }
 
-static const char *advice_on_text(const struct sheet *sheet, const char *cell) {
+static const char *advice_on_text(const struct cells *cells, const char *cell) {
+    const struct sheet *sheet = cells->sheet;
     const bool only_digits = cell[strspn(cell, "0123456789+-.,'eE \u00a0\u202f")] == '\0';
     if (only_digits && sheet->width == 1 && strchr(cell, ' '))
         return "; if single spaces separate the cells, give --separator ' '";
     if (only_digits && strlen(cell) > 4 && !strpbrk(cell + 1, "+-eE"))
         return "; write numbers without separators of thousands";
-    if (sheet->rows_read == 1 && !(sheet->names && strpbrk(cell, "0123456789")))
+    if (cells->has_columns_option && sheet->rows_read == 1 &&
+        !(sheet->names && strpbrk(cell, "0123456789")))
         return "; leave out text with --columns, or if this is the header, give --header LINE";
     return "";
 }
 
-static clmath_status refuse(const struct sheet *sheet, const struct record *row, size_t column,
+static clmath_status refuse(const struct cells *cells, const struct record *row, size_t column,
                             enum number_kind kind, clmath_error *err) {
-    const struct sheet_place place = sheet_place(sheet, row, column);
+    const struct sheet_place place = sheet_place(cells->sheet, row, column);
     const char *cell = record_cell(row, column);
     if (kind == NUMBER_EMPTY)
         return clmath_fail(err, CLMATH_E_DATA, "%s: the cell is empty", place.text);
     return clmath_fail(err, CLMATH_E_DATA, "%s: '%s' %s%s", place.text, text_excerpt(cell).text,
                        number_complaint(kind),
-                       kind == NUMBER_TEXT ? advice_on_text(sheet, cell) : "");
+                       kind == NUMBER_TEXT ? advice_on_text(cells, cell) : "");
 }
 
 static clmath_status refuse_mark(const struct cells *cells, const struct record *row, size_t column,
@@ -63,7 +65,7 @@ clmath_status cells_number(struct cells *cells, const struct record *row, size_t
     const enum number_kind kind =
         number_parse(record_cell(row, column), record_cell_length(row, column), &number);
     if (kind != NUMBER_OK)
-        return refuse(cells->sheet, row, column, kind, err);
+        return refuse(cells, row, column, kind, err);
     *out = number.value;
     if (!number.mark)
         return CLMATH_OK;
@@ -73,6 +75,10 @@ clmath_status cells_number(struct cells *cells, const struct record *row, size_t
         return refuse_mark(cells, row, column, number.mark, err);
     cells->in_doubt &= number.may_be_grouped;
     return CLMATH_OK;
+}
+
+char cells_mark(const struct cells *cells) {
+    return cells->mark ? cells->mark : usual_mark(cells->sheet);
 }
 
 clmath_status cells_finish(const struct cells *cells, clmath_error *err) {

@@ -4,13 +4,6 @@
 #include "client/table/spool.h"
 #include "proto/cleanup.h"
 #include "proto/error.h"
-#include "proto/macros.h"
-
-#include <inttypes.h>
-#include <math.h>
-
-/* How far a total that is shown with few digits may lie from the true sum. */
-#define TOTAL_ROUNDING 0.01
 
 static const char *first_name(const struct table_options *options) {
     size_t index;
@@ -32,27 +25,12 @@ static clmath_status pick_columns(const struct sheet *sheet, const struct table_
     return CLMATH_OK;
 }
 
-/* A spreadsheet's row of totals would pass for data when the column with its label is not used. */
-static clmath_status check_not_total(const struct sheet *sheet, const struct record *row,
-                                     double value, double sum_above, clmath_error *err) {
-    static const char *const labels[] = { "total", "totals", "grand total", "sum" };
-    if (sheet->rows_read < 3 || fabs(value - sum_above) > TOTAL_ROUNDING * fabs(sum_above))
-        return CLMATH_OK;
-    for (size_t i = 0; i < COUNT_OF(labels); i++)
-        if (text_equal_in_any_case(record_cell(row, 0), labels[i]))
-            return clmath_fail(err, CLMATH_E_DATA,
-                               "%s: '%s' adds up the rows above it; delete this row, or if it is "
-                               "data, change its label",
-                               sheet_place(sheet, row, 0).text, record_cell(row, 0));
-    return CLMATH_OK;
-}
-
 static clmath_status spool_rows(struct sheet *sheet, const struct columns *picks, char mark,
                                 struct spool *spool, clmath_error *err) {
     CLMATH_CLEANUP(clmath_freep) double *values = calloc(picks->count, sizeof *values);
     if (!values)
         return clmath_fail(err, CLMATH_E_NO_MEMORY, "no memory for a row");
-    struct cells cells = { .sheet = sheet, .mark = mark };
+    struct cells cells = { .sheet = sheet, .mark = mark, .has_columns_option = true };
     double sum = 0; /* of the first column */
     for (;;) {
         const struct record *row;
@@ -61,7 +39,7 @@ static clmath_status spool_rows(struct sheet *sheet, const struct columns *picks
             return cells_finish(&cells, err);
         for (size_t i = 0; i < picks->count; i++)
             CLMATH_TRY(cells_number(&cells, row, picks->indices[i], &values[i], err));
-        CLMATH_TRY(check_not_total(sheet, row, values[0], sum, err));
+        CLMATH_TRY(sheet_check_not_total(sheet, row, values[0], sum, err));
         sum += values[0];
         CLMATH_TRY(spool_write(spool, values, picks->count * sizeof *values, err));
     }
@@ -79,9 +57,7 @@ clmath_status read_csv(struct input *input, const struct table_options *options,
     CLMATH_TRY(pick_columns(&sheet, options, &picks, err));
     CLMATH_TRY(spool_open(&spool, err));
     CLMATH_TRY(spool_rows(&sheet, &picks, options->decimal_mark, &spool, err));
-    if (sheet.rows_read == 0)
-        return clmath_fail(err, CLMATH_E_DATA, "no rows follow the header on line %" PRId64,
-                           sheet.layout.header_line);
+    CLMATH_TRY(sheet_check_has_rows(&sheet, err));
 
     grid->element = element_find("f8");
     grid->array = (clmath_array){ .rank = 2,

@@ -6,7 +6,11 @@
 #include "proto/macros.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <string.h>
+
+/* How far a total that is shown with few digits may lie from the true sum. */
+#define TOTAL_ROUNDING 0.01
 
 /* The pointers and the text share one allocation. */
 static clmath_status keep_names(struct sheet *sheet, const struct record *header,
@@ -118,6 +122,27 @@ clmath_status sheet_next(struct sheet *sheet, const struct record **row, clmath_
     return check_width(sheet, *row, err);
 }
 
+clmath_status sheet_check_not_total(const struct sheet *sheet, const struct record *row,
+                                    double value, double sum_above, clmath_error *err) {
+    static const char *const labels[] = { "total", "totals", "grand total", "sum" };
+    if (sheet->rows_read < 3 || fabs(value - sum_above) > TOTAL_ROUNDING * fabs(sum_above))
+        return CLMATH_OK;
+    for (size_t i = 0; i < COUNT_OF(labels); i++)
+        if (text_equal_in_any_case(record_cell(row, 0), labels[i]))
+            return clmath_fail(err, CLMATH_E_DATA,
+                               "%s: '%s' adds up the rows above it; delete this row, or if it is "
+                               "data, change its label",
+                               sheet_place(sheet, row, 0).text, record_cell(row, 0));
+    return CLMATH_OK;
+}
+
+clmath_status sheet_check_has_rows(const struct sheet *sheet, clmath_error *err) {
+    if (sheet->rows_read > 0)
+        return CLMATH_OK;
+    return clmath_fail(err, CLMATH_E_DATA, "no rows follow the header on line %" PRId64,
+                       sheet->layout.header_line);
+}
+
 static bool equal_exactly(const char *a, const char *b) {
     return strcmp(a, b) == 0;
 }
@@ -164,11 +189,14 @@ clmath_status sheet_find(const struct sheet *sheet, const char *name, size_t *co
     return CLMATH_OK;
 }
 
-struct sheet_place sheet_place(const struct sheet *sheet, const struct record *row, size_t column) {
-    const char *name = sheet->names ? sheet->names[column] : "";
+struct sheet_place sheet_place_at(int64_t line, size_t column, const char *name) {
     struct sheet_place out;
-    snprintf(out.text, sizeof out.text, "line %" PRId64 ", column %zu%s%s%s",
-             record_cell_line(row, column), column + 1, *name ? " (" : "", text_excerpt(name).text,
-             *name ? ")" : "");
+    snprintf(out.text, sizeof out.text, "line %" PRId64 ", column %zu%s%s%s", line, column + 1,
+             *name ? " (" : "", text_excerpt(name).text, *name ? ")" : "");
     return out;
+}
+
+struct sheet_place sheet_place(const struct sheet *sheet, const struct record *row, size_t column) {
+    return sheet_place_at(record_cell_line(row, column), column,
+                          sheet->names ? sheet->names[column] : "");
 }

@@ -27,6 +27,13 @@ void sheet_clear(struct sheet *sheet);
 /* *row has at least `width` cells. It is NULL after the last. */
 clmath_status sheet_next(struct sheet *sheet, const struct record **row, clmath_error *err);
 
+/* A spreadsheet's row of totals would pass for data. `value` and `sum_above` are of one column. */
+clmath_status sheet_check_not_total(const struct sheet *sheet, const struct record *row,
+                                    double value, double sum_above, clmath_error *err);
+
+/* Call it after the last row. */
+clmath_status sheet_check_has_rows(const struct sheet *sheet, clmath_error *err);
+
 /* Finds a column by its name, in another letter case if need be. Without a header, `name` is a
  * number that counts from 1. */
 clmath_status sheet_find(const struct sheet *sheet, const char *name, size_t *column,
@@ -37,3 +44,6 @@ struct sheet_place {
     char text[64 + sizeof(struct text_excerpt)];
 };
 struct sheet_place sheet_place(const struct sheet *sheet, const struct record *row, size_t column);
+
+/* The same for a row that has passed. `name` is empty for a column without one. */
+struct sheet_place sheet_place_at(int64_t line, size_t column, const char *name);

@@ -62,14 +62,32 @@ static clmath_status pick_by_number(const struct table_options *options, enum fo
     return CLMATH_OK;
 }
 
+static clmath_status open_input(const char *path, const struct table_options *options,
+                                struct input *input, clmath_error *err) {
+    CLMATH_TRY(input_open(input, path, options->observer, err));
+    if (input_available(input) == 0)
+        return clmath_fail(err, CLMATH_E_DATA, "it is empty");
+    if (input_starts_with(input, BYTE_ORDER_MARK))
+        input_consume(input, strlen(BYTE_ORDER_MARK));
+    return CLMATH_OK;
+}
+
+clmath_status table_open_csv(const char *path, const struct table_options *options,
+                             struct input *input, clmath_error *err) {
+    CLMATH_TRY(open_input(path, options, input, err));
+    const enum format format = format_of(path, input);
+    if (format != FORMAT_CSV)
+        return clmath_fail(err, CLMATH_E_INVALID,
+                           "a formula needs CSV, and this is a %s file; upload its arrays with "
+                           "clmath-ctl, and give --x and --y",
+                           format_names[format]);
+    return CLMATH_OK;
+}
+
 static clmath_status read_file(const char *path, const struct table_options *options,
                                struct grid *grid, clmath_error *err) {
     CLMATH_CLEANUP(input_close) struct input input = { .fd = -1 };
-    CLMATH_TRY(input_open(&input, path, options->observer, err));
-    if (input_available(&input) == 0)
-        return clmath_fail(err, CLMATH_E_DATA, "it is empty");
-    if (input_starts_with(&input, BYTE_ORDER_MARK))
-        input_consume(&input, strlen(BYTE_ORDER_MARK));
+    CLMATH_TRY(open_input(path, options, &input, err));
 
     const enum format format = format_of(path, &input);
     CLMATH_TRY(check_options(options, format, err));
@@ -92,11 +110,15 @@ static struct text_line name_of(const char *path) {
     return text_line(name);
 }
 
-static clmath_status name_the_file(const struct table *table, clmath_status status,
-                                   clmath_error *err) {
+static clmath_status prefix(const struct text_line *name, clmath_status status, clmath_error *err) {
     if (status != CLMATH_OK && err)
-        clmath_describe(err, status, "%s: %s", table->name.text, err->message);
+        clmath_describe(err, status, "%s: %s", name->text, err->message);
     return status;
+}
+
+clmath_status table_name_the_file(const char *path, clmath_status status, clmath_error *err) {
+    const struct text_line name = name_of(path);
+    return prefix(&name, status, err);
 }
 
 clmath_status table_open(const char *path, const struct table_options *options, struct table **out,
@@ -105,8 +127,8 @@ clmath_status table_open(const char *path, const struct table_options *options, 
     if (!table)
         return clmath_fail(err, CLMATH_E_NO_MEMORY, "no memory to read a file");
     *table = (struct table){ .grid = { .fd = -1 }, .name = name_of(path) };
-    CLMATH_TRY(name_the_file(table, read_file(path, options, &table->grid, err), err));
-    CLMATH_TRY(name_the_file(table, grid_start(&table->grid, &table->shape, err), err));
+    CLMATH_TRY(prefix(&table->name, read_file(path, options, &table->grid, err), err));
+    CLMATH_TRY(prefix(&table->name, grid_start(&table->grid, &table->shape, err), err));
     *out = CLMATH_TAKE(table);
     return CLMATH_OK;
 }
@@ -126,5 +148,5 @@ bool table_has_more(const struct table *table) {
 }
 
 clmath_status table_next(struct table *table, clmath_array *block, clmath_error *err) {
-    return name_the_file(table, grid_next(&table->grid, block, err), err);
+    return prefix(&table->name, grid_next(&table->grid, block, err), err);
 }

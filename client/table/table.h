@@ -31,3 +31,11 @@ bool table_has_more(const struct table *table);
 
 /* The next rows, which last until the next call. A .npy file's values are checked only here. */
 clmath_status table_next(struct table *table, clmath_array *block, clmath_error *err);
+
+/* For those who read a file's cells themselves, with a sheet. Close the input even after a failure.
+ */
+clmath_status table_open_csv(const char *path, const struct table_options *options,
+                             struct input *input, clmath_error *err);
+
+/* Starts the message of a failure with the file's name. Yields `status`. */
+clmath_status table_name_the_file(const char *path, clmath_status status, clmath_error *err);

@@ -60,6 +60,10 @@ int text_width(const char *text) {
     return width;
 }
 
+bool text_is_utf8(const char *text) {
+    return mbstowcs(NULL, text, 0) != (size_t)-1;
+}
+
 bool text_equal_in_any_case(const char *a, const char *b) {
     while (*a && *b) {
         const struct character x = first_character(a), y = first_character(b);

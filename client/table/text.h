@@ -20,6 +20,8 @@ struct text_line text_line(const char *text);
 /* How many cells of a terminal printable text fills. */
 int text_width(const char *text);
 
+bool text_is_utf8(const char *text);
+
 bool text_equal_in_any_case(const char *a, const char *b);
 
 /* Whether the path ends in `ending`, in any letter case. */

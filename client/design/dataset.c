@@ -1,0 +1,151 @@
+#include "client/design/dataset.h"
+
+#include "client/design/memory.h"
+#include "client/design/response.h"
+#include "client/design/staging.h"
+#include "proto/cleanup.h"
+#include "proto/wire.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+static clmath_status read_file(struct dataset *dataset, const struct formula *formula,
+                               clmath_error *err) {
+    const struct design *design = dataset->design;
+    const char *response = formula->mentions->name;
+    const struct layout_hints hints = {
+        .separator = design->table.separator,
+        .header_line = design->table.header_line,
+        .name = columns_parse_number(response, &(size_t){ 0 }) ? NULL : response,
+    };
+    CLMATH_CLEANUP(input_close) struct input input = { .fd = -1 };
+    CLMATH_CLEANUP(sheet_clear) struct sheet sheet = { 0 };
+    CLMATH_TRY(table_open_csv(design->data, &design->table, &input, err));
+    CLMATH_TRY(sheet_open(&sheet, &input, &hints, err));
+    CLMATH_TRY(plan_make(design, formula, &sheet, &dataset->frame, &dataset->plan, err));
+    return frame_read(&dataset->frame, &sheet, design->table.decimal_mark, err);
+}
+
+clmath_status dataset_read(struct dataset *dataset, const struct design *design,
+                           const struct formula *formula, clmath_error *err) {
+    *dataset = (struct dataset){ design, .frame = FRAME_EMPTY };
+    return table_name_the_file(design->data, read_file(dataset, formula, err), err);
+}
+
+void dataset_clear(struct dataset *dataset) {
+    coding_clear(&dataset->coding);
+    frame_clear(&dataset->frame);
+    plan_clear(&dataset->plan);
+}
+
+static clmath_status label_groups(const struct dataset *dataset, struct labels *labels,
+                                  clmath_error *err) {
+    const struct field *fields = dataset->frame.fields;
+    CLMATH_TRY(ALLOCATE(labels->terms, dataset->plan.group_count, err));
+    labels->term_count = dataset->plan.group_count;
+    for (size_t t = 0; t < labels->term_count; t++) {
+        const struct planned_group *group = &dataset->plan.groups[t];
+        struct term_labels *term = &labels->terms[t];
+        CLMATH_TRY(name_print(&term->group, err, "%s", fields[group->level].name));
+        if (group->z != NO_FIELD)
+            CLMATH_TRY(name_print(&term->slope, err, "%s", fields[group->z].name));
+        CLMATH_TRY(names_copy(&fields[group->level].levels.names, &term->levels, err));
+    }
+    return CLMATH_OK;
+}
+
+static clmath_status summarise(struct dataset *dataset, struct labels *labels, clmath_error *err) {
+    struct frame *frame = &dataset->frame;
+    CLMATH_TRY(frame_sort_levels(frame, err));
+    CLMATH_TRY(response_settle(dataset->design, frame, dataset->plan.y, &labels->classes, err));
+    CLMATH_TRY(coding_make(&dataset->plan, frame, &dataset->coding, err));
+    CLMATH_TRY(coding_label(&dataset->coding, labels, err));
+    CLMATH_TRY(label_groups(dataset, labels, err));
+    return name_print(&labels->formula, err, "%s", dataset->design->formula);
+}
+
+clmath_status dataset_summarise(struct dataset *dataset, struct labels *labels, clmath_error *err) {
+    return table_name_the_file(dataset->design->data, summarise(dataset, labels, err), err);
+}
+
+/* The daemon's "y is 3 in row 17, but must be 0 or 1", taken apart. */
+struct refusal {
+    char operand[16], value[32];
+    int64_t row, column; /* from 1; only x has a column */
+    const char *rule;    /* ", but must be 0 or 1" */
+};
+
+static bool parse_refusal(const char *message, struct refusal *out) {
+    int length = 0;
+    if (sscanf(message, "%15s is %31s in row %n", out->operand, out->value, &length) != 2 ||
+        !length)
+        return false;
+    char *rest;
+    out->row = strtoll(message + length, &rest, 10);
+    const char column[] = ", column ";
+    out->column = strstr(rest, column) == rest ? strtoll(rest + strlen(column), &rest, 10) : 0;
+    out->rule = rest;
+    return true;
+}
+
+static size_t field_of(const struct plan *plan, const char *operand) {
+    return strcmp(operand, "y") == 0         ? plan->y
+           : strcmp(operand, "trials") == 0  ? plan->trials
+           : strcmp(operand, "weights") == 0 ? plan->weights
+                                             : NO_FIELD;
+}
+
+/* Rewrites the daemon's refusal of a value, so that it gives the place in the file. */
+static clmath_status locate_refusal(struct dataset *dataset, const struct labels *labels,
+                                    clmath_error *err) {
+    struct frame *frame = &dataset->frame;
+    struct refusal refusal;
+    if (!err || !parse_refusal(err->message, &refusal) || refusal.row < 1 ||
+        refusal.row > frame->rows)
+        return CLMATH_E_DATA;
+    int64_t line;
+    CLMATH_TRY(frame_line_of_row(frame, refusal.row - 1, &line, err));
+    const size_t field = field_of(&dataset->plan, refusal.operand);
+    if (field != NO_FIELD)
+        clmath_describe(err, CLMATH_E_DATA, "%s: for %s, the value is %s%s",
+                        field_place(&frame->fields[field], line).text, dataset->design->family,
+                        refusal.value, refusal.rule);
+    else if (refusal.column >= 1 && (size_t)refusal.column <= labels->columns.count)
+        clmath_describe(err, CLMATH_E_DATA, "line %" PRId64 ": %s is %s%s", line,
+                        text_excerpt(labels->columns.items[refusal.column - 1]).text, refusal.value,
+                        refusal.rule);
+    return CLMATH_E_DATA;
+}
+
+static clmath_status make_note(const struct labels *labels, char **out, clmath_error *err) {
+    CLMATH_TRY(labels_to_json(labels, out, err));
+    if (strlen(*out) <= CLMATH_MAX_NOTE_BYTES)
+        return CLMATH_OK;
+    return clmath_fail(err, CLMATH_E_LIMIT,
+                       "the levels' names take more than the %d MiB that a named model can keep; "
+                       "give the groups shorter ids",
+                       CLMATH_MAX_NOTE_BYTES >> 20);
+}
+
+clmath_status dataset_bind(struct dataset *dataset, clmath_client *client,
+                           const struct labels *labels, clmath_model **out, clmath_error *err) {
+    const struct design *design = dataset->design;
+    CLMATH_CLEANUP(clmath_freep) char *note = NULL;
+    if (design->name)
+        CLMATH_TRY(make_note(labels, &note, err));
+
+    CLMATH_CLEANUP(staging_clear) struct staging staging = { client };
+    CLMATH_TRY(staging_upload(&staging, &dataset->plan, &dataset->coding, &dataset->frame,
+                              design->upload_observer, err));
+    staging.glm.family = design->family;
+    const bool has_classes = response_has_classes(response_kind_of(design->family));
+    const clmath_bind_opts *opts =
+        CLMATH_OPTS(clmath_bind_opts, .no_intercept = !dataset->plan.has_intercept,
+                    .classes = has_classes ? (int64_t)labels->classes.count : 0,
+                    .name = design->name, .replace = design->replace, .note = note);
+    const clmath_status status = clmath_glm_bind(client, &staging.glm, opts, out, err);
+    if (status == CLMATH_E_DATA)
+        return table_name_the_file(design->data, locate_refusal(dataset, labels, err), err);
+    return status;
+}

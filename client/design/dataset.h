@@ -1,0 +1,24 @@
+/* A file and a formula on their way to a model. The phases come in this order, and only the first
+ * and the last touch rows. */
+#pragma once
+
+#include "client/design/coding.h"
+
+struct dataset {
+    const struct design *design;
+    struct plan plan;
+    struct frame frame;
+    struct coding coding;
+};
+
+/* Reads the file into a spool. Clear the dataset even after a failure. */
+clmath_status dataset_read(struct dataset *dataset, const struct design *design,
+                           const struct formula *formula, clmath_error *err);
+void dataset_clear(struct dataset *dataset);
+
+/* Settles the levels, the classes and the columns of x, from the values that were seen. */
+clmath_status dataset_summarise(struct dataset *dataset, struct labels *labels, clmath_error *err);
+
+/* Encodes the rows, uploads them and binds the model. */
+clmath_status dataset_bind(struct dataset *dataset, clmath_client *client,
+                           const struct labels *labels, clmath_model **out, clmath_error *err);

@@ -1,0 +1,51 @@
+/* A column of the file in one role. It turns each cell into a double: a number as it is, and a
+ * level as its code. */
+#pragma once
+
+#include "client/design/levels.h"
+#include "client/table/cells.h"
+
+enum field_role {
+    FIELD_NUMBER,
+    FIELD_SLOPE,
+    FIELD_PREDICTOR,      /* numbers or levels, but not both */
+    FIELD_FACTOR,         /* levels, because the user has said so */
+    FIELD_GROUP,          /* levels, among which ids such as 12 and 12b may mix */
+    FIELD_DECLARED_GROUP, /* the same, in factor() */
+    FIELD_PAIR,           /* the pairs of levels that two earlier fields have */
+    FIELD_BINARY,         /* a response of numbers or words, but not both */
+    FIELD_CLASS,          /* the same, but its numbers are levels too */
+    FIELD_DECLARED_CLASS, /* a response in factor(), or with --levels */
+};
+
+struct field {
+    enum field_role role;
+    size_t column;   /* of a pair: that of its first part */
+    size_t parts[2]; /* of a pair: its fields */
+    char *name;
+
+    /* The first cell settles whether the others have to be numbers. */
+    struct {
+        int64_t line;
+        bool is_numeric;
+        struct text_excerpt text;
+    } first;
+    bool has_levels;
+    struct dictionary values;
+
+    struct levels levels; /* once all rows have been read */
+};
+
+void field_clear(struct field *field);
+
+/* Sets values[index] from the row. A pair reads its parts' values. */
+clmath_status field_read(struct field *field, struct cells *cells, const struct record *row,
+                         double *values, size_t index, clmath_error *err);
+
+/* What field_read gave, with a code turned into its level. */
+static inline double field_value(const struct field *field, double read) {
+    return field->has_levels ? field->levels.of_code[(size_t)read] : read;
+}
+
+/* "line 7, column 2 (age)". */
+struct sheet_place field_place(const struct field *field, int64_t line);

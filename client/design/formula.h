@@ -1,0 +1,66 @@
+/* A formula as it was written. What its names and its dot stand for depends on a file.
+ *
+ *     formula  = variable "~" [sign] summand {sign summand}
+ *     summand  = "0" | "1" | "offset(" name ")" | "(" effect "|" variable {":" variable} ")"
+ *              | product
+ *     product  = crossing {"*" crossing}
+ *     crossing = atom {":" atom}
+ *     atom     = variable | "." | "(" [sign] product {sign product} ")"
+ *     variable = name | "factor(" name ")" */
+#pragma once
+
+#include <clmath/types.h>
+#include <stdbool.h>
+#include <stddef.h>
+
+enum {
+    FORMULA_MAX_BYTES = 128 << 10,
+    FORMULA_MAX_NESTING = 32,
+    FORMULA_MAX_GROUPS = 32,
+    FORMULA_MAX_DEGREE = 8, /* the variables in one interaction */
+};
+
+enum mention_role { AS_RESPONSE, AS_PREDICTOR, AS_OFFSET, AS_SLOPE, AS_GROUP };
+
+/* One place where a column is named. */
+struct mention {
+    const char *name;
+    enum mention_role role;
+    bool is_factor; /* it stands in factor() */
+};
+
+/* The terms of x, as a program in postfix for a stack of sets of terms. */
+struct step {
+    enum step_kind {
+        PUSH_NOTHING,
+        PUSH_VARIABLE,
+        PUSH_DOT,
+        ADD,      /* + */
+        REMOVE,   /* - */
+        INTERACT, /* : */
+        CROSS,    /* * */
+    } kind;
+    const struct mention *variable;
+};
+
+struct group_term {
+    const struct mention *slope; /* NULL for a varying intercept */
+    const struct mention *parts; /* g and h in (1 | g:h) */
+    size_t part_count;
+};
+
+struct formula {
+    struct mention *mentions; /* the first is the response */
+    size_t mention_count;
+    struct step *steps;
+    size_t step_count;
+    struct group_term groups[FORMULA_MAX_GROUPS];
+    size_t group_count;
+    const struct mention *offset; /* or NULL */
+    bool has_intercept;
+    char *names;
+};
+
+/* Clear the formula even after a failure. */
+clmath_status formula_parse(const char *text, struct formula *out, clmath_error *err);
+void formula_clear(struct formula *formula);

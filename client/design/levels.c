@@ -1,0 +1,79 @@
+#include "client/design/levels.h"
+
+#include "client/design/memory.h"
+#include "client/table/number.h"
+#include "proto/cleanup.h"
+
+#include <math.h>
+#include <string.h>
+
+struct value {
+    double number; /* decides the order, and then the text does */
+    const char *text, *second_text;
+    size_t code;
+};
+
+void levels_clear(struct levels *levels) {
+    names_clear(&levels->names);
+    free(levels->of_code);
+    *levels = (struct levels){ 0 };
+}
+
+/* Long ids would round to one double, and 1,000 with a stray mark would be taken for 1. */
+bool levels_number(const char *text, char mark, double *out) {
+    struct number number;
+    const bool is_number = number_parse(text, strlen(text), &number) == NUMBER_OK;
+    *out = number.value;
+    return is_number && (!number.mark || number.mark == mark) && fabs(number.value) < 0x1p53;
+}
+
+static int by_text(const void *a, const void *b) {
+    return strcmp(((const struct value *)a)->text, ((const struct value *)b)->text);
+}
+
+static int by_number(const void *a, const void *b) {
+    const double x = ((const struct value *)a)->number, y = ((const struct value *)b)->number;
+    return x == y ? by_text(a, b) : x < y ? -1 : 1;
+}
+
+/* A level that has several spellings takes the first by bytes, whatever the order of the rows. */
+static clmath_status rank(struct value *values, size_t count, bool by_numbers, struct levels *out,
+                          clmath_error *err) {
+    qsort(values, count, sizeof *values, by_numbers ? by_number : by_text);
+    CLMATH_TRY(ALLOCATE(out->of_code, count, err));
+    CLMATH_TRY(ALLOCATE(out->names.items, count, err));
+    for (const struct value *value = values; value < values + count; value++) {
+        if (value == values || !by_numbers || value->number != value[-1].number)
+            CLMATH_TRY(name_print(&out->names.items[out->names.count++], err, "%s%s%s", value->text,
+                                  *value->second_text ? ":" : "", value->second_text));
+        out->of_code[value->code] = (double)out->names.count;
+    }
+    return CLMATH_OK;
+}
+
+clmath_status levels_sort(const struct dictionary *values, char mark, struct levels *out,
+                          clmath_error *err) {
+    CLMATH_CLEANUP(clmath_freep) struct value *sorted = NULL;
+    CLMATH_TRY(ALLOCATE(sorted, values->count, err));
+    out->are_numbers = true;
+    for (size_t code = 0; code < values->count; code++) {
+        sorted[code] = (struct value){ 0, dictionary_key(values, code), "", code };
+        out->are_numbers &= levels_number(sorted[code].text, mark, &sorted[code].number);
+    }
+    return rank(sorted, values->count, out->are_numbers, out, err);
+}
+
+clmath_status levels_sort_pairs(const struct dictionary *pairs, const struct levels *first,
+                                const struct levels *second, struct levels *out,
+                                clmath_error *err) {
+    CLMATH_CLEANUP(clmath_freep) struct value *sorted = NULL;
+    CLMATH_TRY(ALLOCATE(sorted, pairs->count, err));
+    for (size_t code = 0; code < pairs->count; code++) {
+        const double *pair = dictionary_key(pairs, code);
+        const size_t i = (size_t)first->of_code[(size_t)pair[0]] - 1;
+        const size_t j = (size_t)second->of_code[(size_t)pair[1]] - 1;
+        sorted[code] = (struct value){ (double)(i * second->names.count + j), first->names.items[i],
+                                       second->names.items[j], code };
+    }
+    return rank(sorted, pairs->count, true, out, err);
+}
