@@ -25,6 +25,7 @@ libm = cc.find_library('m')
 threads = dependency('threads')
 msgpack = dependency('msgpack-c', 'msgpack')
 
+subdir('include/clmath')
 subdir('proto')
 subdir('kernels')
 subdir('daemon')

@@ -18,7 +18,7 @@ from support.daemon import wait_until
 from support.programs import PATIENCE, built, run
 from support.text import assert_fails, assert_mentions, output_of
 
-COMMANDS = ["upload", "download", "list", "evict", "status"]
+COMMANDS = ["upload", "download", "model", "list", "evict", "status", "stan-flags"]
 
 
 def bind(client):
@@ -140,7 +140,7 @@ def test_list_shows_what_the_wire_does(ctl, client):
     client.put('say "hi" \\ 界', np.zeros(3, complex), share=True)
     client.put("007", 1.5, temporary=True)
     assert json.loads(output_of(ctl("list", "--json"))) == client.call("matrix.list")["matrices"]
-    header, number, quoted, matrix = output_of(ctl("list")).splitlines()
+    header, number, quoted, matrix = output_of(ctl("list")).split("\n\n")[0].splitlines()
     assert_mentions(number, "007", "number", "temporary")
     assert_mentions(quoted, 'say "hi" \\ 界', "c128", "shared")
     assert matrix.index("2 x 1") == header.index("SHAPE")

@@ -1,6 +1,5 @@
 #include "client/ctl/arguments.h"
 
-#include "client/cli/table_options.h"
 #include "client/ctl/commands.h"
 #include "client/table/text.h"
 #include "proto/error.h"
@@ -10,7 +9,9 @@ static const struct option_row rows[OPTION_COUNT] = {
     [OPTION_KEY] = { "key", "NAME", "the variable to take from a JSON file" },
     [OPTION_REPLACE] = { "replace", NULL, "take over the name if it is in use" },
     [OPTION_SHARE] = { "share", NULL, "let other users read the matrix" },
+    [OPTION_STAN_DATA] = { "stan-data", "FILE", "write the model's number and sizes, for Stan" },
     [OPTION_FORCE] = { "force", NULL, "also end the models that use the matrix" },
+    [OPTION_MODELS] = { "models", NULL, "only models, and no matrices" },
     [OPTION_JSON] = { "json", NULL, "print JSON" },
 };
 
@@ -41,15 +42,6 @@ static clmath_status check_command(const struct arguments *arguments, clmath_err
     return CLMATH_OK;
 }
 
-static clmath_status read_table_options(struct options *options, struct table_options *table,
-                                        clmath_error *err) {
-    CLMATH_TRY(options_split(options, OPTION_COLUMNS, err));
-    table->columns = options->lists[OPTION_COLUMNS].items;
-    table->column_count = options->lists[OPTION_COLUMNS].count;
-    table->key = options->given[OPTION_KEY];
-    return table_options_read(options, table, err);
-}
-
 clmath_status arguments_parse(struct arguments *arguments, int argc, char **argv,
                               clmath_error *err) {
     *arguments = (struct arguments){ 0 };
@@ -61,7 +53,7 @@ clmath_status arguments_parse(struct arguments *arguments, int argc, char **argv
     if (options->given[OPTION_HELP] || options->given[OPTION_VERSION])
         return CLMATH_OK;
     CLMATH_TRY(check_command(arguments, err));
-    return read_table_options(options, &arguments->table, err);
+    return arguments->command->read ? arguments->command->read(arguments, err) : CLMATH_OK;
 }
 
 void arguments_clear(struct arguments *arguments) {

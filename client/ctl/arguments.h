@@ -2,6 +2,7 @@
 #pragma once
 
 #include "client/cli/options.h"
+#include "client/design/design.h"
 #include "client/table/table.h"
 
 enum {
@@ -9,7 +10,9 @@ enum {
     OPTION_KEY,
     OPTION_REPLACE,
     OPTION_SHARE,
+    OPTION_STAN_DATA,
     OPTION_FORCE,
+    OPTION_MODELS,
     OPTION_JSON,
     OPTION_COUNT,
 };
@@ -22,6 +25,7 @@ struct arguments {
     const char *const *operands;   /* those after the command */
     size_t operand_count;
     struct table_options table; /* the options that say how to read a file */
+    struct design design;       /* those that define a model; without them its family is NULL */
 };
 
 /* A failure is wrong usage. Clear the arguments even then. */

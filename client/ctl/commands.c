@@ -1,5 +1,6 @@
 #include "client/ctl/commands.h"
 
+#include "client/cli/model_options.h"
 #include "client/cli/program.h"
 #include "client/table/text.h"
 #include "proto/error.h"
@@ -24,6 +25,7 @@ static const struct command commands[] = {
                  "  clmath-ctl upload x survey.csv --columns age,income\n"
                  "  clmath-ctl upload y data.json --key y\n"
                  "  zcat big.csv.gz | clmath-ctl upload x - --replace\n",
+      .read = read_upload,
       .run = run_upload },
     { .name = "download",
       .operands = "NAME [FILE]",
@@ -34,24 +36,53 @@ static const struct command commands[] = {
                  "in .json, and otherwise as CSV without a header. Each holds the same doubles.\n"
                  "An existing file is replaced only once the download is complete.\n",
       .run = run_download },
+    { .name = "model",
+      .operands = "NAME [MODEL]",
+      .least_operands = 1,
+      .most_operands = 1,
+      .options = MODEL_OPTIONS | OPTION_BIT(OPTION_STAN_DATA) | OPTION_BIT(OPTION_REPLACE),
+      .summary = "Bind a model, which lasts until it is evicted.",
+      .details =
+          MODEL_HELP "Without MODEL, it shows the one that has this name. --replace also lets\n"
+                     "--stan-data overwrite a file that holds something else.\n"
+                     "\n"
+                     "Example:\n"
+                     "  clmath-ctl model votes --family bernoulli_logit --data poll.csv \\\n"
+                     "      --formula 'vote ~ age + (1 | state)' --stan-data votes.json\n",
+      .read = read_model,
+      .run = run_model },
     { .name = "list",
       .operands = "",
-      .options = OPTION_BIT(OPTION_JSON),
-      .summary = "Show the matrices that the daemon holds.",
+      .options = OPTION_BIT(OPTION_JSON) | OPTION_BIT(OPTION_MODELS),
+      .summary = "Show the matrices and models that the daemon holds.",
+      .details = "--json prints an array of the matrices or, with --models, of the models.\n",
       .run = run_list },
     { .name = "evict",
       .operands = "NAME...",
       .least_operands = 1,
       .most_operands = SIZE_MAX,
-      .options = OPTION_BIT(OPTION_FORCE),
-      .summary = "Free matrices.",
-      .details = "A name that is unknown or in use is reported, and the others are still freed.\n",
+      .options = OPTION_BIT(OPTION_FORCE) | OPTION_BIT(OPTION_MODELS),
+      .summary = "Free matrices, or end models.",
+      .details =
+          "A name that is unknown or in use is reported, and the others are still freed.\n"
+          "One that a matrix and a model both have means the matrix, unless with --models.\n",
       .run = run_evict },
     { .name = "status",
       .operands = "",
       .options = OPTION_BIT(OPTION_JSON),
       .summary = "Show the daemon's device, memory and counters.",
       .run = run_status },
+    { .name = "stan-flags",
+      .operands = "",
+      .options = OPTION_BIT(OPTION_JSON),
+      .summary = "Print the settings that build a Stan program.",
+      .details = "They go in CmdStan's make/local, or on make's command line. With --json they\n"
+                 "are the arguments for CmdStanPy or CmdStanR.\n"
+                 "\n"
+                 "Example:\n"
+                 "  make -C \"$CMDSTAN\" $(clmath-ctl stan-flags) \"$PWD/votes\"\n",
+      .run = run_stan_flags,
+      .needs_no_daemon = true },
 };
 
 clmath_status command_find(const char *name, const struct command **out, clmath_error *err) {
@@ -75,7 +106,7 @@ static void print_options(option_set own) {
 
 static void print_overview(void) {
     printf("Usage: clmath-ctl COMMAND [OPTION]...\n"
-           "Manage the matrices that clmathd keeps on its device.\n"
+           "Manage the matrices and models that clmathd keeps on its device.\n"
            "\n"
            "Commands:\n");
     for (size_t i = 0; i < COUNT_OF(commands); i++)

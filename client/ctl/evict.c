@@ -2,23 +2,32 @@
 #include "client/ctl/commands.h"
 #include "proto/error.h"
 
-static clmath_status evict(clmath_client *client, const char *name, bool force, clmath_error *err) {
+/* A matrix and a model may have one name. It then means the matrix. */
+static clmath_status evict(clmath_client *client, const char *name, const struct options *options,
+                           clmath_error *err) {
+    if (options->given[OPTION_MODELS])
+        return clmath_glm_evict(client, name, err);
+    const bool force = options->given[OPTION_FORCE];
     const clmath_status status = clmath_matrix_evict(client, name, force, err);
     if (status == CLMATH_E_BUSY && !force)
         return clmath_fail(err, status,
                            "matrix '%s' is in use by a model; give --force to end its models too",
                            name);
-    return status;
+    if (status != CLMATH_E_NOT_FOUND)
+        return status;
+    const clmath_status of_model = clmath_glm_evict(client, name, err);
+    if (of_model == CLMATH_E_NOT_FOUND)
+        return clmath_fail(err, of_model, "there is no matrix or model named '%s'", name);
+    return of_model;
 }
 
 /* Goes on after a failure, as rm does. The last failure is the caller's to report. */
 clmath_status run_evict(clmath_client *client, const struct arguments *arguments,
                         clmath_error *err) {
-    const bool force = arguments->options.given[OPTION_FORCE];
     clmath_status status = CLMATH_OK;
     for (size_t i = 0; i < arguments->operand_count && status != CLMATH_E_CONNECTION; i++) {
         clmath_error failure;
-        if (evict(client, arguments->operands[i], force, &failure) == CLMATH_OK)
+        if (evict(client, arguments->operands[i], &arguments->options, &failure) == CLMATH_OK)
             continue;
         if (status != CLMATH_OK)
             program_complain(err);

@@ -1,5 +1,6 @@
 #include "client/cli/json.h"
 #include "client/ctl/commands.h"
+#include "client/ctl/model_list.h"
 #include "client/table/text.h"
 #include "proto/array.h"
 #include "proto/cleanup.h"
@@ -10,7 +11,11 @@
 #include <inttypes.h>
 #include <string.h>
 
-static void list_freep(clmath_matrix_info **first) {
+static void models_freep(clmath_model_info **first) {
+    clmath_glm_list_free(*first);
+}
+
+static void matrices_freep(clmath_matrix_info **first) {
     clmath_matrix_list_free(*first);
 }
 
@@ -68,10 +73,21 @@ static void print_table(const clmath_matrix_info *first) {
 
 clmath_status run_list(clmath_client *client, const struct arguments *arguments,
                        clmath_error *err) {
-    CLMATH_CLEANUP(list_freep) clmath_matrix_info *first = NULL;
-    CLMATH_TRY(clmath_matrix_list(client, &first, err));
+    const bool only_models = arguments->options.given[OPTION_MODELS];
+    CLMATH_CLEANUP(matrices_freep) clmath_matrix_info *matrices = NULL;
+    CLMATH_CLEANUP(models_freep) clmath_model_info *models = NULL;
+    if (!only_models)
+        CLMATH_TRY(clmath_matrix_list(client, &matrices, err));
+    CLMATH_TRY(clmath_glm_list(client, &models, err));
     if (arguments->options.given[OPTION_JSON])
-        return print_json(first, err);
-    print_table(first);
+        return only_models ? model_list_print_json(models, err) : print_json(matrices, err);
+
+    const bool shows_models = models || only_models;
+    if (matrices || !shows_models)
+        print_table(matrices);
+    if (matrices && shows_models)
+        putchar('\n');
+    if (shows_models)
+        model_list_print_table(models);
     return CLMATH_OK;
 }

@@ -1,11 +1,13 @@
-/* clmath-ctl: the daemon's matrices from the shell. It reaches the daemon only through the public
- * client library. */
+/* clmath-ctl: the daemon's matrices and models from the shell. It reaches the daemon only through
+ * the public client library. */
 #include "client/cli/program.h"
 #include "client/ctl/commands.h"
 #include "proto/cleanup.h"
 #include "proto/error.h"
 
 static clmath_status run_command(const struct arguments *arguments, clmath_error *err) {
+    if (arguments->command->needs_no_daemon)
+        return arguments->command->run(NULL, arguments, err);
     clmath_client *client;
     CLMATH_TRY(clmath_connect(
         CLMATH_OPTS(clmath_connect_opts, .socket_path = arguments->options.given[OPTION_SOCKET]),

@@ -1,4 +1,5 @@
 #include "client/cli/progress.h"
+#include "client/cli/table_options.h"
 #include "client/ctl/commands.h"
 #include "client/table/text.h"
 #include "proto/array.h"
@@ -8,6 +9,16 @@
 
 static void upload_freep(clmath_upload **upload) {
     clmath_upload_free(*upload);
+}
+
+clmath_status read_upload(struct arguments *arguments, clmath_error *err) {
+    struct options *options = &arguments->options;
+    struct table_options *table = &arguments->table;
+    CLMATH_TRY(options_split(options, OPTION_COLUMNS, err));
+    table->columns = options->lists[OPTION_COLUMNS].items;
+    table->column_count = options->lists[OPTION_COLUMNS].count;
+    table->key = options->given[OPTION_KEY];
+    return table_options_read(options, table, err);
 }
 
 static clmath_status begin(clmath_client *client, const struct arguments *arguments,

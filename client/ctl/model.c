@@ -1,0 +1,105 @@
+#include "client/cli/model_options.h"
+#include "client/cli/progress.h"
+#include "client/ctl/commands.h"
+#include "client/ctl/sizes.h"
+#include "client/ctl/stan_data.h"
+#include "client/table/text.h"
+#include "proto/cleanup.h"
+#include "proto/error.h"
+
+#include <inttypes.h>
+
+static void model_unbindp(clmath_model **model) {
+    clmath_glm_unbind(*model);
+}
+
+clmath_status read_model(struct arguments *arguments, clmath_error *err) {
+    struct options *options = &arguments->options;
+    if (options->given[OPTION_STAN_DATA])
+        CLMATH_TRY(stan_data_check_name(arguments->operands[0], err));
+    if (options_first_given(options, MODEL_OPTIONS))
+        CLMATH_TRY(model_options_read(options, &arguments->design, err));
+    return CLMATH_OK;
+}
+
+static clmath_status bind_design(clmath_client *client, const struct arguments *arguments,
+                                 clmath_model **out, struct labels *labels, clmath_error *err) {
+    CLMATH_CLEANUP(progress_finish) struct progress progress = progress_start("Reading");
+    struct design design = arguments->design;
+    design.name = arguments->operands[0];
+    design.replace = arguments->options.given[OPTION_REPLACE];
+    design.table.observer = progress_observer(&progress);
+    const clmath_status status = design_bind(client, &design, out, labels, err);
+    if (status == CLMATH_E_EXISTS && !design.replace)
+        return clmath_fail(err, status, "another model is named '%s'; give --replace to replace it",
+                           design.name);
+    return status;
+}
+
+static clmath_status find_bound(clmath_client *client, const char *name, clmath_model **out,
+                                struct labels *labels, clmath_error *err) {
+    const clmath_status status = clmath_glm_find(client, name, out, err);
+    if (status == CLMATH_E_NOT_FOUND)
+        return clmath_fail(err, status, "%s; to bind one, give --family and its data",
+                           err->message);
+    CLMATH_TRY(status);
+    return labels_from_json(clmath_model_describe(*out)->note, labels, err);
+}
+
+static void print_numbered(const struct names *names, size_t first) {
+    for (size_t i = 0; i < names->count; i++)
+        printf("  %zu: %s\n", first + i, text_line(names->items[i]).text);
+}
+
+static void print_terms(const clmath_model_info *model, const struct labels *labels) {
+    const clmath_block *block;
+    for (size_t t = 0; (block = sizes_term(model, t)); t++) {
+        printf("Group term %zu: J_%zu = %" PRId64 " levels", t + 1, t + 1, block->shape[0]);
+        if (t < labels->term_count)
+            printf(" of %s", text_line(labels->terms[t].group).text);
+        if (t < labels->term_count && labels->terms[t].slope)
+            printf(", with the slope of %s", text_line(labels->terms[t].slope).text);
+        putchar('\n');
+    }
+}
+
+static void print_model(const char *name, const clmath_model_info *model,
+                        const struct labels *labels) {
+    const int64_t classes = sizes_classes(model);
+    printf("Model '%s' is number %" PRId32 ": %s\n", text_line(name).text, model->number,
+           model->family);
+    if (labels->formula)
+        printf("Formula: %s\n", text_line(labels->formula).text);
+    printf("Rows: N = %" PRId64 "\nColumns: K = %" PRId64 "\n", model->rows, model->columns);
+    print_numbered(&labels->columns, 1);
+    if (classes > 0)
+        printf("Classes: C = %" PRId64 "\n", classes);
+    else if (labels->classes.count > 0)
+        printf("Response:\n");
+    print_numbered(&labels->classes, classes > 0 ? 1 : 0);
+    for (size_t i = 0; i < labels->factors.count; i++)
+        printf("Reference level of %s: %s\n", text_line(labels->factors.items[i]).text,
+               text_line(labels->references.items[i]).text);
+    print_terms(model, labels);
+}
+
+clmath_status run_model(clmath_client *client, const struct arguments *arguments,
+                        clmath_error *err) {
+    const char *name = arguments->operands[0], *path = arguments->options.given[OPTION_STAN_DATA];
+    CLMATH_CLEANUP(output_close) struct output output = { 0 };
+    CLMATH_CLEANUP(labels_clear) struct labels labels = { 0 };
+    CLMATH_CLEANUP(model_unbindp) clmath_model *model = NULL;
+
+    /* First, so that a bad path fails before a large file is uploaded. */
+    if (path)
+        CLMATH_TRY(output_open(&output, path, err));
+    CLMATH_TRY(arguments->design.family ? bind_design(client, arguments, &model, &labels, err)
+                                        : find_bound(client, name, &model, &labels, err));
+    const clmath_model_info *info = clmath_model_describe(model);
+    if (path)
+        CLMATH_TRY(
+            stan_data_write(&output, name, info, arguments->options.given[OPTION_REPLACE], err));
+    if (output.stream != stdout)
+        print_model(name, info, &labels);
+    return CLMATH_OK;
+}

@@ -1,0 +1,76 @@
+#include "client/ctl/model_list.h"
+
+#include "client/cli/json.h"
+#include "client/table/text.h"
+#include "proto/cleanup.h"
+#include "proto/error.h"
+#include "proto/macros.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+static void write_block(yajl_gen json, const clmath_block *block) {
+    yajl_gen_map_open(json);
+    json_text_field(json, "name", block->name);
+    json_number_field(json, "offset", (double)block->offset);
+    json_text(json, "shape");
+    yajl_gen_array_open(json);
+    for (int i = 0; i < block->rank; i++)
+        yajl_gen_integer(json, block->shape[i]);
+    yajl_gen_array_close(json);
+    yajl_gen_map_close(json);
+}
+
+static void write_model(yajl_gen json, const clmath_model_info *model) {
+    yajl_gen_map_open(json);
+    json_text(json, "names");
+    yajl_gen_array_open(json);
+    for (size_t i = 0; i < model->name_count; i++)
+        json_text(json, model->names[i]);
+    yajl_gen_array_close(json);
+    json_text(json, "model");
+    yajl_gen_integer(json, model->number);
+    json_text_field(json, "digest", model->digest);
+    json_text_field(json, "family", model->family);
+    json_number_field(json, "rows", (double)model->rows);
+    json_number_field(json, "columns", (double)model->columns);
+    json_number_field(json, "dim", (double)model->dim);
+    json_text(json, "layout");
+    yajl_gen_array_open(json);
+    for (size_t i = 0; i < model->block_count; i++)
+        write_block(json, &model->layout[i]);
+    yajl_gen_array_close(json);
+    yajl_gen_map_close(json);
+}
+
+clmath_status model_list_print_json(const clmath_model_info *first, clmath_error *err) {
+    CLMATH_CLEANUP(json_closep) yajl_gen json = NULL;
+    CLMATH_TRY(json_open(stdout, &json, err));
+    yajl_gen_array_open(json);
+    for (const clmath_model_info *model = first; model; model = model->next)
+        write_model(json, model);
+    yajl_gen_array_close(json);
+    putchar('\n');
+    return CLMATH_OK;
+}
+
+static void print_row(const char *name, int name_width, const clmath_model_info *model) {
+    printf("%s%*s  %10" PRId32 "  %-18s  %10" PRId64 "  %7" PRId64 "  %10" PRId64 "\n", name,
+           name_width - text_width(name), "", model->number, model->family, model->rows,
+           model->columns, model->dim);
+}
+
+void model_list_print_table(const clmath_model_info *first) {
+    int name_width = (int)strlen("MODEL");
+    for (const clmath_model_info *model = first; model; model = model->next)
+        for (size_t i = 0; i < model->name_count; i++)
+            name_width = MAX(name_width, text_width(text_line(model->names[i]).text));
+    printf("%-*s  %10s  %-18s  %10s  %7s  %10s\n", name_width, "MODEL", "NUMBER", "FAMILY", "ROWS",
+           "COLUMNS", "PARAMETERS");
+    for (const clmath_model_info *model = first; model; model = model->next) {
+        if (model->name_count == 0)
+            print_row("-", name_width, model);
+        for (size_t i = 0; i < model->name_count; i++)
+            print_row(text_line(model->names[i]).text, name_width, model);
+    }
+}

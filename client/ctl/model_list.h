@@ -1,0 +1,9 @@
+/* The part of `list` that shows models. */
+#pragma once
+
+#include <clmath/client.h>
+
+clmath_status model_list_print_json(const clmath_model_info *first, clmath_error *err);
+
+/* A model has a line for each of its names. */
+void model_list_print_table(const clmath_model_info *first);

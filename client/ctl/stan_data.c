@@ -1,0 +1,93 @@
+#include "client/ctl/stan_data.h"
+
+#include "client/ctl/sizes.h"
+#include "client/table/text.h"
+#include "proto/cleanup.h"
+#include "proto/error.h"
+
+#include <inttypes.h>
+#include <regex.h>
+#include <string.h>
+#include <sys/stat.h>
+
+/* Each is an extended regular expression for a whole name. */
+#define IDENTIFIER "^[A-Za-z][A-Za-z0-9_]*$"
+#define SIZE "^([NKCJ]|J_[0-9]+)$"
+#define RESERVED                                                                                   \
+    "^(.*__|.*_lup[dm]f|array|auto|break|cholesky_factor_(corr|cov)|complex|continue|data|else|"   \
+    "export|extern|false|fatal_error|for|functions|generated|if|in|int|jacobian|lower|model|"      \
+    "multiplier|offset|(positive_)?ordered|parameters|print|profile|quantities|real|reject|"       \
+    "repeat|return|simplex|static|struct|target|then|transformed|true|tuple|typedef|until|upper|"  \
+    "var|void|while|((complex|complex_row|row|sum_to_zero|unit)_)?vector|"                         \
+    "((complex|corr|cov|sum_to_zero|row_stochastic|column_stochastic)_)?matrix)$"
+
+static bool matches(const char *name, const char *pattern) {
+    regex_t compiled;
+    if (regcomp(&compiled, pattern, REG_EXTENDED | REG_NOSUB) != 0)
+        return false;
+    const bool found = regexec(&compiled, name, 0, NULL, 0) == 0;
+    regfree(&compiled);
+    return found;
+}
+
+clmath_status stan_data_check_name(const char *name, clmath_error *err) {
+    const char *fault = !matches(name, IDENTIFIER) ? "is not a letter and then letters, digits or _"
+                        : matches(name, RESERVED)  ? "is reserved in Stan"
+                        : matches(name, SIZE)      ? "names one of the sizes"
+                                                   : NULL;
+    if (!fault)
+        return CLMATH_OK;
+    return clmath_fail(err, CLMATH_E_INVALID,
+                       "--stan-data makes the model's name a Stan variable, but '%s' %s",
+                       text_excerpt(name).text, fault);
+}
+
+/* Nothing here needs escaping: the name is an identifier. */
+static void print_data(FILE *stream, const char *name, const clmath_model_info *model) {
+    fprintf(stream, "{\"%s\": %" PRId32 ", \"N\": %" PRId64 ", \"K\": %" PRId64, name,
+            model->number, model->rows, model->columns);
+    if (sizes_classes(model) > 0)
+        fprintf(stream, ", \"C\": %" PRId64, sizes_classes(model));
+    int64_t levels = 0;
+    const clmath_block *block;
+    for (size_t t = 0; (block = sizes_term(model, t)); t++) {
+        fprintf(stream, ", \"J_%zu\": %" PRId64, t + 1, block->shape[0]);
+        levels += block->shape[0];
+    }
+    if (sizes_term(model, 0))
+        fprintf(stream, ", \"J\": %" PRId64, levels);
+    fprintf(stream, "}\n");
+}
+
+static void fclosep(FILE **stream) {
+    if (*stream)
+        fclose(*stream);
+}
+
+static bool have_same_bytes(const char *path, const char *other_path) {
+    CLMATH_CLEANUP(fclosep) FILE *file = fopen(path, "re");
+    CLMATH_CLEANUP(fclosep) FILE *other = fopen(other_path, "re");
+    for (int byte; file && other && (byte = getc(file)) == getc(other);)
+        if (byte == EOF)
+            return true;
+    return false;
+}
+
+static bool would_lose_something(const struct output *output) {
+    struct stat old;
+    return output->draft && stat(output->target, &old) == 0 && old.st_size > 0 &&
+           !have_same_bytes(output->target, output->draft);
+}
+
+clmath_status stan_data_write(struct output *output, const char *name,
+                              const clmath_model_info *model, bool replace, clmath_error *err) {
+    print_data(output->stream, name, model);
+    fflush(output->stream);
+    CLMATH_TRY(output_check(output, err));
+    if (!replace && would_lose_something(output))
+        return clmath_fail(err, CLMATH_E_EXISTS,
+                           "model '%s' is bound, but %s exists and holds something else; give "
+                           "--replace to overwrite it",
+                           name, output->name);
+    return output_commit(output, err);
+}

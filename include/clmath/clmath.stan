@@ -1,0 +1,117 @@
+// Likelihoods whose data clmathd holds. Put `#include clmath.stan` in the functions block, and
+// build with the settings that `clmath-ctl stan-flags` prints.
+//
+// `number` is a bound model's. Pass `alpha` if that model has an intercept, and `u` if it has group
+// terms: their coefficients, one term below another.
+
+real clmath_normal_id_lpmf(int number, real alpha, vector beta, real sigma);
+real clmath_normal_id_lpmf(int number, real alpha, vector beta, vector u, real sigma);
+real clmath_normal_id_lpmf(int number, vector beta, real sigma);
+real clmath_normal_id_lpmf(int number, vector beta, vector u, real sigma);
+
+real clmath_student_t_id_lpmf(int number, real alpha, vector beta, real sigma, real nu);
+real clmath_student_t_id_lpmf(int number, real alpha, vector beta, vector u, real sigma, real nu);
+real clmath_student_t_id_lpmf(int number, vector beta, real sigma, real nu);
+real clmath_student_t_id_lpmf(int number, vector beta, vector u, real sigma, real nu);
+
+real clmath_gamma_log_lpmf(int number, real alpha, vector beta, real shape);
+real clmath_gamma_log_lpmf(int number, real alpha, vector beta, vector u, real shape);
+real clmath_gamma_log_lpmf(int number, vector beta, real shape);
+real clmath_gamma_log_lpmf(int number, vector beta, vector u, real shape);
+
+real clmath_beta_logit_lpmf(int number, real alpha, vector beta, real phi);
+real clmath_beta_logit_lpmf(int number, real alpha, vector beta, vector u, real phi);
+real clmath_beta_logit_lpmf(int number, vector beta, real phi);
+real clmath_beta_logit_lpmf(int number, vector beta, vector u, real phi);
+
+real clmath_bernoulli_logit_lpmf(int number, real alpha, vector beta);
+real clmath_bernoulli_logit_lpmf(int number, real alpha, vector beta, vector u);
+real clmath_bernoulli_logit_lpmf(int number, vector beta);
+real clmath_bernoulli_logit_lpmf(int number, vector beta, vector u);
+
+real clmath_bernoulli_probit_lpmf(int number, real alpha, vector beta);
+real clmath_bernoulli_probit_lpmf(int number, real alpha, vector beta, vector u);
+real clmath_bernoulli_probit_lpmf(int number, vector beta);
+real clmath_bernoulli_probit_lpmf(int number, vector beta, vector u);
+
+real clmath_bernoulli_cloglog_lpmf(int number, real alpha, vector beta);
+real clmath_bernoulli_cloglog_lpmf(int number, real alpha, vector beta, vector u);
+real clmath_bernoulli_cloglog_lpmf(int number, vector beta);
+real clmath_bernoulli_cloglog_lpmf(int number, vector beta, vector u);
+
+real clmath_binomial_logit_lpmf(int number, real alpha, vector beta);
+real clmath_binomial_logit_lpmf(int number, real alpha, vector beta, vector u);
+real clmath_binomial_logit_lpmf(int number, vector beta);
+real clmath_binomial_logit_lpmf(int number, vector beta, vector u);
+
+real clmath_poisson_log_lpmf(int number, real alpha, vector beta);
+real clmath_poisson_log_lpmf(int number, real alpha, vector beta, vector u);
+real clmath_poisson_log_lpmf(int number, vector beta);
+real clmath_poisson_log_lpmf(int number, vector beta, vector u);
+
+real clmath_neg_binomial_2_log_lpmf(int number, real alpha, vector beta, real phi);
+real clmath_neg_binomial_2_log_lpmf(int number, real alpha, vector beta, vector u, real phi);
+real clmath_neg_binomial_2_log_lpmf(int number, vector beta, real phi);
+real clmath_neg_binomial_2_log_lpmf(int number, vector beta, vector u, real phi);
+
+real clmath_categorical_logit_lpmf(int number, vector alpha, matrix beta);
+real clmath_categorical_logit_lpmf(int number, vector alpha, matrix beta, matrix u);
+real clmath_categorical_logit_lpmf(int number, matrix beta);
+real clmath_categorical_logit_lpmf(int number, matrix beta, matrix u);
+
+real clmath_ordered_logistic_lpmf(int number, vector beta, vector cuts);
+real clmath_ordered_logistic_lpmf(int number, vector beta, vector u, vector cuts);
+
+// Each row's log density, for generated quantities. The parameters are those of the model's family,
+// as above: `own` is its sigma, phi or shape, and (beta, u) also serves as (beta, cuts).
+vector clmath_pointwise(int number, data real alpha, data vector beta);
+vector clmath_pointwise(int number, data real alpha, data vector beta, data vector u);
+vector clmath_pointwise(int number, data vector beta);
+vector clmath_pointwise(int number, data vector beta, data vector u);
+vector clmath_pointwise(int number, data real alpha, data vector beta, data real own);
+vector clmath_pointwise(int number, data real alpha, data vector beta, data vector u,
+                        data real own);
+vector clmath_pointwise(int number, data vector beta, data real own);
+vector clmath_pointwise(int number, data vector beta, data vector u, data real own);
+vector clmath_pointwise(int number, data real alpha, data vector beta, data real sigma,
+                        data real nu);
+vector clmath_pointwise(int number, data real alpha, data vector beta, data vector u,
+                        data real sigma, data real nu);
+vector clmath_pointwise(int number, data vector beta, data real sigma, data real nu);
+vector clmath_pointwise(int number, data vector beta, data vector u, data real sigma, data real nu);
+vector clmath_pointwise(int number, data vector beta, data vector u, data vector cuts);
+vector clmath_pointwise(int number, data vector alpha, data matrix beta);
+vector clmath_pointwise(int number, data vector alpha, data matrix beta, data matrix u);
+vector clmath_pointwise(int number, data matrix beta);
+vector clmath_pointwise(int number, data matrix beta, data matrix u);
+
+// The same for `count` rows, from row `first`.
+vector clmath_pointwise_segment(int number, int first, int count, data real alpha,
+                                data vector beta);
+vector clmath_pointwise_segment(int number, int first, int count, data real alpha, data vector beta,
+                                data vector u);
+vector clmath_pointwise_segment(int number, int first, int count, data vector beta);
+vector clmath_pointwise_segment(int number, int first, int count, data vector beta, data vector u);
+vector clmath_pointwise_segment(int number, int first, int count, data real alpha, data vector beta,
+                                data real own);
+vector clmath_pointwise_segment(int number, int first, int count, data real alpha, data vector beta,
+                                data vector u, data real own);
+vector clmath_pointwise_segment(int number, int first, int count, data vector beta, data real own);
+vector clmath_pointwise_segment(int number, int first, int count, data vector beta, data vector u,
+                                data real own);
+vector clmath_pointwise_segment(int number, int first, int count, data real alpha, data vector beta,
+                                data real sigma, data real nu);
+vector clmath_pointwise_segment(int number, int first, int count, data real alpha, data vector beta,
+                                data vector u, data real sigma, data real nu);
+vector clmath_pointwise_segment(int number, int first, int count, data vector beta, data real sigma,
+                                data real nu);
+vector clmath_pointwise_segment(int number, int first, int count, data vector beta, data vector u,
+                                data real sigma, data real nu);
+vector clmath_pointwise_segment(int number, int first, int count, data vector beta, data vector u,
+                                data vector cuts);
+vector clmath_pointwise_segment(int number, int first, int count, data vector alpha,
+                                data matrix beta);
+vector clmath_pointwise_segment(int number, int first, int count, data vector alpha,
+                                data matrix beta, data matrix u);
+vector clmath_pointwise_segment(int number, int first, int count, data matrix beta);
+vector clmath_pointwise_segment(int number, int first, int count, data matrix beta, data matrix u);

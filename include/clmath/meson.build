@@ -1,0 +1,2 @@
+install_headers('clmath.stan', 'stan.hpp', subdir: 'clmath')
+install_headers('stan/connection.hpp', 'stan/glm.hpp', subdir: 'clmath/stan')

@@ -1,0 +1,54 @@
+/* Each thread's connection to the daemon, and what its failures mean to Stan. */
+#ifndef CLMATH_STAN_CONNECTION_HPP
+#define CLMATH_STAN_CONNECTION_HPP
+
+#include "../client.h"
+
+#include <cstdlib>
+#include <iostream>
+#include <memory>
+#include <mutex>
+#include <sstream>
+#include <stdexcept>
+#include <string>
+
+namespace clmath::detail {
+
+/* Never unlocked, so that of several chains that fail, one speaks. */
+inline std::mutex last_word;
+
+/* Ends the process. An exception will not do: Stan's optimisers and generated quantities catch them
+ * all and go on. Nor will exit, which destroys objects that other chains are still using. */
+template <class... Parts> [[noreturn]] void stop(const char *function, const Parts &...parts) {
+    std::ostringstream line;
+    ((line << function << ": ") << ... << parts) << '\n';
+    last_word.lock();
+    std::cout.flush();
+    std::cerr << line.str();
+    std::_Exit(EXIT_FAILURE);
+}
+
+/* Stan answers a domain_error by rejecting the proposal. No other proposal would mend the rest. */
+inline void check(clmath_status status, const char *function, const clmath_error &err) {
+    if (status == CLMATH_E_DOMAIN)
+        throw std::domain_error(std::string(function) + ": " + err.message);
+    if (status != CLMATH_OK)
+        stop(function, err.message);
+}
+
+/* A connection for each thread lets the daemon see all chains at once, and give them one pass. */
+inline clmath_client *connection(const char *function) {
+    thread_local std::unique_ptr<clmath_client, void (*)(clmath_client *)> client(nullptr,
+                                                                                  clmath_close);
+    if (!client) {
+        clmath_client *fresh = nullptr;
+        clmath_error err;
+        check(clmath_connect(nullptr, &fresh, &err), function, err);
+        client.reset(fresh);
+    }
+    return client.get();
+}
+
+} // namespace clmath::detail
+
+#endif
