@@ -7,4 +7,5 @@ if check.found()
   subdir('unit')
   subdir('table')
   subdir('client')
+  subdir('sample')
 endif

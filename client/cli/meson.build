@@ -1,8 +1,8 @@
-cli_dependencies = [table, threads]
+cli_dependencies = [design, table, threads]
 
 cli = declare_dependency(
   link_with: static_library('cli',
-    'json.c', 'model_options.c', 'options.c', 'output.c', 'program.c', 'progress.c',
-    'table_options.c',
+    'design_progress.c', 'json.c', 'model_options.c', 'options.c', 'output.c', 'program.c',
+    'progress.c', 'table_options.c',
     dependencies: cli_dependencies),
   dependencies: cli_dependencies)

@@ -21,9 +21,6 @@ static clmath_status check_source(const struct options *options, clmath_error *e
     if (of_file && !(given[OPTION_DATA] && given[OPTION_FORMULA]))
         return clmath_fail(err, CLMATH_E_INVALID, "--%s needs --%s", of_file,
                            given[OPTION_DATA] ? "formula" : "data");
-    if (!of_file && !resident)
-        return clmath_fail(err, CLMATH_E_INVALID,
-                           "a model needs --data and --formula, or --x and --y");
     return CLMATH_OK;
 }
 
@@ -31,8 +28,6 @@ clmath_status model_options_read(struct options *options, struct design *design,
                                  clmath_error *err) {
     const char *const *given = options->given;
     CLMATH_TRY(check_source(options, err));
-    if (!given[OPTION_FAMILY])
-        return clmath_fail(err, CLMATH_E_INVALID, "a model needs --family");
     CLMATH_TRY(options_split(options, OPTION_LEVELS, err));
     *design = (struct design){ .family = given[OPTION_FAMILY],
                                .data = given[OPTION_DATA],
@@ -43,5 +38,6 @@ clmath_status model_options_read(struct options *options, struct design *design,
                                .weights = given[OPTION_WEIGHTS],
                                .levels = options->lists[OPTION_LEVELS].items,
                                .level_count = options->lists[OPTION_LEVELS].count };
-    return table_options_read(options, &design->table, err);
+    CLMATH_TRY(table_options_read(options, &design->table, err));
+    return design_check(design, err);
 }

@@ -6,5 +6,5 @@
 
 #define MODEL_HELP "MODEL is --family FAMILY (--data FILE --formula TEXT | --x NAME --y NAME).\n"
 
-/* Fills all but the design's name, `replace` and observer. It points into the options. */
+/* Fills all but the design's name, `replace` and observers. It points into the options. */
 clmath_status model_options_read(struct options *options, struct design *design, clmath_error *err);

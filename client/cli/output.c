@@ -14,7 +14,7 @@
 
 static const char *volatile draft_to_remove;
 
-void output_abandon_and_die(int number) {
+static void remove_draft_and_die(int number) {
     if (draft_to_remove)
         unlink(draft_to_remove);
     signal(number, SIG_DFL);
@@ -25,7 +25,7 @@ static void remove_on_signals(const char *draft) {
     static const int fatal[] = { SIGHUP, SIGINT, SIGTERM, SIGXFSZ };
     draft_to_remove = draft;
     for (size_t i = 0; i < COUNT_OF(fatal); i++)
-        program_catch(fatal[i], output_abandon_and_die);
+        program_catch(fatal[i], remove_draft_and_die);
 }
 
 static void forget_draft(struct output *output) {

@@ -22,7 +22,3 @@ clmath_status output_commit(struct output *output, clmath_error *err);
 
 /* Removes the draft, unless it was committed. */
 void output_close(struct output *output);
-
-/* For a signal handler of the program's own: removes the draft, and dies of the signal. Without
- * such a handler, the usual fatal signals do this anyway. */
-void output_abandon_and_die(int number);

@@ -101,8 +101,9 @@ void progress_count(struct progress *progress, uint64_t done, uint64_t total) {
     draw(progress, amount, done, total);
 }
 
-void progress_wait(struct progress *progress) {
-    if (is_due(progress))
+void progress_wait(struct progress *progress, const char *label) {
+    progress_next_stage(progress, label, 0);
+    if (progress->label)
         draw(progress, "...", 0, 0);
 }
 

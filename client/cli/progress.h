@@ -24,8 +24,8 @@ struct input_observer progress_observer(struct progress *progress);
 /* Amounts are steps. */
 void progress_count(struct progress *progress, uint64_t done, uint64_t total);
 
-/* Shows the label alone, for work that cannot be measured. */
-void progress_wait(struct progress *progress);
+/* Shows a new label alone, for work that cannot be measured. */
+void progress_wait(struct progress *progress, const char *label);
 
 /* Takes a new label, and judges the pace anew from here. */
 void progress_next_stage(struct progress *progress, const char *label, uint64_t done);

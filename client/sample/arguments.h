@@ -1,0 +1,28 @@
+/* What the command line asks for. */
+#pragma once
+
+#include "client/cli/options.h"
+#include "client/design/design.h"
+#include "client/sample/sampler.h"
+
+/* The texts belong to `options`. */
+struct arguments {
+    struct options options;
+    bool help, version; /* with either, the rest is not read */
+    const char *socket;
+
+    const char *model; /* the name of one that is bound; else `design` describes it */
+    struct design design;
+    struct words priors;
+    struct sampler_settings settings;
+
+    const char *folder; /* may be NULL */
+    bool replace;
+};
+
+/* A failure is wrong usage. Clear the arguments even then. */
+clmath_status arguments_parse(struct arguments *arguments, int argc, char **argv,
+                              clmath_error *err);
+void arguments_clear(struct arguments *arguments);
+
+void arguments_print_help(void);

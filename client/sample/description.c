@@ -1,0 +1,74 @@
+#include "client/sample/description.h"
+
+#include "client/sample/report/wording.h"
+#include "client/table/text.h"
+
+#include <inttypes.h>
+#include <stdarg.h>
+#include <string.h>
+
+#define HEADING "%-11s"
+
+enum { MOST_PRIORS_OF_A_BLOCK = 12 };
+
+void describe(const char *heading, const char *format, ...) {
+    printf(HEADING, heading);
+    va_list facts;
+    va_start(facts, format);
+    vprintf(format, facts);
+    va_end(facts);
+    putchar('\n');
+}
+
+static void describe_classes(const char *family, const struct names *classes) {
+    if (classes->count == 0)
+        return;
+    const size_t first = strcmp(family, "bernoulli_logit") == 0 ? 0 : 1;
+    printf(HEADING, "Classes");
+    for (size_t c = 0; c < classes->count; c++)
+        printf("%s%zu = %s", c > 0 ? ", " : "", first + c, text_line(classes->items[c]).text);
+    puts(strcmp(family, "categorical_logit") == 0 ? "; class 1 is fixed at zero" : "");
+}
+
+static void describe_term(const clmath_block *block, const struct term_labels *term) {
+    printf(HEADING "%s", "Group term", block->name);
+    if (term && term->slope)
+        printf(" = (0 + %s | %s)", text_line(term->slope).text, text_line(term->group).text);
+    else if (term)
+        printf(" = (1 | %s)", text_line(term->group).text);
+    printf(", %" PRId64 " level%s\n", block->shape[0], wording_plural(block->shape[0]));
+}
+
+static void describe_terms(const clmath_model_info *model, const struct labels *labels) {
+    size_t t = 0;
+    for (size_t b = 0; b < model->block_count; b++) {
+        if (strncmp(model->layout[b].name, "u.", strlen("u.")) != 0)
+            continue;
+        describe_term(&model->layout[b], t < labels->term_count ? &labels->terms[t] : NULL);
+        t++;
+    }
+}
+
+void describe_model(const clmath_model *model, const struct labels *labels) {
+    const clmath_model_info *info = clmath_model_describe(model);
+    describe("Family", "%s", info->family);
+    if (labels->formula)
+        describe("Formula", "%s", text_line(labels->formula).text);
+    describe("Data", "%" PRId64 " row%s, %" PRId64 " column%s of predictors", info->rows,
+             wording_plural(info->rows), info->columns, wording_plural(info->columns));
+    describe_classes(info->family, &labels->classes);
+    for (size_t f = 0; f < labels->factors.count; f++)
+        describe("Reference", "%s = %s", text_line(labels->factors.items[f]).text,
+                 text_line(labels->references.items[f]).text);
+    describe_terms(info, labels);
+}
+
+void describe_sampling(const struct priors *priors, const struct labels *labels,
+                       const struct sampler_settings *settings) {
+    char heading[16];
+    snprintf(heading, sizeof heading, HEADING, "Prior");
+    priors_print(priors, labels, heading, MOST_PRIORS_OF_A_BLOCK, stdout);
+    describe("Chains", "%d, with %d draw%s after a warm-up of %d", settings->chains,
+             settings->draws, wording_plural(settings->draws), settings->warmup);
+    describe("Seed", "%" PRIu32, settings->seed);
+}

@@ -1,0 +1,7 @@
+/* Ctrl-C, SIGTERM and SIGHUP while there are draws to lose. */
+#pragma once
+
+#include <signal.h>
+
+/* From now on, the first of them only sets the flag that is returned. Another ends the program. */
+const volatile sig_atomic_t *interrupt_defer(void);

@@ -1,0 +1,140 @@
+/* clmath-sample: from a CSV file to a posterior. It reaches the daemon only through the public
+ * client library.
+ *
+ * Until sampling starts there is nothing to lose or to tidy up, so a signal simply ends the
+ * program. From then on, every way out leads through report_finish. */
+#include "client/cli/design_progress.h"
+#include "client/cli/program.h"
+#include "client/lib/clock.h"
+#include "client/sample/arguments.h"
+#include "client/sample/description.h"
+#include "client/sample/interrupt.h"
+#include "client/sample/watch.h"
+#include "client/table/text.h"
+#include "proto/cleanup.h"
+#include "proto/error.h"
+
+#include <inttypes.h>
+
+struct fit {
+    const struct arguments *arguments;
+    clmath_client *client;
+    clmath_model *model;
+    struct labels labels;
+    struct priors *priors;
+    struct report *report;
+    const volatile sig_atomic_t *interrupted;
+};
+
+static void fit_clear(struct fit *fit) {
+    report_freep(&fit->report);
+    priors_freep(&fit->priors);
+    labels_clear(&fit->labels);
+    clmath_glm_unbind(fit->model);
+    clmath_close(fit->client);
+}
+
+static clmath_status find_model(struct fit *fit, clmath_error *err) {
+    CLMATH_TRY(clmath_glm_find(fit->client, fit->arguments->model, &fit->model, err));
+    return labels_from_json(clmath_model_describe(fit->model)->note, &fit->labels, err);
+}
+
+static clmath_status bind_model(struct fit *fit, clmath_error *err) {
+    CLMATH_CLEANUP(progress_finish) struct progress progress = { 0 };
+    struct design design = fit->arguments->design;
+    design_progress_start(&progress, &design);
+    return design_bind(fit->client, &design, &fit->model, &fit->labels, err);
+}
+
+static clmath_status prepare(struct fit *fit, clmath_error *err) {
+    const struct arguments *arguments = fit->arguments;
+    CLMATH_TRY(report_check_folder(arguments->folder, arguments->replace, err));
+    CLMATH_TRY(clmath_connect(CLMATH_OPTS(clmath_connect_opts, .socket_path = arguments->socket),
+                              &fit->client, err));
+    const double started = clmath_now();
+    CLMATH_TRY(arguments->model ? find_model(fit, err) : bind_model(fit, err));
+    const double seconds = clmath_now() - started;
+
+    CLMATH_TRY(priors_new(fit->model, arguments->priors.items, arguments->priors.count,
+                          &fit->priors, err));
+    const struct report_options options = { .model = clmath_model_describe(fit->model),
+                                            .labels = &fit->labels,
+                                            .priors = fit->priors,
+                                            .settings = &arguments->settings,
+                                            .folder = arguments->folder,
+                                            .replace = arguments->replace };
+    CLMATH_TRY(report_open(&options, &fit->report, err));
+    fit->interrupted = interrupt_defer();
+
+    describe_model(fit->model, &fit->labels);
+    describe_sampling(fit->priors, &fit->labels, &arguments->settings);
+    if (arguments->design.data)
+        describe("Time", "%.2f s to read and upload", seconds);
+    /* With nobody to read the summary, only files are worth going on for. */
+    const clmath_status shown = program_flush(err);
+    return arguments->folder ? CLMATH_OK : shown;
+}
+
+static int64_t draws_wanted(const struct fit *fit) {
+    return (int64_t)fit->arguments->settings.chains * fit->arguments->settings.draws;
+}
+
+/* Adds to the cause in *err how far the run came. */
+static clmath_status fall_short(const struct fit *fit, clmath_status code, clmath_error *err) {
+    const int64_t draws = report_draw_count(fit->report);
+    if (draws == 0)
+        return clmath_fail(err, code, "%s; there are no draws yet", err->message);
+    return clmath_fail(err, code, "%s; kept %" PRId64 " of %" PRId64 " draws", err->message, draws,
+                       draws_wanted(fit));
+}
+
+static clmath_status sample(struct fit *fit, clmath_error *err) {
+    const double started = clmath_now();
+    CLMATH_TRY(watch_run(fit->model, fit->priors, &fit->arguments->settings, fit->report,
+                         fit->interrupted, err));
+    if (report_draw_count(fit->report) < draws_wanted(fit))
+        return clmath_fail(err, CLMATH_E_INVALID, "interrupted");
+    describe("Time", "%.2f s to sample, with the warm-up", clmath_now() - started);
+    return CLMATH_OK;
+}
+
+static clmath_status summarise(struct fit *fit, FILE *warnings, clmath_error *err) {
+    if (report_draw_count(fit->report) > 0)
+        putchar('\n');
+    CLMATH_TRY(report_finish(fit->report, stdout, warnings, err));
+    if (fit->arguments->folder && report_draw_count(fit->report) > 0)
+        printf("\nSaved in %s\n", text_line(fit->arguments->folder).text);
+    return CLMATH_OK;
+}
+
+static clmath_status run_fit(const struct arguments *arguments, clmath_error *err) {
+    CLMATH_CLEANUP(fit_clear) struct fit fit = { .arguments = arguments };
+    CLMATH_TRY(prepare(&fit, err));
+    const clmath_status sampled = sample(&fit, err);
+    /* After a failure, its cause is the one line on standard error. */
+    CLMATH_TRY(summarise(&fit, sampled == CLMATH_OK ? stderr : stdout, err));
+    return sampled == CLMATH_OK ? CLMATH_OK : fall_short(&fit, sampled, err);
+}
+
+static clmath_status run(const struct arguments *arguments, clmath_error *err) {
+    if (arguments->help)
+        arguments_print_help();
+    else if (arguments->version)
+        program_print_version();
+    else
+        return run_fit(arguments, err);
+    return CLMATH_OK;
+}
+
+int main(int argc, char **argv) {
+    program_start("clmath-sample");
+    /* A write that fails must not take the draws with it. */
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+
+    clmath_error err;
+    CLMATH_CLEANUP(arguments_clear) struct arguments arguments = { 0 };
+    if (arguments_parse(&arguments, argc, argv, &err) != CLMATH_OK)
+        return program_refuse(NULL, &err);
+    return program_finish(run(&arguments, &err), &err);
+}

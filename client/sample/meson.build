@@ -1,0 +1,14 @@
+sampler_dependencies = [clmath_client, table, libm]
+sampler = declare_dependency(
+  link_with: static_library('sampler',
+    'adaptation.c', 'curvature.c', 'density.c', 'levels.c', 'mode.c', 'nuts.c', 'parameters.c',
+    'posterior.c', 'priors.c', 'random.c', 'sampler.c', 'transform.c', 'tridiagonal.c',
+    'whitening.c',
+    dependencies: sampler_dependencies,
+    override_options: 'optimization=3'),
+  dependencies: sampler_dependencies)
+
+clmath_sample = executable('clmath-sample',
+  'arguments.c', 'description.c', 'interrupt.c', 'main.c', 'watch.c',
+  dependencies: [sampler, report, cli],
+  install: true)
