@@ -171,6 +171,7 @@ class Client:
         options = {"intercept": intercept, "name": name, "replace": replace, "note": note}
         with Definition(self._pool) as definition:
             arguments = definition.arguments(family, y, groups, operands, classes, count=True)
+            definition.check_x_has_rows(x, y)
             return self._hold({**arguments, **options})
 
     def find(self, model: str | int) -> Model:

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from . import _transfer, _values
-from ._errors import InvalidError
+from ._errors import InvalidError, ShapeError
 from ._frames import series_column
 from ._link import Link, release
 from ._matrix import Matrix, name_of
@@ -70,9 +70,14 @@ class Definition:
             return None
         if isinstance(value, Matrix | str):
             return name_of(value, self._pool)
-        values = _values.read(value, argument)
+        if argument != "x":
+            return self._place(_values.read(value, argument), argument)
+        if column := series_column(value):
+            values = _values.read_columns([column], len(column.values), argument)
+        else:
+            values = _values.read(value, argument)
         # A model would keep an x of integers twice: as it came, and as doubles.
-        return self._place(values.as_doubles() if argument == "x" else values, argument)
+        return self._place(values.as_doubles(), argument)
 
     def _codes(
         self, value: Operand, argument: str, noun: str, count: int | None, ordered: bool = False
@@ -103,27 +108,34 @@ class Definition:
         if not isinstance(group, Group):
             if isinstance(group, Mapping | int | float | np.number):
                 raise InvalidError(
-                    f"group term {term} is a {type(group).__name__}, and must be a clmath.Group or"
-                    " have a level for each row"
+                    f"group term {term} must be a clmath.Group, or have a level for each row"
                 )
             group = Group(group)
-        levels = group.levels
+        levels, u = group.levels, self.operand(group.u, f"u of group term {term}")
         if levels is None and group.u is not None:
-            levels = next(iter(self._shape(group.u, f"u of group term {term}")), None)
+            levels = next(iter(self._shape(group.u)), None)
         level, levels = self._codes(group.level, f"level of group term {term}", "levels", levels)
-        fields = {
-            "level": level,
-            "levels": levels,
-            "z": self.operand(group.z, f"z of group term {term}"),
-        }
-        if group.u is not None:
-            fields["u"] = self.operand(group.u, f"u of group term {term}")
-        return fields
+        z = self.operand(group.z, f"z of group term {term}")
+        return {"level": level, "levels": levels, "z": z} | ({} if u is None else {"u": u})
 
-    def _shape(self, value: Operand, argument: str) -> tuple[int, ...]:
+    def _shape(self, value: Operand) -> tuple[int, ...]:
         if isinstance(value, Matrix | str):
             return _transfer.describe(self._pool, name_of(value, self._pool))[0]
-        return _values.read(value, argument).shape
+        return np.shape(value)
+
+    def check_x_has_rows(self, x: Operand, y: Operand) -> None:
+        """The daemon takes a vector for the one row that all share: a parameter for each value."""
+        shape = self._shape(x)
+        if (
+            len(shape) == 1
+            and shape[0] > 1
+            and shape == self._shape(y)[:1]
+            and not series_column(x)
+        ):
+            raise ShapeError(
+                f"x is a vector of {shape[0]}, which would serve as every row; for one predictor,"
+                f" give it the shape ({shape[0]}, 1)"
+            )
 
     def arguments(
         self,

@@ -7,7 +7,7 @@ import socket
 import stat
 import struct
 
-from ._errors import ConnectionError, DeniedError, Error, InvalidError, TimeoutError
+from ._errors import ConnectionError, DeniedError, InvalidError, TimeoutError
 
 SYSTEM_SOCKET = "/run/clmath/clmath.sock"
 LOGIN_FOLDER = "/run/user/{uid}"
@@ -15,6 +15,11 @@ SPARE_FOLDER = "/tmp/clmath-{uid}"
 PATH_BYTES = 107
 # Room for an upload to run ahead of the daemon. The kernel grants up to net.core.wmem_max.
 SEND_BUFFER_BYTES = 4 << 20
+
+
+class _Socket(socket.socket):
+    def __del__(self) -> None:
+        self.close()  # dropping a handle is a proper way to end it, and deserves no warning
 
 
 def _is_private_folder(path: str) -> bool:
@@ -53,8 +58,10 @@ def _check_path(path: str) -> None:
         )
 
 
-def _explain(cause: OSError, path: str) -> Error:
-    code = errno.ETIMEDOUT if cause.errno == errno.EAGAIN else cause.errno or 0
+def _explain(cause: OSError, path: str) -> Exception:
+    if cause.errno is None:
+        return cause  # from one of the program's signal handlers
+    code = errno.ETIMEDOUT if cause.errno == errno.EAGAIN else cause.errno
     kind = {errno.EACCES: DeniedError, errno.ETIMEDOUT: TimeoutError}.get(code, ConnectionError)
     return kind(f"cannot connect to clmathd at {path}: {os.strerror(code)}")
 
@@ -73,7 +80,7 @@ def _open(path: str, timeout: float | None) -> socket.socket | None:
     """None if no daemon is listening there."""
     _check_path(path)
     try:
-        stream = socket.socket(socket.AF_UNIX)
+        stream = _Socket(socket.AF_UNIX)
         try:
             _connect(stream, path, timeout)
         except BaseException:

@@ -1,7 +1,6 @@
 """An exception for each error code."""
 
 import builtins
-from collections.abc import Mapping
 
 
 class Error(Exception):
@@ -99,8 +98,8 @@ for _kind in (Error, *_BY_CODE.values()):
     _kind.__module__ = "clmath"  # for tracebacks
 
 
-def from_wire(fields: Mapping[str, str]) -> Error:
+def from_wire(code: str, message: str) -> Error:
     """A code from a later release gives the base class."""
-    error = _BY_CODE.get(fields["code"], Error)(fields["message"])
-    error.code = fields["code"]
+    error = _BY_CODE.get(code, Error)(message)
+    error.code = code
     return error

@@ -31,7 +31,7 @@ def _from_pandas(series: Foreign) -> Column:
     name, missing = getattr(series, "name", None), _first(np.asarray(series.isna()))
     if series.dtype.name != "category":
         return Column(name, series.to_numpy(), missing)
-    factor = getattr(series, "array", series)
+    factor = series.array if hasattr(series, "array") else series
     codes = factor.codes.astype(np.int32) + 1
     return Column(name, codes, missing, len(factor.categories), bool(factor.ordered))
 
@@ -60,11 +60,11 @@ def series_column(value: Foreign) -> Column | None:
     return _from_pandas(value) if library == "pandas" else _from_polars(value)
 
 
-def frame_columns(value: Foreign) -> list[Column] | None:
-    """None unless it is a frame."""
+def frame_columns(value: Foreign) -> tuple[list[Column], int] | None:
+    """Its columns and how many rows it has; None unless it is a frame."""
     library = _library(value)
     if library == "pandas" and hasattr(type(value), "columns"):
-        return [_from_pandas(series) for _, series in value.items()]
+        return [_from_pandas(series) for _, series in value.items()], len(value)
     if library == "polars" and hasattr(value, "get_columns"):
-        return [_from_polars(series) for series in value.get_columns()]
+        return [_from_polars(series) for series in value.get_columns()], len(value)
     return None

@@ -6,6 +6,7 @@ interrupted cannot be repaired. It stays `unanswered`, and its owner closes it.
 
 import builtins
 import contextlib
+import errno
 import os
 import select
 import socket
@@ -30,7 +31,6 @@ _links: "weakref.WeakValueDictionary[int, Link]" = weakref.WeakValueDictionary()
 class Link:
     def __init__(self, path: str | None, timeout: float | None) -> None:
         self._socket, self.path = dial(path, timeout)
-        weakref.finalize(self, self._socket.close).atexit = False
         _links[id(self)] = self
         self.unanswered = 0
         self.is_closed = False
@@ -74,25 +74,32 @@ class Link:
         while not self._watch.poll(0) and time.perf_counter() < until:
             os.sched_yield()  # the daemon may have been woken on this very CPU
 
+    def _next_message(self) -> object:
+        """None for bytes that are no message."""
+        while True:
+            try:
+                for message in self._unpacker:
+                    return message
+            except (ValueError, msgpack.UnpackException):
+                return None
+            try:
+                if not (size := self._socket.recv_into(self._input)):
+                    raise BrokenPipeError(errno.EPIPE, None)
+                self._unpacker.feed(self._input[:size])
+            except OSError as cause:
+                raise self._explain(cause) from None
+            except msgpack.BufferFull:
+                return None
+
     def receive(self) -> Fields:
         """The result of the oldest request."""
-        try:
-            while (reply := next(self._unpacker, self)) is self:
-                size = self._socket.recv_into(self._input)
-                if not size:
-                    raise BrokenPipeError(0, "it was closed")
-                self._unpacker.feed(self._input[:size])
-        except OSError as cause:
-            raise self._explain(cause) from None
-        except (ValueError, msgpack.UnpackException):
-            reply = None
-        match reply:
+        match self._next_message():
             case [_wire.REPLY, 0, None, dict() as result]:
                 self.unanswered -= 1
                 return result
-            case [_wire.REPLY, 0, {"code": str(), "message": str()} as error, None]:
+            case [_wire.REPLY, 0, {"code": str(code), "message": str(message)}, None]:
                 self.unanswered -= 1
-                raise from_wire(error)
+                raise from_wire(code, message)
         raise ProtocolError(f"the program at {self.path} does not answer as clmathd does")
 
     def _explain(self, cause: OSError) -> OSError:

@@ -71,6 +71,9 @@ class Model:
     def __reduce__(self) -> tuple[object, ...]:
         return Model, (self._pool, self._description)
 
+    def __deepcopy__(self, memo: object) -> "Model":
+        return self  # a copy would have no hold until it was used
+
     def __enter__(self) -> "Model":
         return self
 
@@ -127,9 +130,7 @@ class Model:
         return theta
 
     def _find(self, link: Link) -> None:
-        digest = link.call("glm.bind", model=self.number)["digest"]
-        if digest != self.digest:
-            link.call("glm.unbind", model=self.number)
+        if link.call("glm.bind", model=self.number)["digest"] != self.digest:
             raise NotFoundError(f"model {self.number} at {link.path} now has other data")
 
     def _check(self, link: Link) -> None:
@@ -186,7 +187,7 @@ class Model:
             result = self._ask_grad(chains[piece], propto)
             for status in result["status"]:
                 if status and status["code"] != DomainError.code:
-                    raise from_wire(status)
+                    raise from_wire(status["code"], status["message"])
             lp[piece], grad[piece] = _wire.view(result["lp"]), _wire.view(result["grad"]).T
         return lp.reshape(theta.shape[:-1]), grad.reshape(theta.shape)
 

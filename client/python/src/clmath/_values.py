@@ -107,7 +107,7 @@ def _fault_of(item: object) -> str | None:
         return "a missing value"
     if isinstance(item, str | bytes):
         return f"the text {item!r:.40}"
-    return f"a {type(item).__name__}, which is no number,"
+    return f"a value of type {type(item).__name__}"
 
 
 def _from_objects(array: Array, origin: Origin) -> Array:
@@ -133,14 +133,20 @@ def _checked(array: Array, origin: Origin) -> Values:
     raise DataError(f"{origin} holds {array.dtype}, and must hold numbers")
 
 
-def _as_array(value: object, origin: Origin) -> Array:
+def _check_mask(value: object, origin: Origin, within: tuple[int, ...] = ()) -> None:
+    """np.asarray would drop the mask, and keep whatever lies under it."""
     if isinstance(value, np.ma.MaskedArray) and value.dtype.names is None:
-        index = find(np.asarray(np.ma.getmask(value)), lambda mask: mask)
-        if index is not None:
-            raise origin.refuse("a masked value", index)
+        if (index := find(np.asarray(value.mask), lambda mask: mask)) is not None:
+            raise origin.refuse("a masked value", within + index)
+    elif isinstance(value, list | tuple) and len(within) < 2:
+        for at, item in enumerate(value):
+            if not isinstance(item, float | int):
+                _check_mask(item, origin, (*within, at))
+
+
+def _as_array(value: object, origin: Origin) -> Array:
+    _check_mask(value, origin)
     is_list = isinstance(value, list | tuple)
-    if isinstance(value, list | tuple) and any(np.ma.is_masked(row) for row in value):
-        return _as_array(np.ma.stack(value), origin)
     try:
         array = np.asarray(value)
     except ValueError:
@@ -168,15 +174,19 @@ def read_column(column: Column, argument: str, allow_codes: bool = False) -> Val
     return _checked(column.values, origin)
 
 
+def read_columns(columns: list[Column], rows: int, argument: str) -> Values:
+    parts = [read_column(column, argument) for column in columns]
+    dtype = np.result_type(*{part.dtype for part in parts}) if parts else F64
+    sources = [part.source for part in parts if not isinstance(part.source, list)]
+    return Values(sources, (rows, len(columns)), dtype)
+
+
 def read(value: object, argument: str) -> Values:
     """An array, a number, a list, a series or a frame."""
     if (column := series_column(value)) is not None:
         return read_column(column, argument)
-    if (columns := frame_columns(value)) is not None:
-        parts = [read_column(column, argument) for column in columns]
-        dtype = np.result_type(*{part.dtype for part in parts}) if parts else F64
-        sources = [part.source for part in parts if not isinstance(part.source, list)]
-        return Values(sources, np.shape(value), dtype)  # type: ignore[call-overload]
+    if (frame := frame_columns(value)) is not None:
+        return read_columns(*frame, argument)
     return _checked(_as_array(value, Origin(argument)), Origin(argument))
 
 

@@ -35,13 +35,13 @@ def order_of(array: Array) -> Literal["F", "C"]:
 
 
 def _encode(value: object) -> object:
-    if isinstance(value, np.ndarray):
+    if isinstance(value, np.ndarray) and value.dtype in DTYPE_NAMES:
         order = order_of(value)
         data = value.tobytes(order)
         return {**array_type(value.dtype, value.shape), "order": order, "data": data}
     if isinstance(value, np.generic):
         return value.item()
-    raise TypeError(f"{value!r:.60} is not of a kind that the daemon takes")
+    raise TypeError(f"the daemon takes no such {type(value).__name__}")
 
 
 def request(method: str, arguments: Mapping[str, object]) -> bytes:
