@@ -44,9 +44,10 @@ def test_quickstart_prints_the_right_estimates_and_leaves_nothing_behind(socket_
     estimates, errors = maximum_likelihood(x, table["hlthg"])
 
     # With 2,019 rows and weak priors, the posterior is close to normal around these.
+    assert "$ clmath-sample " in finished.stdout
     rows = [line.split() for line in finished.stdout.splitlines()[-len(estimates) :]]
-    assert [row[0] for row in rows] == ["alpha", *predictors]
-    for (_, mean, sd, *_), estimate, error in zip(rows, estimates, errors, strict=True):
+    assert [row[1] for row in rows] == ["(Intercept)", *predictors]
+    for (_, _, mean, sd, *_), estimate, error in zip(rows, estimates, errors, strict=True):
         assert float(mean) == pytest.approx(estimate, abs=0.2 * error)
         assert float(sd) == pytest.approx(error, rel=0.15)
 

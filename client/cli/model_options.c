@@ -1,7 +1,10 @@
 #include "client/cli/model_options.h"
 
 #include "client/cli/table_options.h"
+#include "client/table/text.h"
 #include "proto/error.h"
+
+#include <string.h>
 
 #define FILE_OPTIONS                                                                               \
     (OPTION_RANGE(OPTION_DATA, OPTION_FORMULA) | OPTION_BIT(OPTION_LEVELS) | TABLE_OPTIONS)
@@ -24,6 +27,13 @@ static clmath_status check_source(const struct options *options, clmath_error *e
     return CLMATH_OK;
 }
 
+static clmath_status check_trials(const struct design *design, clmath_error *err) {
+    if (strstr(design->family, "binomial_") == design->family && !design->trials)
+        return clmath_fail(err, CLMATH_E_INVALID, "%s needs --trials",
+                           text_excerpt(design->family).text);
+    return CLMATH_OK;
+}
+
 clmath_status model_options_read(struct options *options, struct design *design,
                                  clmath_error *err) {
     const char *const *given = options->given;
@@ -39,5 +49,6 @@ clmath_status model_options_read(struct options *options, struct design *design,
                                .levels = options->lists[OPTION_LEVELS].items,
                                .level_count = options->lists[OPTION_LEVELS].count };
     CLMATH_TRY(table_options_read(options, &design->table, err));
-    return design_check(design, err);
+    CLMATH_TRY(design_check(design, err));
+    return check_trials(design, err);
 }

@@ -17,8 +17,8 @@ enum { HELP_INDENT = 24 };
 static const struct option_row shared_rows[OPTION_OWN] = {
     [OPTION_FAMILY] = { "family", "FAMILY",
                         "normal_id, bernoulli_logit, binomial_logit,\n"
-                        "poisson_log, neg_binomial_2_log, categorical_logit\n"
-                        "or ordered_logistic" },
+                        "poisson_log, neg_binomial_2_log, categorical_logit,\n"
+                        "ordered_logistic or another that the daemon has" },
     [OPTION_DATA] = { "data", "FILE", "a CSV file, or - for standard input" },
     [OPTION_FORMULA] = { "formula", "TEXT", "such as 'y ~ a + b*c + offset(d) + (1 | g)'" },
     [OPTION_X] = { "x", "NAME", "a resident matrix of predictors" },

@@ -140,7 +140,8 @@ void arguments_print_help(void) {
            "Sample the posterior of a generalised linear model, on clmathd's device.\n"
            "\n" MODEL_HELP);
     print_section("The model", MODEL_OPTIONS | OPTION_BIT(OPTION_MODEL));
-    print_section("Sampling", OPTION_RANGE(OPTION_PRIOR, OPTION_REPLACE));
+    print_section("Sampling", OPTION_RANGE(OPTION_PRIOR, OPTION_MAX_DEPTH));
+    print_section("Output", OPTION_RANGE(OPTION_OUTPUT, OPTION_REPLACE));
     print_section("Other options", COMMON_OPTIONS);
     printf("\n"
            "Example:\n"

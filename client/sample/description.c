@@ -1,5 +1,6 @@
 #include "client/sample/description.h"
 
+#include "client/design/response.h"
 #include "client/sample/report/wording.h"
 #include "client/table/text.h"
 
@@ -20,14 +21,14 @@ void describe(const char *heading, const char *format, ...) {
     putchar('\n');
 }
 
-static void describe_classes(const char *family, const struct names *classes) {
+static void describe_classes(enum response_kind kind, const struct names *classes) {
     if (classes->count == 0)
         return;
-    const size_t first = strcmp(family, "bernoulli_logit") == 0 ? 0 : 1;
+    const size_t first = kind == RESPONSE_BINARY ? 0 : 1;
     printf(HEADING, "Classes");
     for (size_t c = 0; c < classes->count; c++)
         printf("%s%zu = %s", c > 0 ? ", " : "", first + c, text_line(classes->items[c]).text);
-    puts(strcmp(family, "categorical_logit") == 0 ? "; class 1 is fixed at zero" : "");
+    puts(kind == RESPONSE_UNORDERED ? "; class 1 is fixed at zero" : "");
 }
 
 static void describe_term(const clmath_block *block, const struct term_labels *term) {
@@ -56,7 +57,7 @@ void describe_model(const clmath_model *model, const struct labels *labels) {
         describe("Formula", "%s", text_line(labels->formula).text);
     describe("Data", "%" PRId64 " row%s, %" PRId64 " column%s of predictors", info->rows,
              wording_plural(info->rows), info->columns, wording_plural(info->columns));
-    describe_classes(info->family, &labels->classes);
+    describe_classes(response_kind_of(info->family), &labels->classes);
     for (size_t f = 0; f < labels->factors.count; f++)
         describe("Reference", "%s = %s", text_line(labels->factors.items[f]).text,
                  text_line(labels->references.items[f]).text);

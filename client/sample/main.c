@@ -83,9 +83,9 @@ static int64_t draws_wanted(const struct fit *fit) {
 static clmath_status fall_short(const struct fit *fit, clmath_status code, clmath_error *err) {
     const int64_t draws = report_draw_count(fit->report);
     if (draws == 0)
-        return clmath_fail(err, code, "%s; there are no draws yet", err->message);
-    return clmath_fail(err, code, "%s; kept %" PRId64 " of %" PRId64 " draws", err->message, draws,
-                       draws_wanted(fit));
+        return clmath_fail(err, code, "%s (before the first draw)", err->message);
+    return clmath_fail(err, code, "%s (after %" PRId64 " of %" PRId64 " draws)", err->message,
+                       draws, draws_wanted(fit));
 }
 
 static clmath_status sample(struct fit *fit, clmath_error *err) {
