@@ -18,12 +18,12 @@ static clmath_block layout[MOST_BLOCKS];
 static clmath_model_info model = { .family = "made_up", .digest = "0123abcd", .layout = layout };
 static char *columns[MOST_NAMES], *classes[MOST_NAMES], *levels[MOST_BLOCKS][MOST_NAMES];
 static struct term_labels terms[MOST_BLOCKS];
-static struct labels labels = { .columns = { columns }, .classes = { classes }, .terms = terms };
+static struct labels given = { .columns = { columns }, .classes = { classes }, .terms = terms };
 static struct sampler_settings settings = { .seed = 7, .adapt_delta = 0.8, .max_depth = 10 };
-static struct report_options options = { &model, &labels, NULL, &settings };
+static struct report_options options = { &model, &given, NULL, &settings };
 
 /* Real priors need a daemon. */
-void priors_print(const struct priors *priors, const struct labels *names, const char *prefix,
+void priors_print(const struct priors *priors, const struct labels *labels, const char *prefix,
                   size_t most_lines, FILE *stream) {
     fprintf(stream, "%sbeta=normal(0,2.5)\n", prefix);
 }
@@ -47,24 +47,23 @@ static void take_option(int letter, char *text) {
         options.replace = true;
         break;
     case 'f':
-        labels.formula = text;
+        given.formula = text;
         break;
     case 'k':
-        add_name(&labels.columns, text);
+        add_name(&given.columns, text);
         break;
     case 'c':
-        add_name(&labels.classes, text);
+        add_name(&given.classes, text);
         break;
     case 'g':
-        terms[labels.term_count] =
-            (struct term_labels){ text, NULL, { levels[labels.term_count] } };
-        labels.term_count++;
+        terms[given.term_count] = (struct term_labels){ text, NULL, { levels[given.term_count] } };
+        given.term_count++;
         break;
     case 's':
-        terms[labels.term_count - 1].slope = text;
+        terms[given.term_count - 1].slope = text;
         break;
     case 'l':
-        add_name(&terms[labels.term_count - 1].levels, text);
+        add_name(&terms[given.term_count - 1].levels, text);
         break;
     default:
         exit(2);

@@ -2,14 +2,21 @@
 
 #include <complex.h>
 #include <math.h>
+#include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
+
+enum { DIRECT_LAGS = 32 };
 
 struct autocovariance {
     size_t length;
     size_t size; /* a power of two, with room for zeros that keep lags from wrapping round */
     double complex *roots, *signal;
     double *power;
+
+    const double *series;
+    size_t count;
+    bool has_all_lags; /* in `signal` */
 };
 
 struct autocovariance *autocovariance_new(size_t length) {
@@ -66,13 +73,14 @@ static void transform_back(const struct autocovariance *plan) {
             }
 }
 
-const double *autocovariance_mean(struct autocovariance *plan, const double *series, size_t count) {
+static void sum_all_lags(struct autocovariance *plan) {
     const size_t length = plan->length, size = plan->size;
+    const double *const end = plan->series + plan->count * length;
     double complex *signal = plan->signal;
     memset(plan->power, 0, size * sizeof *plan->power);
 
     /* The real part of the autocovariance of a + ib is the sum of those of a and b. */
-    for (const double *pair = series; pair < series + count * length; pair += 2 * length) {
+    for (const double *pair = plan->series; pair < end; pair += 2 * length) {
         for (size_t i = 0; i < size; i++)
             signal[i] = i < length ? pair[i] + I * pair[length + i] : 0;
         transform(plan);
@@ -80,9 +88,31 @@ const double *autocovariance_mean(struct autocovariance *plan, const double *ser
             plan->power[i] += creal(signal[i] * conj(signal[i]));
     }
     for (size_t i = 0; i < size; i++)
-        signal[i] = plan->power[i];
+        signal[i] = plan->power[i] / (double)size;
     transform_back(plan);
-    for (size_t lag = 0; lag < length; lag++)
-        plan->power[lag] = creal(signal[lag]) / ((double)size * (double)(count * length));
-    return plan->power;
+    plan->has_all_lags = true;
+}
+
+static double sum_one_lag(const struct autocovariance *plan, size_t lag) {
+    const size_t length = plan->length;
+    double sum = 0;
+    for (const double *a = plan->series; a < plan->series + plan->count * length; a += 2 * length) {
+        const double *b = a + length;
+        for (size_t i = lag; i < length; i++)
+            sum += a[i] * a[i - lag] + b[i] * b[i - lag];
+    }
+    return sum;
+}
+
+void autocovariance_start(struct autocovariance *plan, const double *series, size_t count) {
+    plan->series = series;
+    plan->count = count;
+    plan->has_all_lags = false;
+}
+
+double autocovariance_at(struct autocovariance *plan, size_t lag) {
+    if (lag >= DIRECT_LAGS && !plan->has_all_lags)
+        sum_all_lags(plan);
+    const double sum = plan->has_all_lags ? creal(plan->signal[lag]) : sum_one_lag(plan, lag);
+    return sum / (double)(plan->count * plan->length);
 }

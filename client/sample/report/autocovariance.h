@@ -1,5 +1,5 @@
-/* Autocovariances at all lags by Fourier transform, so that a chain that is stuck costs no more
- * than one that mixes. */
+/* The mean autocovariance of some series. The first lags, which are all that a chain that mixes
+ * needs, are summed directly. The rest come from one Fourier transform. */
 #pragma once
 
 #include <stddef.h>
@@ -10,6 +10,7 @@ struct autocovariance;
 struct autocovariance *autocovariance_new(size_t length);
 void autocovariance_free(struct autocovariance *plan);
 
-/* The mean over an even number of centred series, which lie one after another. The result has an
- * entry for each lag, and lasts until the next call. */
-const double *autocovariance_mean(struct autocovariance *plan, const double *series, size_t count);
+/* Takes an even number of centred series, which lie one after another and have to stay. */
+void autocovariance_start(struct autocovariance *plan, const double *series, size_t count);
+
+double autocovariance_at(struct autocovariance *plan, size_t lag);

@@ -92,20 +92,23 @@ static double rhat(struct variances variances) {
     return sqrt(variances.pooled / variances.within);
 }
 
+static double correlation(const struct estimator *it, struct variances variances, size_t lag) {
+    return 1 - (variances.within - autocovariance_at(it->autocovariance, lag)) / variances.pooled;
+}
+
 /* Geyer's initial monotone sequence: it sums pairs of correlations while they are positive. */
 static double effective_size(const struct estimator *it, struct variances variances) {
     const double count = (double)it->split_count;
     if (variances.pooled == 0)
         return count;
-    const double *covariance = autocovariance_mean(it->autocovariance, it->series, it->halves);
-    const double base = 1 - variances.within / variances.pooled;
-    double even = 1, odd = base + covariance[1] / variances.pooled;
+    autocovariance_start(it->autocovariance, it->series, it->halves);
+    double even = 1, odd = correlation(it, variances, 1);
     double sum = 0, pair = INFINITY;
     for (size_t lag = 2; lag + 2 < it->half && even + odd > 0; lag += 2) {
         pair = fmin(pair, even + odd);
         sum += pair;
-        even = base + covariance[lag] / variances.pooled;
-        odd = base + covariance[lag + 1] / variances.pooled;
+        even = correlation(it, variances, lag);
+        odd = correlation(it, variances, lag + 1);
     }
     /* Half a pair more steadies the estimate for antithetic chains, as does the bound. */
     const double last = even > 0 || even + odd >= 0 ? even : 0;

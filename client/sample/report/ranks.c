@@ -4,26 +4,34 @@
 
 #include <math.h>
 #include <stdbool.h>
+#include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
 
-/* A merge sort without a branch on the data: qsort would take most of a summary's time. */
+/* A byte of an integer that is in the same order as the values. */
+static unsigned key_byte(double value, int shift) {
+    uint64_t bits;
+    memcpy(&bits, &value, sizeof bits);
+    const uint64_t sign = UINT64_C(1) << 63, flip = -(bits >> 63) | sign;
+    return (bits ^ flip) >> shift & UINT8_MAX;
+}
+
+static void sort_by_byte(const struct ranked *from, size_t count, int shift, struct ranked *to) {
+    size_t starts[UINT8_MAX + 2] = { 0 };
+    for (size_t i = 0; i < count; i++)
+        starts[key_byte(from[i].value, shift) + 1]++;
+    for (size_t i = 1; i < COUNT_OF(starts); i++)
+        starts[i] += starts[i - 1];
+    for (size_t i = 0; i < count; i++)
+        to[starts[key_byte(from[i].value, shift)]++] = from[i];
+}
+
+/* A radix sort, since comparisons would take most of a summary's time. */
 void ranks_sort(struct ranked *items, struct ranked *spare, size_t count) {
-    if (count < 2)
-        return;
-    const size_t half = count / 2;
-    ranks_sort(items, spare, half);
-    ranks_sort(items + half, spare, count - half);
-    memcpy(spare, items, half * sizeof *items);
-    const struct ranked *left = spare, *right = items + half;
-    struct ranked *out = items;
-    while (left < spare + half && right < items + count) {
-        const bool takes_right = right->value < left->value;
-        *out++ = *(takes_right ? right : left);
-        right += takes_right;
-        left += !takes_right;
+    for (int shift = 0; shift < 64; shift += 16) {
+        sort_by_byte(items, count, shift, spare);
+        sort_by_byte(spare, count, shift + 8, items);
     }
-    memcpy(out, left, (size_t)(spare + half - left) * sizeof *items);
 }
 
 double ranks_quantile(const struct ranked *sorted, size_t count, double probability) {

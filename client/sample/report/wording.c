@@ -17,11 +17,13 @@ static int exponent(double value) {
 struct number_text wording_value(double value, const struct estimates *estimates) {
     if (isnan(value))
         return (struct number_text){ "-" };
+    /* A few far draws can make the sd much more than the width of the rest. */
+    const double width = estimates->q95 - estimates->q5;
+    const double spread = width > 0 ? fmin(estimates->sd, width) : estimates->sd;
     /* The powers of ten of the first and last digits, which are the same for a whole row. */
     const int first = exponent(fmax(fabs(estimates->mean), estimates->sd));
-    const int last = estimates->sd > 0
-                         ? MAX(exponent(estimates->sd) - SD_DIGITS + 1, first - DBL_DIG - 1)
-                         : first - DIGITS_WITHOUT_SD + 1;
+    const int last = spread > 0 ? MAX(exponent(spread) - SD_DIGITS + 1, first - DBL_DIG - 1)
+                                : first - DIGITS_WITHOUT_SD + 1;
     struct number_text out;
     if (first >= -4 && first < 9) {
         snprintf(out.text, sizeof out.text, "%.*f", MAX(-last, 0), value);
