@@ -6,6 +6,7 @@ check = dependency('check', required: get_option('tests'))
 if check.found()
   subdir('unit')
   subdir('table')
+  subdir('design')
   subdir('client')
   subdir('sample')
 endif

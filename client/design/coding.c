@@ -1,9 +1,13 @@
 #include "client/design/coding.h"
 
 #include "client/design/memory.h"
+#include "client/design/token.h"
 #include "proto/cleanup.h"
 
 #include <string.h>
+
+/* A small table of totals may well have a row for each level. */
+enum { MOST_ROWS_UNLIKE_IDS = 100 };
 
 /* A variable in a term. */
 struct part {
@@ -18,12 +22,19 @@ struct coded_term {
     struct part parts[FORMULA_MAX_DEGREE];
 };
 
-static clmath_status check_levels(const struct field *field, clmath_error *err) {
-    if (field->levels.names.count > 1)
-        return CLMATH_OK;
-    return clmath_fail(err, CLMATH_E_DATA,
-                       "%s: every row has '%s', but a factor needs two levels; leave it out",
-                       field_place(field, field->first.line).text, field->first.text.text);
+static clmath_status check_levels(const struct field *field, int64_t rows, clmath_error *err) {
+    const size_t count = field->levels.names.count;
+    if (count == 1)
+        return clmath_fail(err, CLMATH_E_DATA,
+                           "%s: every row has '%s', but a factor needs two levels; leave it out",
+                           field_place(field, field->first.line).text, field->first.text.text);
+    if (field->role == FIELD_PREDICTOR && count == (size_t)rows && rows > MOST_ROWS_UNLIKE_IDS)
+        return clmath_fail(err, CLMATH_E_DATA,
+                           "%s: every row has a text of its own, such as '%s'; leave an id out, as "
+                           "in . - id, or for %zu levels write factor(%s)",
+                           field_place(field, field->first.line).text, field->first.text.text,
+                           count, token_spelling(field->name).text);
+    return CLMATH_OK;
 }
 
 static clmath_status refuse_width(const struct part *widest, clmath_error *err) {
@@ -49,7 +60,7 @@ clmath_status coding_make(const struct plan *plan, const struct frame *frame, st
             struct part *part = &term->parts[i];
             *part = (struct part){ &frame->fields[index], index, .width = 1 };
             if (part->field->has_levels) {
-                CLMATH_TRY(check_levels(part->field, err));
+                CLMATH_TRY(check_levels(part->field, frame->rows, err));
                 part->skipped = spans_intercept && terms_have_margin(&plan->terms, t, i);
                 part->width = part->field->levels.names.count - part->skipped;
                 spans_intercept = true;

@@ -7,6 +7,8 @@
 #include "client/design/memory.h"
 #include "proto/cleanup.h"
 
+#include <stdbool.h>
+#include <stdio.h>
 #include <string.h>
 #include <yajl/yajl_gen.h>
 #include <yajl/yajl_tree.h>
@@ -132,9 +134,17 @@ static clmath_status read_labels(yajl_val tree, struct labels *out, clmath_error
     return read_groups(member(tree, "groups"), out, err);
 }
 
+/* YAJL frees a tree by recursion, so notes of any other kind are kept from it. */
+static bool starts_like_ours(const char *note) {
+    int length = 0;
+    return note && sscanf(note, " { \"formula\" :%n", &length) != EOF && length > 0;
+}
+
 clmath_status labels_from_json(const char *note, struct labels *out, clmath_error *err) {
     *out = (struct labels){ 0 };
-    CLMATH_CLEANUP(tree_freep) yajl_val tree = note ? yajl_tree_parse(note, NULL, 0) : NULL;
+    if (!starts_like_ours(note))
+        return CLMATH_OK;
+    CLMATH_CLEANUP(tree_freep) yajl_val tree = yajl_tree_parse(note, NULL, 0);
     const clmath_status status = read_labels(tree, out, err);
     if (status != CLMATH_OK)
         labels_clear(out);

@@ -1,0 +1,212 @@
+/* From a file to the columns, classes and levels: the phases that need no daemon. */
+#include "client/design/dataset.h"
+#include "proto/cleanup.h"
+#include "proto/error.h"
+#include "proto/macros.h"
+#include "tests/design/suites.h"
+
+#include <stdio.h>
+#include <sys/mman.h>
+
+#define LEVELS(...)                                                                                \
+    .levels = (const char *const[]){ __VA_ARGS__ },                                                \
+    .level_count = COUNT_OF(((const char *const[]){ __VA_ARGS__ }))
+
+#define BINARY .family = "bernoulli_logit"
+#define UNORDERED .family = "categorical_logit"
+#define ORDERED .family = "ordered_logistic"
+
+struct example {
+    const char *contents, *formula;
+    const char *expected; /* the labels, or a part of the message */
+    struct design design;
+};
+
+static clmath_status summarise(const struct example *example, struct labels *labels,
+                               clmath_error *err) {
+    CLMATH_CLEANUP(clmath_closep) const int fd = memfd_create("data", 0);
+    ck_assert_int_eq(dprintf(fd, "%s", example->contents), strlen(example->contents));
+    char path[32];
+    snprintf(path, sizeof path, "/proc/self/fd/%d", fd);
+    struct design design = example->design;
+    design.family = design.family ? design.family : "normal_id";
+    design.data = path;
+    design.formula = example->formula;
+
+    CLMATH_TRY(design_check(&design, err));
+    CLMATH_CLEANUP(formula_clear) struct formula formula;
+    CLMATH_TRY(formula_parse(design.formula, &formula, err));
+    CLMATH_CLEANUP(dataset_clear) struct dataset dataset;
+    CLMATH_TRY(dataset_read(&dataset, &design, &formula, err));
+    return dataset_summarise(&dataset, labels, err);
+}
+
+static void print_names(FILE *out, const char *before, const struct names *names) {
+    for (size_t i = 0; i < names->count; i++)
+        fprintf(out, "%s%s", i == 0 ? before : " ", names->items[i]);
+}
+
+/* The labels read as "COLUMNS ~ CLASSES | LEVELS". */
+static void assert_labels(const struct example *example) {
+    CLMATH_CLEANUP(labels_clear) struct labels labels = { 0 };
+    clmath_error err;
+    ck_assert_msg(summarise(example, &labels, &err) == CLMATH_OK, "%s", err.message);
+    char text[400] = "";
+    FILE *out = fmemopen(text, sizeof text, "w");
+    print_names(out, "", &labels.columns);
+    print_names(out, " ~ ", &labels.classes);
+    for (size_t t = 0; t < labels.term_count; t++)
+        print_names(out, " | ", &labels.terms[t].levels);
+    fclose(out);
+    ck_assert_str_eq(text, example->expected);
+}
+
+static void assert_refused(const struct example *example) {
+    CLMATH_CLEANUP(labels_clear) struct labels labels = { 0 };
+    clmath_error err;
+    ck_assert_msg(summarise(example, &labels, &err) != CLMATH_OK, "accepted: %s", example->formula);
+    assert_contains(err.message, example->expected);
+}
+
+#define MIXED "y,a,f,g,t,k\n1,2,r,v,TRUE,10\n2,3,p,u,FALSE,9\n4,1,q,v,TRUE,2\n"
+
+/* The columns are those of model.matrix in R 4.6. */
+static const struct example codings[] = {
+    { MIXED, "y ~ .", "a f[q] f[r] g[v] t[TRUE] k" },
+    { MIXED, "y ~ k + a", "k a" },
+    { MIXED, "y ~ factor(k)", "k[9] k[10]" },
+    { MIXED, "y ~ 0 + a + f + g", "a f[p] f[q] f[r] g[v]" },
+    { MIXED, "y ~ 0 + t", "t[FALSE] t[TRUE]" },
+    { MIXED, "y ~ a*f", "a f[q] f[r] a:f[q] a:f[r]" },
+    { MIXED, "y ~ a:f", "a:f[p] a:f[q] a:f[r]" },
+    { MIXED, "y ~ f + a:f", "f[q] f[r] f[p]:a f[q]:a f[r]:a" },
+    { MIXED, "y ~ f*g", "f[q] f[r] g[v] f[q]:g[v] f[r]:g[v]" },
+    { MIXED, "y ~ g:t", "g[u]:t[FALSE] g[v]:t[FALSE] g[u]:t[TRUE] g[v]:t[TRUE]" },
+    { MIXED, "y ~ g + g:t", "g[v] g[u]:t[TRUE] g[v]:t[TRUE]" },
+    { MIXED, "y ~ 0 + a + a:g", "a a:g[u] a:g[v]" },
+    { MIXED, "y ~ a:g + a:t", "a:g[u] a:g[v] a:t[TRUE]" },
+};
+
+START_TEST(factors_are_coded_as_in_r) {
+    assert_labels(&codings[_i]);
+}
+END_TEST
+
+static const struct example readings[] = {
+    { "y,n,w,o,g,a\n1,2,3,4,5,6\n",
+      "y ~ . + offset(o) + (0 + a | g)",
+      "a | 5",
+      { .trials = "n", .weights = "w" } },
+    { MIXED, "y ~ . - f - t - y + factor(k)", "a g[v] k[9] k[10]" },
+    { MIXED, "Y ~ A + a", "a" },
+    { MIXED, "y ~ 0 + f", "f[q] f[r] ~ 1 2 4", { ORDERED } },
+    { MIXED, "y ~ (1 | k) + (1 | g:k)", " | 2 9 10 | u:9 v:2 v:10" },
+    { "\"\",y,a\n\"1\",1,2\n", "y ~ .", "a" },
+    { "1,2,3\n4,5,7\n", "`2` ~ .", "1 3" },
+    { "y,a,note\n1,2,NA\n3,4,\xff\n", "y ~ . - note", "a" },
+    { "y,f\n1,b\n2,é\n3,B\n4,None\n", "y ~ 0 + f", "f[B] f[None] f[b] f[é]" },
+    { "y,f\n1,10\n2,n/a\n3,9\n", "y ~ 0 + factor(f)", "f[10] f[9] f[n/a]" },
+    { "y,g\n1,2.0\n2,-1\n3,2\n4,1e1\n", "y ~ (1 | g)", " | -1 2 1e1" },
+    { "y;g\n1,5;10\n2;2,5\n", "y ~ (1 | g)", " | 2,5 10" },
+    { "y,g\n1,1\n2,\"1,000\"\n", "y ~ (1 | g)", " | 1 1,000" },
+    { "y,g\n1,12\n2,12b\n", "y ~ (1 | g)", " | 12 12b" },
+    { "y,g\n1,1000000000000000000000001\n2,1000000000000000000000002\n", "y ~ (1 | g)",
+      " | 1000000000000000000000001 1000000000000000000000002" },
+    { "y,f\nyes,a\nno,b\n", "y ~ f", "f[b] ~ no yes", { BINARY } },
+    { "Survey\n\ny,f\nyes,a\nno,b\n", "y ~ f", "f[b] ~ no yes", { BINARY } },
+    { "y,a\nyes,1\nno,2\n", "y ~ a", "a ~ yes no", { BINARY, LEVELS("yes", "no") } },
+    { "y,a\nTRUE,1\nTRUE,2\n", "y ~ a", "a", { BINARY } },
+    { "y,a\n2,1\n1,2\n", "factor(y) ~ a", "a ~ 1 2", { BINARY } },
+    { "y,a\n10,1\n0,2\n9,2\n", "y ~ a", "a ~ 0 9 10", { UNORDERED } },
+    { "y,a\n1.0,1\n3,2\n", "y ~ a", "a ~ 3 2 1", { ORDERED, LEVELS("3", "2", "1") } },
+};
+
+START_TEST(a_file_gives_its_columns_classes_and_levels) {
+    assert_labels(&readings[_i]);
+}
+END_TEST
+
+static const struct example refusals[] = {
+    { "y,income\n1,2\n", "y ~ incme", "no column 'incme'; the nearest is 'income'" },
+    { "y,a\n1,2\n", "y ~ a - b", "no column 'b'" },
+    { "y,a\n1,2\n", "y ~ a", "no column 'n'", { .trials = "n" } },
+    { "y,a,a\n1,2,3\n", "y ~ .", "could be column 2 or column 3" },
+    { "y,,a\n1,2,3\n", "y ~ .", "line 1, column 2: '.' takes in this column" },
+    { "y,a\n1,2\n", "y ~ a + y", "'y' is the response" },
+    { "y,g\n1,2\n", "y ~ (1 | g) + (1 | G)", "terms 1 and 2 of the formula are the same" },
+    { "y,a\n", "y ~ a", "no rows" },
+    { "{\"y\": [1]}", "y ~ 1", "a formula needs CSV" },
+
+    { "y,a\n1,11\n\n2,12O\n", "y ~ a",
+      "line 4, column 2 (a): '12O' is not a number; if it is a level, write factor(a)" },
+    { "y,a\n1,12O\n2,11\n", "y ~ a", "line 2, column 2 (a): '12O' is not a number, unlike '11'" },
+    { "y,my a\n1,1\n2,n/a\n", "y ~ .",
+      "'n/a' is a missing value; if it is a level, write "
+      "factor(`my a`)" },
+    { "y,a\n1,$5\n2,$7\n", "y ~ a", "line 2, column 2 (a): '$5' is not a number" },
+    { "y,a\n1,\"1,200.5\"\n2,\"1,300.5\"\n", "y ~ a", "separators of thousands" },
+    { "y,a\n1,1\n2,Inf\n", "y ~ a", "line 3, column 2 (a): 'Inf' is not a finite number" },
+    { "y,a\n1,1\n2,\n", "y ~ a", "line 3, column 2 (a): the cell is empty" },
+    { "y,a\n1,NA\n2,1\n", "y ~ a", "line 2, column 2 (a): 'NA' is a missing value" },
+    { "y,f\n1,p\n2,NA\n", "y ~ factor(f)", "line 3, column 2 (f): 'NA' is a missing value" },
+    { "y,f\n1,p\n2,null\n", "y ~ f", "line 3, column 2 (f): 'null' is a missing value" },
+    { "y,g\n1,p\n2,\"\"\n", "y ~ (1 | g)", "line 3, column 2 (g): the cell is empty" },
+    { "y,f\n1,caf\xe9\n", "y ~ f", "line 2, column 2 (f): 'caf\\xe9' is not UTF-8" },
+    { "y,caf\xe9\n1,2\n", "y ~ .", "line 1, column 2 (caf\\xe9): the name is not UTF-8" },
+    { "y,f\n1,p\n2,p\n", "y ~ f", "a factor needs two levels" },
+    { MIXED, "y ~ (0 + f | g)", "a factor as a slope is not supported" },
+    { "f,y\np,1\nq,2\nTotal,3\n", "y ~ f", "line 4, column 1 (f): 'Total' adds up" },
+
+    { MIXED, "f ~ a", "line 2, column 3 (f): 'r' is not a number" },
+    { MIXED, "f ~ a", "line 4, column 3 (f): 'q' is a third value", { BINARY } },
+    { MIXED, "f ~ a", "--levels low,medium,high", { ORDERED } },
+    { MIXED,
+      "f ~ a",
+      "line 4, column 3 (f): 'q' is not in --levels",
+      { ORDERED, LEVELS("p", "r") } },
+    { "y,a\nyes,1\nyes,2\n", "y ~ a", "every row has 'yes'", { BINARY } },
+    { "y,a\n1,1\n2,2\n3x,1\n",
+      "y ~ a",
+      "line 4, column 1 (y): '3x' is not a number",
+      { UNORDERED } },
+    { MIXED, "f ~ a", "not for 'normal_id'", { LEVELS("p", "q") } },
+    { MIXED, "factor(y) ~ a", "not for 'normal_id'" },
+    { MIXED, "f ~ a", "takes 2 levels", { BINARY, LEVELS("p", "q", "r") } },
+    { MIXED, "f ~ a", "'p' twice", { ORDERED, LEVELS("p", "q", "p") } },
+    { MIXED, "f ~ offset(a)", "offset() is not supported", { UNORDERED } },
+};
+
+START_TEST(a_fault_is_refused_with_its_place) {
+    assert_refused(&refusals[_i]);
+}
+END_TEST
+
+static const struct {
+    int rows;
+    struct example example;
+} many_levels[] = {
+    { 101, { NULL, "y ~ .", "every row has a text of its own" } },
+    { 10100, { NULL, "y ~ .", "line 10002, column 2 (id): it has more levels than the limit" } },
+    { 200, { NULL, "y ~ factor(id)*factor(n)", "more columns than the limit of 10000" } },
+    { 1100, { NULL, "id ~ 1", "more classes than the limit of 1000", { UNORDERED } } },
+};
+
+START_TEST(a_column_of_ids_is_refused) {
+    CLMATH_CLEANUP(clmath_freep) char *contents = malloc(30 * (size_t)many_levels[_i].rows);
+    char *at = stpcpy(contents, "y,id,n\n");
+    for (int row = 0; row < many_levels[_i].rows; row++)
+        at += sprintf(at, "1,p%d,%d\n", row, row);
+    struct example example = many_levels[_i].example;
+    example.contents = contents;
+    assert_refused(&example);
+}
+END_TEST
+
+TCase *reading_tests(void) {
+    TCase *tests = tcase_create("reading");
+    tcase_add_loop_test(tests, factors_are_coded_as_in_r, 0, COUNT_OF(codings));
+    tcase_add_loop_test(tests, a_file_gives_its_columns_classes_and_levels, 0, COUNT_OF(readings));
+    tcase_add_loop_test(tests, a_fault_is_refused_with_its_place, 0, COUNT_OF(refusals));
+    tcase_add_loop_test(tests, a_column_of_ids_is_refused, 0, COUNT_OF(many_levels));
+    return tests;
+}

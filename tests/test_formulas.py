@@ -1,0 +1,224 @@
+"""Models from formulas, through clmath-ctl, against design matrices that are written out in NumPy.
+The spellings of formulas and cells, and most refusals, are in tests/design."""
+
+import csv
+import json
+
+import numpy as np
+import pytest
+from scipy import special, stats
+
+from support.text import assert_fails, output_of
+
+ROWS = 61
+MOODS = ["low", "medium", "high"]
+
+
+@pytest.fixture
+def data(rng):
+    return {
+        "y": rng.integers(0, 5, ROWS),
+        "a": rng.normal(size=ROWS),
+        "f": rng.choice(["p", "q", "r"], ROWS),
+        "Sepal.Length": rng.normal(size=ROWS),
+        "g": rng.choice([10, 9, -2], ROWS),
+        "vote": rng.choice(["yes", "no"], ROWS),
+        "mood": rng.choice(MOODS, ROWS),
+        "flag": rng.choice([True, False], ROWS),
+        "n": rng.integers(5, 9, ROWS),
+        "w": rng.uniform(size=ROWS),
+    }
+
+
+@pytest.fixture
+def model(ctl, tmp_path):
+    """Writes the columns to a file, and binds the model `m` to it."""
+
+    def model(data, formula, *more, family="normal_id", name="m"):
+        path = tmp_path / "data.csv"
+        with path.open("w", newline="") as file:
+            rows = zip(*(column.tolist() for column in data.values()), strict=True)
+            csv.writer(file).writerows([data, *rows])
+        return ctl("model", name, "--family", family, "--data", path, "--formula", formula, *more)
+
+    return model
+
+
+class Bound:
+    """The model `m`, and parameters that are valid in every family."""
+
+    def __init__(self, client, finished):
+        output_of(finished)
+        self.client = client
+        self.found = client.call("glm.bind", name="m")
+        self.labels = json.loads(self.found.get("note") or "null")
+        self.theta = np.sqrt(np.arange(2, self.found["dim"] + 2)) / 4
+
+    def __getitem__(self, name):
+        (block,) = (block for block in self.found["layout"] if block["name"] == name)
+        values = self.theta[block["offset"] :][: int(np.prod(block["shape"]))]
+        return values.reshape(block["shape"], order="F")
+
+    def check(self, what, expected):
+        place = {"model": self.found["model"], "first": 0, "count": len(expected)}
+        value = self.client.call("glm.rows", theta=self.theta, what=what, **place)["value"]
+        np.testing.assert_allclose(value, expected, rtol=1e-12, atol=1e-12)
+
+
+def column_called(name, data):
+    """The values of a column such as 'a:f[q]'."""
+    product = np.ones(len(data["y"]))
+    for part in name.split(":"):
+        variable, _, level = part.removesuffix("]").partition("[")
+        product *= data[variable].astype(str) == level if level else data[variable]
+    return product
+
+
+def ranks(values):
+    return np.unique(values, return_inverse=True)[1]
+
+
+@pytest.mark.parametrize(
+    ("formula", "columns"),
+    [
+        ("y ~ 1", ""),
+        ("y ~ Sepal.Length + flag + a", "Sepal.Length flag[True] a"),
+        ("y ~ 0 + factor(g)", "g[-2] g[9] g[10]"),
+        ("y ~ a:f", "a:f[p] a:f[q] a:f[r]"),
+        ("y ~ vote*a", "vote[yes] a vote[yes]:a"),
+        (
+            "y ~ f + f:mood + a:w:vote",
+            "f[q] f[r] f[p]:mood[low] f[q]:mood[low] f[r]:mood[low] f[p]:mood[medium] "
+            "f[q]:mood[medium] f[r]:mood[medium] a:w:vote[no] a:w:vote[yes]",
+        ),
+    ],
+)
+def test_x_has_the_columns_that_the_labels_name(model, client, data, formula, columns):
+    m = Bound(client, model(data, formula))
+    assert m.labels["columns"] == columns.split()
+    x = np.array([column_called(name, data) for name in columns.split()]).reshape(-1, ROWS).T
+    m.check("eta", x @ m["beta"] + (0 if "0 +" in formula else m["alpha"]))
+
+
+def test_groups_an_offset_trials_and_weights_reach_their_rows(model, client, data):
+    formula = "y ~ a + f + offset(Sepal.Length) + (1 | g) + (0 + a | mood) + (1 | vote:g)"
+    m = Bound(client, model(data, formula, "--trials=n", "--weights=w", family="binomial_logit"))
+    pairs = [f"{vote}:{g}" for vote in ("no", "yes") for g in (-2, 9, 10)]
+    assert m.labels == {
+        "formula": formula,
+        "columns": ["a", "f[q]", "f[r]"],
+        "classes": [],
+        "references": {"f": "p"},
+        "groups": [
+            {"group": "g", "slope": None, "levels": ["-2", "9", "10"]},
+            {"group": "mood", "slope": "a", "levels": sorted(MOODS)},
+            {"group": "vote:g", "slope": None, "levels": pairs},
+        ],
+    }
+    x = np.column_stack([data["a"], data["f"] == "q", data["f"] == "r"])
+    eta = m["alpha"] + x @ m["beta"] + data["Sepal.Length"] + m["u.1"][ranks(data["g"])]
+    eta += data["a"] * m["u.2"][ranks(data["mood"])]
+    eta += m["u.3"][3 * ranks(data["vote"]) + ranks(data["g"])]
+    m.check("pointwise", data["w"] * stats.binom.logpmf(data["y"], data["n"], special.expit(eta)))
+
+
+@pytest.mark.parametrize(
+    ("response", "flags", "success"),
+    [("vote", [], "yes"), ("vote", ["--levels=yes,no"], "no"), ("flag", [], True)],
+)
+def test_the_second_of_two_words_is_a_success(model, client, data, response, flags, success):
+    m = Bound(client, model(data, f"{response} ~ a", *flags, family="bernoulli_logit"))
+    chance = special.expit(m["alpha"] + data["a"] * m["beta"])
+    m.check("pointwise", stats.bernoulli.logpmf(data[response] == success, chance))
+
+
+def test_classes_are_sorted_as_numbers(model, client, data):
+    m = Bound(client, model(data, "g ~ a", family="categorical_logit"))
+    assert m.labels["classes"] == ["-2", "9", "10"]
+    eta = m["alpha"] + data["a"][:, None] * m["beta"]
+    m.check("pointwise", special.log_softmax(eta, axis=1)[range(ROWS), ranks(data["g"])])
+
+
+def test_ordered_classes_follow_their_levels_and_one_may_be_empty(model, client, data):
+    levels = ["low", "unused", "medium", "high"]
+    flags = ["--levels", ",".join(levels)]
+    m = Bound(client, model(data, "mood ~ 0 + vote", *flags, family="ordered_logistic"))
+    y = np.array([levels.index(mood) for mood in data["mood"]])
+    cuts, eta = np.r_[-np.inf, m["cuts"], np.inf], (data["vote"] == "yes") * m["beta"]
+    m.check("pointwise", np.log(special.expit(eta - cuts[y]) - special.expit(eta - cuts[y + 1])))
+
+
+@pytest.mark.parametrize("dtype", [float, int])
+def test_a_resident_y_has_as_many_classes_as_its_largest_value(ctl, client, dtype):
+    y = np.ones(140_000, dtype)
+    y[-1] = 4
+    client.put("y", y)
+    client.put("x", np.ones((len(y), 1)))
+    m = Bound(client, ctl("model", "m", "--family=ordered_logistic", "--x=x", "--y=y"))
+    assert m["cuts"].shape == (3,)
+
+
+def test_resident_trials_and_weights_are_used(ctl, client, data):
+    for name in ("y", "n", "w"):
+        client.put(name, data[name])
+    client.put("x", data["a"][:, None])
+    flags = ["--family=binomial_logit", "--x=x", "--y=y", "--trials=n", "--weights=w"]
+    m = Bound(client, ctl("model", "m", *flags))
+    chance = special.expit(m["alpha"] + data["a"] * m["beta"])
+    m.check("pointwise", data["w"] * stats.binom.logpmf(data["y"], data["n"], chance))
+
+
+def test_matrices_without_rows_are_refused(ctl, client):
+    client.put("y", np.ones(0))
+    client.put("x", np.ones((0, 1)))
+    assert_fails(ctl("model", "m", "--family=normal_id", "--x=x", "--y=y"), 1, "no rows")
+
+
+@pytest.mark.parametrize(
+    ("column", "value", "facts"),
+    [
+        ("y", 99, ["column 1", "99", "trials"]),
+        ("y", -1, ["column 1", "-1"]),
+        ("n", -3, ["column 9", "-3"]),
+        ("w", -0.5, ["column 10", "-0.5", "negative"]),
+        ("a", 1e308, ["a:n", "finite"]),
+    ],
+)
+def test_a_value_that_the_daemon_refuses_has_its_line(model, client, data, column, value, facts):
+    before = client.stat("memory_used")
+    data["mood"][0] = "a\nb\nc"
+    data[column][40] = value
+    finished = model(data, "y ~ a:n", "--trials=n", "--weights=w", family="binomial_logit")
+    assert_fails(finished, 1, "data.csv", "line 44", *facts)
+    assert (client.names(), client.stat("memory_used")) == ([], before)
+
+
+def test_the_family_is_judged_before_the_file_is_read(ctl):
+    flags = ["--data=absent.csv", "--formula=y ~ a"]
+    assert_fails(ctl("model", "m", "--family=bernouli", *flags), 1, "bernoulli_logit")
+
+
+def test_a_formula_that_does_not_parse_is_wrong_usage(model, data):
+    assert_fails(model(data, "y ~ a +\n* f"), 2, "character 9")
+
+
+def test_a_pipe_of_many_blocks_gives_every_row(ctl, client, rng):
+    a, f = rng.integers(-99, 99, 150_000), rng.integers(0, 8, 150_000)
+    f[-1] = -1  # the reference level is known only at the very end
+    text = "y,a,f\n" + "".join(f"0,{row[0]},{row[1]}\n" for row in zip(a, f, strict=True))
+    flags = ["--family=normal_id", "--data=-", "--formula=y ~ a + factor(f)"]
+    m = Bound(client, ctl("model", "m", *flags, input=text))
+    m.check("eta", m["alpha"] + a * m["beta"][0] + np.r_[0, m["beta"][1:]][f + 1])
+
+
+def test_the_model_alone_holds_its_data_and_holds_them_once(model, ctl, client, rng):
+    data = {"y": rng.normal(size=5000), "f": rng.choice(list("abcdefghijk"), 5000)}
+    data["g"] = rng.integers(0, 9, 5000)
+    before = client.stat("memory_used")
+    output_of(model(data, "y ~ f + (1 | g)"))
+    with_model = client.stat("memory_used")
+    assert with_model - before >= 5000 * 10 * 8
+    output_of(model(data, "y ~ f + (1 | g)", name="twin"))
+    assert (client.names(), client.stat("memory_used")) == ([], with_model)
+    output_of(ctl("evict", "m"))
+    assert client.stat("memory_used") == before
