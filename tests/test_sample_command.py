@@ -140,6 +140,7 @@ def test_help_and_version_need_no_daemon():
         ([*UNREAD, "--model", "m"], "--model"),
         ([*UNREAD, "+", "b"], "quotes"),
         ([*UNREAD, "--chians", "2"], "--chains"),
+        ([*UNREAD, "--se", "2"], "--seed"),
         ([*UNREAD, "--chains", "0"], "--chains"),
         ([*UNREAD, "--draws", "1e3"], "'1e3'"),
         ([*UNREAD, "--draws", ""], "--draws"),
@@ -393,6 +394,13 @@ def test_a_closed_pipe_does_not_lose_the_files(sample, closed_pipe, tmp_path):
     finished = sample(*VOTES, *BRIEF, "--output", "fit", **closed_pipe)
     assert finished.returncode == 1
     assert_mentions(finished.stderr.splitlines()[-1], "standard output", "Broken pipe")
+    assert [len(chain) for chain in chains_in(tmp_path / "fit")] == [50] * 4
+
+
+@pytest.mark.parametrize("descriptor", [1, 2])
+def test_what_is_printed_to_a_closed_stream_goes_nowhere_else(sample, tmp_path, descriptor):
+    finished = sample(*VOTES, *BRIEF, "--output", "fit", preexec_fn=lambda: os.close(descriptor))
+    assert finished.returncode == (descriptor == 1)
     assert [len(chain) for chain in chains_in(tmp_path / "fit")] == [50] * 4
 
 

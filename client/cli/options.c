@@ -58,10 +58,14 @@ static void words_clear(struct words *words) {
 static clmath_status refuse_unknown(const struct option_table *table, const char *word,
                                     clmath_error *err) {
     struct text_nearest nearest = { .wanted = word + strspn(word, "-") };
-    for (int id = 0; id < table->count; id++)
-        text_nearest_offer(&nearest, row_of(table, id)->name);
+    struct text_nearest completion = nearest;
+    for (int id = 0; id < table->count; id++) {
+        const char *name = row_of(table, id)->name;
+        text_nearest_offer(strstr(name, nearest.wanted) == name ? &completion : &nearest, name);
+    }
     return clmath_fail(err, CLMATH_E_INVALID, "unknown option '%s'; the nearest is --%s",
-                       text_excerpt(word).text, nearest.name.text);
+                       text_excerpt(word).text,
+                       completion.found ? completion.name.text : nearest.name.text);
 }
 
 static clmath_status set_option(struct options *options, int id, const char *value,

@@ -4,16 +4,27 @@
 #include "proto/error.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <locale.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 static const char *program_name;
 
+/* A socket or file would take a closed stream's number, and receive what we print. The placeholder
+ * can be neither read nor written. */
+static void reserve_standard_streams(void) {
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+        if (fcntl(fd, F_GETFD) < 0)
+            (void)open("/", O_PATH);
+}
+
 void program_start(const char *name) {
     program_name = name;
+    reserve_standard_streams();
     /* Names and files are UTF-8 everywhere, and numbers keep the C locale's point. */
     setlocale(LC_CTYPE, "C.UTF-8");
 }
