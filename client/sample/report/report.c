@@ -80,7 +80,6 @@ clmath_status report_adapted(void *context, int chain, double step_size,
     return CLMATH_OK;
 }
 
-/* A signal that ends the program must not leave a file half written. */
 static sigset_t hold_signals(void) {
     sigset_t all, before;
     sigfillset(&all);
@@ -91,6 +90,10 @@ static sigset_t hold_signals(void) {
 static void release_signals(const sigset_t *before) {
     pthread_sigmask(SIG_SETMASK, before, NULL);
 }
+
+/* A signal that ends the program must not leave a file half written. */
+#define HOLD_SIGNALS_IN_SCOPE                                                                      \
+    CLMATH_CLEANUP(release_signals) __attribute__((unused)) const sigset_t before_ = hold_signals()
 
 /* Every chain keeps a file open, and the usual soft limit is 1,024. */
 static void allow_many_files(void) {
@@ -103,7 +106,7 @@ static clmath_status write_draw(struct report *report, struct chain_file *file,
                                 const struct draw *draw, clmath_error *err) {
     const struct report_options *run = &report->run;
     if (!report->has_folder) {
-        CLMATH_CLEANUP(release_signals) const sigset_t before = hold_signals();
+        HOLD_SIGNALS_IN_SCOPE;
         allow_many_files();
         CLMATH_TRY(folder_prepare(run->folder, run->replace, err));
         CLMATH_TRY(names_file_write(run, &report->catalogue, err));
@@ -133,7 +136,7 @@ int64_t report_draw_count(const struct report *report) {
 
 /* Tries every chain, and describes the first failure. */
 static clmath_status finish_chain_files(const struct report *report, clmath_error *err) {
-    CLMATH_CLEANUP(release_signals) const sigset_t before = hold_signals();
+    HOLD_SIGNALS_IN_SCOPE;
     const int length = draws_common(&report->draws).length;
     clmath_status status = CLMATH_OK;
     for (int chain = 0; chain < report->draws.chains; chain++) {
@@ -168,6 +171,6 @@ clmath_status report_finish(struct report *report, FILE *table, FILE *warnings, 
     if (written != CLMATH_OK || !report->run.folder)
         return written;
     warn_of_stray_csv(report->run.folder, warnings);
-    CLMATH_CLEANUP(release_signals) const sigset_t before = hold_signals();
+    HOLD_SIGNALS_IN_SCOPE;
     return picture_write(&report->run, &summary, err);
 }
