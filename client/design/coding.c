@@ -110,6 +110,7 @@ static clmath_status note_reference(const struct field *field, struct labels *la
 
 clmath_status coding_label(const struct coding *coding, struct labels *labels, clmath_error *err) {
     CLMATH_TRY(names_allocate(&labels->columns, coding->width, err));
+    labels->factors.count = labels->references.count = 0;
     CLMATH_TRY(ALLOCATE(labels->factors.items, coding->term_count * FORMULA_MAX_DEGREE, err));
     CLMATH_TRY(ALLOCATE(labels->references.items, coding->term_count * FORMULA_MAX_DEGREE, err));
     char **name = labels->columns.items;

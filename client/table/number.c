@@ -2,6 +2,7 @@
 
 #include "proto/macros.h"
 
+#include <float.h>
 #include <math.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -102,6 +103,18 @@ static double convert_slowly(struct scanner text, const struct decimal *decimal)
     return strtod(copy, NULL);
 }
 
+/* With 64 bits of precision, all 19 digits are exact. Rounding twice then errs only if the first
+ * rounding lands halfway between two doubles, and so `wide` mirrors the one onto the other. */
+static bool convert_widely(uint64_t digits, int power, double *out) {
+    if (LDBL_MANT_DIG != 64)
+        return false;
+    const long double scale = exact_powers[abs(power)];
+    const long double wide = power < 0 ? digits / scale : digits * scale;
+    *out = (double)wide;
+    const long double mirrored = wide + (wide - *out);
+    return wide == *out || mirrored != (double)mirrored;
+}
+
 /* Where the digits and the power of ten are both exact as doubles, one operation rounds correctly
  * (Clinger, 1990). That covers most data, at several times the speed of strtod. */
 static enum number_kind convert(struct scanner text, const struct decimal *decimal, double *out) {
@@ -113,9 +126,10 @@ static enum number_kind convert(struct scanner text, const struct decimal *decim
         return (uint64_t)digits == decimal->digits ? NUMBER_OK : NUMBER_INEXACT;
     }
     const int power = decimal->exponent - decimal->fraction_count;
-    if (fits && decimal->digits <= EXACT_INTEGERS && abs(power) < (int)COUNT_OF(exact_powers))
+    const bool is_short = fits && abs(power) < (int)COUNT_OF(exact_powers);
+    if (is_short && decimal->digits <= EXACT_INTEGERS)
         *out = power < 0 ? digits / exact_powers[-power] : digits * exact_powers[power];
-    else
+    else if (!is_short || !convert_widely(decimal->digits, power, out))
         *out = convert_slowly(text, decimal);
     /* Integers of one more digit reach past 64 bits, but `digits` is right for those that do not.
      */

@@ -1,5 +1,6 @@
 /* libcsv is fed a line at a time. That gives each record its line number, keeps comments from it,
- * and lets the caller pull records although the library pushes them. */
+ * and lets the caller pull records although the library pushes them. A line without quotes is just
+ * cut at its separators, which is several times as fast. */
 #include "client/table/splitter.h"
 
 #include "proto/error.h"
@@ -66,23 +67,45 @@ static clmath_status reserve(struct splitter *splitter, size_t bytes, clmath_err
     return CLMATH_OK;
 }
 
-static void on_cell(void *bytes, size_t length, void *context) {
-    struct splitter *splitter = context;
+static void add_cell(struct splitter *splitter, const char *first, const char *end) {
     struct record *record = &splitter->record;
     if (record->count == MAX_CELLS) {
         splitter->too_wide = true;
         return;
     }
-    const char *first = bytes, *end = first + length;
-    while (first < end && *first == ' ')
-        first++;
-    while (first < end && end[-1] == ' ')
-        end--;
     char *out = mempcpy(record->text + record->starts[record->count], first, (size_t)(end - first));
     *out++ = '\0';
     record->starts[++record->count] = (uint32_t)(out - record->text);
     if (first < end)
         record->extent = record->count;
+}
+
+static void on_cell(void *bytes, size_t length, void *splitter) {
+    const char *first = bytes, *end = first + length;
+    while (first < end && *first == ' ')
+        first++;
+    while (first < end && end[-1] == ' ')
+        end--;
+    add_cell(splitter, first, end);
+}
+
+static bool is_blank(char c) {
+    return c == ' ' || c == '\t';
+}
+
+/* As libcsv does, it drops blanks around cells, and finds no cell in a blank line. */
+static void cut(struct splitter *splitter, const char *line, size_t length) {
+    const int separator = csv_get_delim(&splitter->parser);
+    for (const char *first = line, *next; first; first = next ? next + 1 : NULL) {
+        next = memchr(first, separator, (size_t)(line + length - first));
+        const char *end = next ? next : line + length;
+        while (first < end && is_blank(*first))
+            first++;
+        while (first < end && is_blank(end[-1]))
+            end--;
+        if (next || first < end || splitter->record.count > 0)
+            add_cell(splitter, first, end);
+    }
 }
 
 static void on_record_end(int terminator, void *context) {
@@ -93,6 +116,14 @@ static void on_record_end(int terminator, void *context) {
 static size_t parse(struct splitter *splitter, const char *text, size_t length, int options) {
     csv_set_opts(&splitter->parser, (unsigned char)options);
     return csv_parse(&splitter->parser, text, length, on_cell, on_record_end, splitter);
+}
+
+static clmath_status check_not_too_wide(const struct splitter *splitter, clmath_error *err) {
+    if (splitter->too_wide)
+        return clmath_fail(err, CLMATH_E_LIMIT,
+                           "line %" PRId64 " has more than the limit of %d columns",
+                           splitter->record.line, CLMATH_MAX_COLUMNS);
+    return CLMATH_OK;
 }
 
 static clmath_status feed(struct splitter *splitter, const char *text, size_t length,
@@ -111,11 +142,7 @@ static clmath_status feed(struct splitter *splitter, const char *text, size_t le
         /* A quote within an unquoted cell, as in 5'11", can only be itself. */
         done += parse(splitter, text + done, 1, LAX);
     }
-    if (splitter->too_wide)
-        return clmath_fail(err, CLMATH_E_LIMIT,
-                           "line %" PRId64 " has more than the limit of %d columns", record->line,
-                           CLMATH_MAX_COLUMNS);
-    return CLMATH_OK;
+    return check_not_too_wide(splitter, err);
 }
 
 static clmath_status next_line(struct splitter *splitter, const char **line, size_t *length,
@@ -130,6 +157,11 @@ static clmath_status next_line(struct splitter *splitter, const char **line, siz
 static clmath_status split(struct splitter *splitter, const char *line, size_t length,
                            clmath_error *err) {
     const struct record *record = &splitter->record;
+    if (!memchr(line, '"', length)) {
+        CLMATH_TRY(reserve(splitter, length + 1, err));
+        cut(splitter, line, length);
+        return check_not_too_wide(splitter, err);
+    }
     splitter->record_ended = false;
     for (size_t bytes = 0; line;) {
         bytes += length + 1;

@@ -7,6 +7,7 @@ int main(void) {
     setlocale(LC_CTYPE, "C.UTF-8");
     SRunner *runner = srunner_create(number_suite());
     srunner_add_suite(runner, text_suite());
+    srunner_add_suite(runner, splitter_suite());
     srunner_add_suite(runner, csv_suite());
     srunner_add_suite(runner, json_suite());
     srunner_add_suite(runner, npy_suite());

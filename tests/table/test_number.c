@@ -81,6 +81,18 @@ START_TEST(decimals_of_any_length_have_the_bits_that_strtod_gives) {
 }
 END_TEST
 
+START_TEST(decimals_next_to_halfway_between_doubles_have_the_bits_that_strtod_gives) {
+    uint64_t seed = 3;
+    for (int trial = 0; trial < TRIALS; trial++) {
+        const double value = ldexp((double)(next_random(&seed) >> 11), trial % 100 - 70);
+        char text[80];
+        snprintf(text, sizeof text, "%.*Le", 16 + trial % 3,
+                 ((long double)value + nextafter(value, INFINITY)) / 2);
+        assert_parses_to(text, strtod(text, NULL));
+    }
+}
+END_TEST
+
 START_TEST(every_finite_double_survives_being_written_and_read) {
     uint64_t seed = 2;
     for (int trial = 0; trial < TRIALS; trial++) {
@@ -106,6 +118,7 @@ Suite *number_suite(void) {
     TCase *tests = tcase_create("number");
     tcase_add_loop_test(tests, each_spelling_has_its_meaning, 0, COUNT_OF(spellings));
     tcase_add_test(tests, decimals_of_any_length_have_the_bits_that_strtod_gives);
+    tcase_add_test(tests, decimals_next_to_halfway_between_doubles_have_the_bits_that_strtod_gives);
     tcase_add_test(tests, every_finite_double_survives_being_written_and_read);
     tcase_add_test(tests, short_numbers_stay_short);
     return suite_of("number", tests);
