@@ -20,6 +20,7 @@ MARKERS = {
     "cold": "compiles kernels anew on every run, during which PoCL leaks",
     "oclgrind": "small enough for a simulated device; selected by --oclgrind",
     "exhaustive(*skeletons)": "runs (on those) only with --exhaustive or --skeleton=auto",
+    "long": "samples for seconds to test statistics, which adds nothing under a sanitizer",
     "huge": "needs about 10 GB of device memory; runs only with --huge",
 }
 

@@ -7,6 +7,11 @@
  *
  * Information also depends on the family's spread, as 1 / sigma^2 for example. That is taken as a
  * power, so both numbers are multiplied by exp(`power` (log spread - `log_spread`)).
+ *
+ * Few rows a level leave the sd's posterior a plateau down to 0, which a logarithm would draw out
+ * into a long tail. So sd = `knee` (exp(`bend` softplus(t)) - 1): a logarithm of the sd above the
+ * knee, where levels are centred, and nearly the sd itself below. A bend of 1 is a plain logarithm.
+ *
  * Any numbers give the right posterior; good ones make it easy to sample. */
 #pragma once
 
@@ -16,20 +21,24 @@ struct levels {
     size_t count;
     double *information, *pull;
     double power, log_spread;
+    double knee, bend;
 };
 
 /* The two coordinates on which the others depend, or the derivatives by them. */
 struct levels_scales {
-    double log_sd, log_spread;
+    double t, log_spread;
 };
 
-void levels_to_values(const struct levels *levels, struct levels_scales scales, const double *z,
-                      double *u);
+/* Returns the sd. */
+double levels_to_values(const struct levels *levels, struct levels_scales scales, const double *z,
+                        double *u);
 
-/* The log of the prior of u and of the Jacobian. `d_u` is the likelihood's gradient. It sets `d_z`
- * and *d_scales to the gradient of all three. */
+/* The log of the prior of u and of the Jacobian. `d_u` and `d_sd` are the gradient of the rest of
+ * the posterior. It sets `d_z` and *d_scales to that of the whole. */
 double levels_pull_back(const struct levels *levels, struct levels_scales scales, const double *z,
-                        const double *d_u, double *d_z, struct levels_scales *d_scales);
+                        const double *d_u, double d_sd, double *d_z,
+                        struct levels_scales *d_scales);
 
-/* Takes the information as that at `scales`, and sets the pull so that z = 0 gives u. */
-void levels_anchor(struct levels *levels, struct levels_scales scales, const double *u);
+/* Fits the rest to the information, which was measured at these values. Returns their t, and their
+ * z is 0. */
+double levels_anchor(struct levels *levels, const double *u, double sd, double log_spread);

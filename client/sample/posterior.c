@@ -131,9 +131,7 @@ clmath_status posterior_fit_levels(struct posterior *posterior, double *point, c
         struct levels *levels = &transform->terms[term];
         const double power = log(totals[1] / totals[0]) / SPREAD_NUDGE;
         levels->power = isfinite(power) ? fmin(fmax(power, -2), 2) : 0;
-        levels_anchor(levels, transform_term_scales(transform, term, point),
-                      posterior->values + block->value);
-        memset(point + block->coordinate, 0, block->count * sizeof *point);
+        transform_anchor_term(transform, term, posterior->values, point);
     }
     return CLMATH_OK;
 }

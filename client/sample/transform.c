@@ -17,7 +17,8 @@ clmath_status transform_init(struct transform *transform, const struct priors *p
     bool allocated = transform->terms;
     for (size_t term = 0; allocated && term < parameters->term_count; term++) {
         const size_t count = parameters->terms[term].count;
-        transform->terms[term] = (struct levels){ count, vector_new(count), vector_new(count) };
+        transform->terms[term] =
+            (struct levels){ count, vector_new(count), vector_new(count), .knee = 1, .bend = 1 };
         allocated = transform->terms[term].information && transform->terms[term].pull;
     }
     return allocated ? CLMATH_OK
@@ -37,6 +38,11 @@ static bool is_logarithm(const struct transform *transform, const struct block *
     return block->role == ROLE_OWN || block->role == ROLE_SD ||
            (block->role == ROLE_CUTS && i > 0) ||
            density_is_positive(&transform->densities[block->coordinate + i]);
+}
+
+/* Whether levels.c transforms the block. */
+static bool is_of_terms(const struct block *block) {
+    return block->role == ROLE_LEVELS || block->role == ROLE_SD;
 }
 
 /* The values that make up for the columns' centres: one for each class, added with this sign. */
@@ -91,8 +97,8 @@ void transform_guess(const struct transform *transform, double *point, double *w
     }
 }
 
-struct levels_scales transform_term_scales(const struct transform *transform, size_t term,
-                                           const double *point) {
+static struct levels_scales term_scales(const struct transform *transform, size_t term,
+                                        const double *point) {
     const struct block *spread = transform->parameters->spread;
     return (struct levels_scales){ point[transform->parameters->sd->coordinate + term],
                                    spread ? point[spread->coordinate] : 0 };
@@ -102,7 +108,7 @@ void transform_to_values(const struct transform *transform, const double *point,
     const struct parameters *parameters = transform->parameters;
     FOR_EACH_BLOCK(block, parameters) {
         const double *from = point + block->coordinate;
-        for (size_t i = 0; block->role != ROLE_LEVELS && i < block->count; i++)
+        for (size_t i = 0; !is_of_terms(block) && i < block->count; i++)
             values[block->value + i] = is_logarithm(transform, block, i) ? exp(from[i]) : from[i];
     }
 
@@ -116,9 +122,9 @@ void transform_to_values(const struct transform *transform, const double *point,
         values[cuts->value + i] += values[cuts->value + i - 1];
 
     for (size_t term = 0; term < parameters->term_count; term++)
-        levels_to_values(&transform->terms[term], transform_term_scales(transform, term, point),
-                         point + parameters->terms[term].coordinate,
-                         values + parameters->terms[term].value);
+        values[parameters->sd->value + term] = levels_to_values(
+            &transform->terms[term], term_scales(transform, term, point),
+            point + parameters->terms[term].coordinate, values + parameters->terms[term].value);
 }
 
 static double add_priors(const struct transform *transform, const double *values,
@@ -139,11 +145,11 @@ static double pull_back_terms(const struct transform *transform, const double *p
     for (size_t term = 0; term < parameters->term_count; term++) {
         const struct block *block = &parameters->terms[term];
         struct levels_scales d_scales;
-        lp +=
-            levels_pull_back(&transform->terms[term], transform_term_scales(transform, term, point),
-                             point + block->coordinate, d_values + block->value,
-                             gradient + block->coordinate, &d_scales);
-        gradient[parameters->sd->coordinate + term] += d_scales.log_sd;
+        lp += levels_pull_back(&transform->terms[term], term_scales(transform, term, point),
+                               point + block->coordinate, d_values + block->value,
+                               d_values[parameters->sd->value + term], gradient + block->coordinate,
+                               &d_scales);
+        gradient[parameters->sd->coordinate + term] = d_scales.t;
         if (parameters->spread)
             gradient[parameters->spread->coordinate] += d_scales.log_spread;
     }
@@ -164,7 +170,7 @@ double transform_pull_back(const struct transform *transform, const double *poin
                    shifted.sign * d_values[shifted.value + c], parameters->x_centre, beta->rows);
 
     FOR_EACH_BLOCK(block, parameters) {
-        for (size_t i = 0; block->role != ROLE_LEVELS && i < block->count; i++) {
+        for (size_t i = 0; !is_of_terms(block) && i < block->count; i++) {
             const size_t at = block->coordinate + i;
             gradient[at] = d_values[block->value + i];
             if (is_logarithm(transform, block, i)) {
@@ -174,4 +180,14 @@ double transform_pull_back(const struct transform *transform, const double *poin
         }
     }
     return lp + pull_back_terms(transform, point, d_values, gradient);
+}
+
+void transform_anchor_term(struct transform *transform, size_t term, const double *values,
+                           double *point) {
+    const struct block *block = &transform->parameters->terms[term],
+                       *sd = transform->parameters->sd;
+    point[sd->coordinate + term] =
+        levels_anchor(&transform->terms[term], values + block->value, values[sd->value + term],
+                      term_scales(transform, term, point).log_spread);
+    memset(point + block->coordinate, 0, block->count * sizeof *point);
 }

@@ -3,7 +3,7 @@
  *   positive values  their logarithms
  *   alpha            the predictor at the columns' centres, so that a column far from 0 does no
  * harm cuts             the first, measured from those centres too, and the logarithms of the gaps
- *   u                see levels.h */
+ *   u and sd         see levels.h */
 #pragma once
 
 #include "client/sample/levels.h"
@@ -32,5 +32,6 @@ void transform_to_values(const struct transform *transform, const double *point,
 double transform_pull_back(const struct transform *transform, const double *point,
                            const double *values, double *d_values, double *gradient);
 
-struct levels_scales transform_term_scales(const struct transform *transform, size_t term,
-                                           const double *point);
+/* After a term's information has changed, changes `point` so that it keeps its `values`. */
+void transform_anchor_term(struct transform *transform, size_t term, const double *values,
+                           double *point);

@@ -3,22 +3,10 @@
 import argparse
 from collections.abc import Callable
 
-from rig import WORKLOADS, Rig, time_jax, time_stan
+from python_client import python
+from rig import WORKLOADS, Rig, beside, row, table, time_jax, time_stan
+from sampling import against_numpyro, efficiency, levels
 from support.families import FAMILIES
-
-
-def row(*cells: object) -> None:
-    print("|", " | ".join(map(str, cells)), "|", flush=True)
-
-
-def table(*headings: str) -> None:
-    print()
-    row(*headings)
-    print("|" + "---|" * len(headings))
-
-
-def beside(peer_us: float | None, our_us: float) -> str:
-    return f"{peer_us:,.0f} ({peer_us / our_us:.1f} x)" if peer_us else ""
 
 
 def gradients(rig: Rig) -> None:
@@ -108,7 +96,11 @@ def endurance(rig: Rig) -> None:
 
 
 PARTS: dict[str, Callable[[Rig], None]] = {
-    part.__name__: part for part in (gradients, families, chains, upload, endurance)
+    part.__name__: part
+    for part in (
+        *(gradients, families, chains, upload, endurance),
+        *(python, against_numpyro, efficiency, levels),
+    )
 }
 
 

@@ -28,6 +28,20 @@ SECONDS_OF_TIMING = 0.5
 Figures = dict[str, Any]
 
 
+def row(*cells: object) -> None:
+    print("|", " | ".join(map(str, cells)), "|", flush=True)
+
+
+def table(*headings: str) -> None:
+    print()
+    row(*headings)
+    print("|" + "---|" * len(headings))
+
+
+def beside(peer_us: float | None, our_us: float) -> str:
+    return f"{peer_us:,.0f} ({peer_us / our_us:.1f} x)" if peer_us else ""
+
+
 def figures_from(
     command: Sequence[object], stdin: bytes = b"", env: dict[str, str] | None = None
 ) -> list[Figures]:
@@ -61,6 +75,7 @@ class Rig:
         floor = figures_from([built("bench-floor"), *flags])[0]
         self.bandwidth: float = floor["bytes_per_second"]
         self.on_gpu: bool = floor["is_gpu"]
+        self.flags = flags
         self.daemon = Daemon(*flags)
         self.client = self.daemon.connect()
         self.rng = np.random.default_rng(1)

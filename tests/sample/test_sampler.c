@@ -76,7 +76,7 @@ START_TEST(the_gradient_agrees_with_differences) {
     const struct priors priors = { models[_i % 2], densities };
     const struct block *cuts = priors.parameters.cuts;
     for (size_t k = 0; k < DIM; k++) {
-        const bool any = !cuts || k != cuts->coordinate;
+        const bool any = !cuts || k < cuts->coordinate || k >= cuts->coordinate + cuts->count;
         densities[k] = (struct density){ _i / 2 % (any ? 6 : 4), { 1.5, 2, 0.8 } };
         point[k] = random_normal(&random) / 2;
     }
@@ -85,6 +85,8 @@ START_TEST(the_gradient_agrees_with_differences) {
     for (size_t term = 0; term < priors.parameters.term_count; term++) {
         struct levels *levels = &transform.terms[term];
         levels->power = -1.3;
+        levels->knee = 2;
+        levels->bend = 0.4;
         for (size_t j = 0; j < levels->count; j++) {
             levels->information[j] = 3 * random_uniform(&random);
             levels->pull[j] = random_normal(&random);

@@ -16,6 +16,12 @@ class Posterior:
 
     entries: dict
 
+    @classmethod
+    def exact(cls, names, means, sds):
+        rows = zip(names, means, sds, strict=True)
+        parameters = [{"name": n, "mean": mean, "sd": sd, "mcse_mean": 0} for n, mean, sd in rows]
+        return cls({"posterior": {"parameters": parameters}})
+
     def __getitem__(self, key):
         return self.entries[key]
 
