@@ -1,5 +1,5 @@
+#include "client/cli/design_progress.h"
 #include "client/cli/model_options.h"
-#include "client/cli/progress.h"
 #include "client/ctl/commands.h"
 #include "client/ctl/sizes.h"
 #include "client/ctl/stan_data.h"
@@ -24,11 +24,11 @@ clmath_status read_model(struct arguments *arguments, clmath_error *err) {
 
 static clmath_status bind_design(clmath_client *client, const struct arguments *arguments,
                                  clmath_model **out, struct labels *labels, clmath_error *err) {
-    CLMATH_CLEANUP(progress_finish) struct progress progress = progress_start("Reading");
+    CLMATH_CLEANUP(progress_finish) struct progress progress = { 0 };
     struct design design = arguments->design;
     design.name = arguments->operands[0];
     design.replace = arguments->options.given[OPTION_REPLACE];
-    design.table.observer = progress_observer(&progress);
+    design_progress_start(&progress, &design);
     const clmath_status status = design_bind(client, &design, out, labels, err);
     if (status == CLMATH_E_EXISTS && !design.replace)
         return clmath_fail(err, status, "another model is named '%s'; give --replace to replace it",
