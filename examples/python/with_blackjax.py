@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from blackjax.mcmc.hmc import HMCState
 
-jax.config.update("jax_enable_x64", True)
+jax.config.update("jax_enable_x64", True)  # type: ignore[no-untyped-call,unused-ignore]
 data = np.loadtxt(Path(__file__).parents[2] / "data/anes96.csv", delimiter=",", skiprows=1)
 model = clmath.connect().bind("ordered_logistic", x=data[:, 1:], y=data[:, 0])
 log_likelihood = clmath.jax.log_likelihood(model)

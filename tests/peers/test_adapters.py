@@ -9,7 +9,6 @@ from clmath._posterior import Posterior
 from scipy import stats
 
 jax = pytest.importorskip("jax")
-numpyro = pytest.importorskip("numpyro")
 pm = pytest.importorskip("pymc")
 pytensor = pytest.importorskip("pytensor")
 for_jax, for_pymc, for_nutpie = (
@@ -207,19 +206,16 @@ def test_a_lost_daemon_ends_pymc_in_its_new_processes(doomed, monkeypatch):
     assert isinstance(caught.value.__cause__, clmath.ConnectionError)
 
 
-def test_a_lost_daemon_ends_numpyro(doomed):
+def test_a_lost_daemon_ends_a_compiled_loop(doomed):
     model, tick = doomed
     f = for_jax.log_likelihood(model)
 
-    def potential(beta):
+    def climb(_, beta):
         jax.debug.callback(tick)
-        return -f(beta=beta, cuts=[1, 2, 3])
+        return beta + 1e-3 * jax.grad(lambda beta: f(beta=beta, cuts=[1, 2, 3]))(beta)
 
-    kernel = numpyro.infer.NUTS(potential_fn=potential)
-    mcmc = numpyro.infer.MCMC(kernel, num_warmup=50, num_samples=50, progress_bar=False)
     with pytest.raises(Exception, match=r"ConnectionError: .*clmathd"):
-        mcmc.run(jax.random.key(1), init_params=jax.numpy.zeros(2))
-        jax.block_until_ready(mcmc.get_samples())
+        jax.block_until_ready(jax.lax.fori_loop(0, 1000, climb, np.zeros(2)))
 
 
 @pytest.mark.parametrize("chains", [1, 4])

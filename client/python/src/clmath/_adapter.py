@@ -10,6 +10,8 @@ from ._layout import Block
 from ._model import Model
 from ._wire import Doubles
 
+NO_HESSIAN = "a clmath model has no second derivatives"
+
 Vector = TypeVar("Vector")
 
 

@@ -37,7 +37,7 @@ def log_likelihood(model: Model) -> Callable[..., jax.Array]:
 
 
 def _differentiable(model: Model) -> Callable[[jax.Array], jax.Array]:
-    results = jax.ShapeDtypeStruct((), np.float64), jax.ShapeDtypeStruct((model.dim,), np.float64)
+    results = np.empty(()), np.empty(model.dim)
 
     def ask(theta: jax.Array) -> tuple[Any, Doubles]:
         return _adapter.grad_or_reject(model, np.asarray(theta))
@@ -47,7 +47,7 @@ def _differentiable(model: Model) -> Callable[[jax.Array], jax.Array]:
         return jax.pure_callback(ask, results, theta, vmap_method="expand_dims")
 
     def refuse(primals: object, tangents: object) -> NoReturn:
-        raise NotImplementedError("a clmath model has no second derivatives")
+        raise NotImplementedError(_adapter.NO_HESSIAN)
 
     value_and_grad: Any = jax.custom_jvp(evaluate)
     value_and_grad.defjvp(refuse)

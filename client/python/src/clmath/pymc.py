@@ -70,6 +70,6 @@ class _LogLikelihood(Op):  # type: ignore[misc,unused-ignore]
     ) -> list[Any]:
         of_lp, *of_gradients = output_grads
         if not all(isinstance(grad.type, DisconnectedType) for grad in of_gradients):
-            why = "a clmath model has no second derivatives"
-            return [grad_not_implemented(self, i, given, why) for i, given in enumerate(inputs)]
+            refuse = functools.partial(grad_not_implemented, comment=_adapter.NO_HESSIAN)
+            return [refuse(self, i, given) for i, given in enumerate(inputs)]
         return [of_lp * gradient for gradient in outputs[1:]]
