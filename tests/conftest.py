@@ -33,6 +33,7 @@ def pytest_addoption(parser):
         help="a skeleton for the numerical tests; repeatable (default: cpu and gpu)",
     )
     parser.addoption("--exhaustive", action="store_true", help="run every family at every width")
+    parser.addoption("--no-skips", action="store_true", help="fail if any test is skipped")
     parser.addoption("--huge", action="store_true", help="also run the tests marked huge")
     parser.addoption(
         "--oclgrind", action="store_true", help="run the tests marked oclgrind, under Oclgrind"
@@ -68,6 +69,19 @@ def pytest_collection_modifyitems(config, items):
 
     config.hook.pytest_deselected(items=[item for item in items if not is_wanted(item)])
     items[:] = filter(is_wanted, items)
+
+
+def pytest_sessionfinish(session):
+    reporter = session.config.pluginmanager.get_plugin("terminalreporter")
+    if session.config.getoption("no_skips") and reporter and reporter.stats.get("skipped"):
+        session.exitstatus = pytest.ExitCode.TESTS_FAILED
+
+
+def pytest_terminal_summary(terminalreporter):
+    suites = {report.nodeid.split("::")[0] for report in terminalreporter.stats.get("skipped", ())}
+    if suites:
+        terminalreporter.section("suites with skipped tests; `.ci/run peers` installs their peers")
+        terminalreporter.line("\n".join(sorted(suites)))
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -20,12 +20,18 @@ def priors(*choices):
 
 
 @pytest.fixture
+def daemon(shared_daemon):
+    """A second thread only slows such small models down."""
+    return shared_daemon(env={"POCL_MAX_PTHREAD_COUNT": 1})
+
+
+@pytest.fixture
 def sample(daemon, tmp_path):
     counter = itertools.count()
 
-    def draws_of(*arguments, draws=1000):
+    def draws_of(*arguments, warmup=300, draws=1000):
         output = tmp_path / f"draws{next(counter)}"
-        settings = ["--warmup", 300, "--draws", draws, "--seed", 1, "--output", output]
+        settings = ["--warmup", warmup, "--draws", draws, "--seed", 1, "--output", output]
         finished = run("clmath-sample", "--socket", daemon.socket, *settings, *arguments)
         assert finished.returncode == 0, finished.stderr
         return read_draws(output)
@@ -229,7 +235,7 @@ def test_chains_share_passes_without_waiting_for_each_others_trees(sample, clien
     def passes_for(draws):
         before = client.stat("glm_passes")
         arguments = POSTERIORS["peregrine_poisson"].arguments()
-        leapfrogs = sample(*arguments, "--warmup", 0, draws=draws)["n_leapfrog__"]
+        leapfrogs = sample(*arguments, warmup=0, draws=draws)["n_leapfrog__"]
         return client.stat("glm_passes") - before - leapfrogs.sum(axis=1).max()
 
     assert passes_for(10) == passes_for(1000)
