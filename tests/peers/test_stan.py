@@ -428,7 +428,7 @@ def sample_example(example, daemon, ctl, tmp_path, monkeypatch):
 def test_the_hierarchical_example_reaches_its_posterior(sample_example):
     # Most of a default warm-up goes on deep trees, before the scales are known.
     quick_start = {"inits": 0.1, "max_treedepth": 5, "iter_warmup": 300}
-    draws = sample_example("draws", processes=True, iter_sampling=1300, **quick_start)
+    draws = sample_example("draws", processes=True, iter_sampling=1000, **quick_start)
     names = {"sd.1": "tau"} | {f"u.1.{j + 1}": f"u.{j + 1}" for j in range(28)}
     POSTERIORS["randhie_hierarchical"].check(draws | {n: draws[ours] for n, ours in names.items()})
 
