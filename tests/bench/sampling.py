@@ -88,8 +88,7 @@ def against_numpyro(rig: Rig) -> None:
 
             path, part = Path(folder) / "large.csv", slice(rows // 16)
             write_csv(path, {"y": y[part]} | {f"x{k}": x[part, k] for k in range(columns)}, 16)
-            brief = ["--warmup=20", "--draws=20"]
-            reading = sample(daemon, *model, "--data", path, "--formula=y ~ .", *brief)
+            reading = sample(daemon, *model, "--data", path, "--formula=y ~ .", *SHORT)
             megabytes = path.stat().st_size / 1e6
         finally:
             daemon.close()
