@@ -3,6 +3,7 @@
 #include "client/lib/model.h"
 #include "proto/array.h"
 #include "proto/cleanup.h"
+#include "proto/pack.h"
 
 #include <string.h>
 
