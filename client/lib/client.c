@@ -1,7 +1,7 @@
 #include "client/lib/client.h"
 
 #include "client/lib/check.h"
-#include "client/lib/model.h"
+#include "client/lib/hold.h"
 #include "proto/cleanup.h"
 
 #include <inttypes.h>
@@ -139,9 +139,9 @@ clmath_status clmath_client_claim(clmath_client *client, clmath_error *err) {
     /* Kept open for now: if the parent has exited, this alone keeps its unnamed models alive. */
     const int inherited = take_descriptor(client);
     const clmath_status status = open_link(client, clmath_socket_path(client), err);
-    clmath_model *model;
-    LIST_FOREACH (model, &client->models, of_client)
-        clmath_model_restore(model);
+    struct clmath_hold *hold;
+    LIST_FOREACH (hold, &client->holds, of_client)
+        clmath_hold_restore(hold);
     clmath_closep(&inherited);
     return status;
 }

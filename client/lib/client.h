@@ -1,4 +1,4 @@
-/* A client is a link that belongs to one process, and the models that are held over it. */
+/* A client is a link that belongs to one process, and what is held over it. */
 #pragma once
 
 #include "client/lib/link.h"
@@ -11,7 +11,7 @@ struct clmath_client {
     struct clmath_link link;
     struct clmath_unpacker unpacker;
     struct clmath_call call; /* for the calls that wait at once */
-    LIST_HEAD(, clmath_model) models;
+    LIST_HEAD(, clmath_hold) holds;
 
     size_t references; /* the caller's own, and one for each handle */
     bool closed;
@@ -36,7 +36,7 @@ bool clmath_client_is_on(const clmath_client *client, unsigned epoch);
 clmath_status clmath_client_compose(clmath_client *client, const char *method,
                                     struct clmath_message **out, clmath_error *err);
 
-/* The same, for a request about the matrix or model of this name. */
+/* The same, for a request about whatever has this name. */
 clmath_status clmath_client_compose_for(clmath_client *client, const char *method, const char *name,
                                         struct clmath_message **out, clmath_error *err);
 

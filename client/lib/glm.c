@@ -3,58 +3,20 @@
 #include "client/lib/check.h"
 #include "client/lib/client.h"
 #include "client/lib/model.h"
+#include "client/lib/operand.h"
 #include "client/lib/result.h"
 #include "proto/pack.h"
 
-static bool is_present(const clmath_operand *operand) {
-    return operand->kind != CLMATH_OPERAND_ABSENT;
-}
-
-static clmath_status pack_operand(struct clmath_message *message, const char *what,
-                                  const clmath_operand *operand, clmath_error *err) {
-    switch (operand->kind) {
-    case CLMATH_OPERAND_ABSENT:
-        msgpack_pack_nil(&message->packer);
-        return CLMATH_OK;
-    case CLMATH_OPERAND_RESIDENT:
-        if (!operand->name)
-            return clmath_fail(err, CLMATH_E_INVALID, "%s is resident, but its name is NULL", what);
-        clmath_pack_text(&message->packer, operand->name);
-        return CLMATH_OK;
-    case CLMATH_OPERAND_INLINE:
-        CLMATH_TRY(clmath_check_values(&operand->array, what, err));
-        clmath_message_pack_array(message, &operand->array);
-        return CLMATH_OK;
-    case CLMATH_OPERAND_NUMBER:
-        msgpack_pack_double(&message->packer, operand->number);
-        return CLMATH_OK;
-    }
-    return clmath_fail(err, CLMATH_E_INVALID, "%s is no kind of operand", what);
-}
-
-static clmath_status add_operand(struct clmath_message *message, const char *key,
-                                 const clmath_operand *operand, clmath_error *err) {
-    if (!is_present(operand))
-        return CLMATH_OK;
-    clmath_message_key(message, key);
-    return pack_operand(message, key, operand, err);
-}
-
-static clmath_status pack_field(struct clmath_message *message, const char *key,
-                                const clmath_operand *operand, clmath_error *err) {
-    clmath_pack_text(&message->packer, key);
-    return pack_operand(message, key, operand, err);
-}
-
 static clmath_status pack_group(struct clmath_message *message, const clmath_group *group,
                                 clmath_error *err) {
-    msgpack_pack_map(&message->packer, 2 + is_present(&group->z) + is_present(&group->u));
-    CLMATH_TRY(pack_field(message, "level", &group->level, err));
+    msgpack_pack_map(&message->packer, 2 + clmath_operand_is_present(&group->z) +
+                                           clmath_operand_is_present(&group->u));
+    CLMATH_TRY(clmath_message_pack_field(message, "level", &group->level, err));
     clmath_pack_integer_field(&message->packer, "levels", group->levels);
-    if (is_present(&group->z))
-        CLMATH_TRY(pack_field(message, "z", &group->z, err));
-    if (is_present(&group->u))
-        CLMATH_TRY(pack_field(message, "u", &group->u, err));
+    if (clmath_operand_is_present(&group->z))
+        CLMATH_TRY(clmath_message_pack_field(message, "z", &group->z, err));
+    if (clmath_operand_is_present(&group->u))
+        CLMATH_TRY(clmath_message_pack_field(message, "u", &group->u, err));
     return CLMATH_OK;
 }
 
@@ -75,11 +37,11 @@ static clmath_status add_definition(struct clmath_message *message, const clmath
     CLMATH_TRY(CLMATH_COPY_SIZED(glm, &given, err));
     CLMATH_TRY(clmath_check_given(given.family, "the family", err));
     clmath_message_text(message, "family", given.family);
-    CLMATH_TRY(add_operand(message, "y", &given.y, err));
-    CLMATH_TRY(add_operand(message, "x", &given.x, err));
-    CLMATH_TRY(add_operand(message, "trials", &given.trials, err));
-    CLMATH_TRY(add_operand(message, "weights", &given.weights, err));
-    CLMATH_TRY(add_operand(message, "offset", &given.offset, err));
+    CLMATH_TRY(clmath_message_operand(message, "y", &given.y, err));
+    CLMATH_TRY(clmath_message_operand(message, "x", &given.x, err));
+    CLMATH_TRY(clmath_message_operand(message, "trials", &given.trials, err));
+    CLMATH_TRY(clmath_message_operand(message, "weights", &given.weights, err));
+    CLMATH_TRY(clmath_message_operand(message, "offset", &given.offset, err));
     return add_groups(message, &given, err);
 }
 
@@ -89,7 +51,7 @@ static clmath_status add_parameters(struct clmath_message *message, const clmath
         CLMATH_TRY(clmath_check_given(args->parameters, "the list of parameters", err));
         const clmath_named_operand *parameter = &args->parameters[i];
         CLMATH_TRY(clmath_check_given(parameter->name, "a parameter's name", err));
-        CLMATH_TRY(add_operand(message, parameter->name, &parameter->value, err));
+        CLMATH_TRY(clmath_message_operand(message, parameter->name, &parameter->value, err));
     }
     return CLMATH_OK;
 }

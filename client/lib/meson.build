@@ -1,7 +1,7 @@
 client_libraries = both_libraries('clmath-client',
-  'buffer.c', 'check.c', 'client.c', 'dial.c', 'download.c', 'glm.c', 'link.c', 'matrix.c',
-  'message.c', 'model.c', 'model_info.c', 'pieces.c', 'reply.c', 'request.c', 'result.c', 'rows.c',
-  'upload.c',
+  'buffer.c', 'check.c', 'client.c', 'description.c', 'dial.c', 'download.c', 'glm.c', 'hold.c',
+  'link.c', 'matrix.c', 'message.c', 'model.c', 'model_info.c', 'operand.c', 'pieces.c',
+  'program.c', 'program_info.c', 'reply.c', 'request.c', 'result.c', 'rows.c', 'run.c', 'upload.c',
   proto_sources,
   include_directories: includes,
   dependencies: [msgpack, threads],
@@ -19,7 +19,8 @@ clmath_client_shared = declare_dependency(
   link_with: client_libraries.get_shared_lib(),
   include_directories: includes)
 
-install_headers('../../include/clmath/client.h', '../../include/clmath/types.h', subdir: 'clmath')
+install_headers('../../include/clmath/client.h', '../../include/clmath/dense.h',
+  '../../include/clmath/types.h', subdir: 'clmath')
 
 import('pkgconfig').generate(client_libraries.get_shared_lib(),
   name: 'clmath-client',

@@ -4,16 +4,15 @@
 #include "client/lib/request.h"
 #include "client/lib/result.h"
 #include "proto/cleanup.h"
-#include "proto/pack.h"
 
 #include <string.h>
 
-static clmath_status compose_for_number(clmath_client *client, const char *method, int32_t number,
-                                        struct clmath_message **out, clmath_error *err) {
-    CLMATH_TRY(clmath_client_compose(client, method, out, err));
-    clmath_message_integer(*out, "model", number);
-    return CLMATH_OK;
+static void resend_requests(struct clmath_hold *hold) {
+    clmath_requests_resend((clmath_model *)hold);
 }
+
+static const struct clmath_hold_kind models = { "model", "glm.bind", "glm.unbind",
+                                                resend_requests };
 
 static void model_unbindp(clmath_model **model) {
     clmath_glm_unbind(*model);
@@ -23,16 +22,15 @@ clmath_status clmath_model_acquire(clmath_client *client, clmath_model **out, cl
     CLMATH_CLEANUP(model_unbindp) clmath_model *model = calloc(1, sizeof *model);
     if (!model)
         return clmath_out_of_memory(err, "a model");
-    model->client = clmath_client_ref(client);
+    clmath_hold_init(&model->hold, &models, client);
     model->references = 1;
     TAILQ_INIT(&model->outstanding);
     TAILQ_INIT(&model->spare);
-    LIST_INSERT_HEAD(&client->models, model, of_client);
 
     const msgpack_object *reply;
     CLMATH_TRY(clmath_client_call(client, &reply, err));
     CLMATH_TRY(clmath_model_info_new(reply, &model->info, err));
-    model->epoch = client->epoch;
+    clmath_hold_granted(&model->hold, model->info->number, model->info->digest);
     CLMATH_TRY(clmath_requests_prepare(model, 1, err));
     *out = CLMATH_TAKE(model);
     return CLMATH_OK;
@@ -48,69 +46,24 @@ clmath_status clmath_glm_find(clmath_client *client, const char *name, clmath_mo
 clmath_status clmath_glm_find_number(clmath_client *client, int32_t number, clmath_model **out,
                                      clmath_error *err) {
     struct clmath_message *message;
-    CLMATH_TRY(compose_for_number(client, "glm.bind", number, &message, err));
+    CLMATH_TRY(clmath_compose_for_number(client, &models, "glm.bind", number, &message, err));
     return clmath_model_acquire(client, out, err);
-}
-
-static bool is_held(const clmath_model *model) {
-    return clmath_client_is_on(model->client, model->epoch);
-}
-
-/* The daemon keeps one hold for a connection, however many handles share it. */
-static void drop_hold(const clmath_model *model) {
-    const clmath_model *other;
-    LIST_FOREACH (other, &model->client->models, of_client)
-        if (is_held(other) && other->info->number == model->info->number)
-            return;
-    struct clmath_link *link = &model->client->link;
-    clmath_message_integer(clmath_link_compose(link, "glm.unbind"), "model", model->info->number);
-    clmath_link_notify(link);
 }
 
 void clmath_glm_unbind(clmath_model *model) {
     if (!model || --model->references > 0)
         return;
-    LIST_REMOVE(model, of_client);
-    if (is_held(model))
-        drop_hold(model);
     clmath_requests_free(model);
+    clmath_hold_release(&model->hold);
     clmath_glm_list_free(model->info);
-    clmath_client_unref(model->client);
     free(model);
-}
-
-static clmath_status hold_again(clmath_model *model, clmath_error *err) {
-    clmath_client *client = model->client;
-    struct clmath_message *message;
-    const msgpack_object *reply;
-    CLMATH_TRY(compose_for_number(client, "glm.bind", model->info->number, &message, err));
-    CLMATH_TRY(clmath_client_call(client, &reply, err));
-    if (!clmath_is_text(clmath_find_field(reply, "digest"), model->info->digest))
-        return clmath_fail(err, CLMATH_E_NOT_FOUND,
-                           "model %d has gone: its number now stands for other data",
-                           model->info->number);
-    model->epoch = client->epoch;
-    return CLMATH_OK;
-}
-
-clmath_status clmath_model_compose(clmath_model *model, const char *method,
-                                   struct clmath_message **out, clmath_error *err) {
-    CLMATH_TRY(clmath_client_claim(model->client, err));
-    if (model->epoch != model->client->epoch)
-        CLMATH_TRY(hold_again(model, err));
-    return compose_for_number(model->client, method, model->info->number, out, err);
-}
-
-void clmath_model_restore(clmath_model *model) {
-    hold_again(model, NULL);
-    clmath_requests_resend(model);
 }
 
 clmath_status clmath_glm_moments(clmath_model *model, clmath_result **out, clmath_error *err) {
     struct clmath_message *message;
     const msgpack_object *reply;
-    CLMATH_TRY(clmath_model_compose(model, "glm.moments", &message, err));
-    CLMATH_TRY(clmath_client_call(model->client, &reply, err));
+    CLMATH_TRY(clmath_hold_compose(&model->hold, "glm.moments", &message, err));
+    CLMATH_TRY(clmath_client_call(model->hold.client, &reply, err));
     return clmath_result_new(reply, out, err);
 }
 
@@ -122,7 +75,7 @@ clmath_status clmath_glm_evict(clmath_client *client, const char *name, clmath_e
 
 clmath_status clmath_glm_evict_number(clmath_client *client, int32_t number, clmath_error *err) {
     struct clmath_message *message;
-    CLMATH_TRY(compose_for_number(client, "glm.evict", number, &message, err));
+    CLMATH_TRY(clmath_compose_for_number(client, &models, "glm.evict", number, &message, err));
     return clmath_client_call(client, NULL, err);
 }
 

@@ -112,6 +112,20 @@ clmath_status clmath_reply_array(const msgpack_object *map, const char *key, clm
     return CLMATH_OK;
 }
 
+clmath_status clmath_reply_doubles(const msgpack_object *reply, const char *key, size_t bytes,
+                                   double *out, clmath_error *err) {
+    clmath_array array;
+    CLMATH_TRY(clmath_reply_array(reply, key, &array, err));
+    if (array.dtype != CLMATH_F64 || array.order != CLMATH_COLUMN_MAJOR ||
+        clmath_array_bytes(&array) != bytes)
+        return clmath_reply_lacks(err, key);
+    if (bytes > 0) {
+        CLMATH_TRY(clmath_check_given(out, key, err));
+        memcpy(out, array.data, bytes);
+    }
+    return CLMATH_OK;
+}
+
 clmath_status clmath_reply_shape(const msgpack_object *map, clmath_array *array,
                                  clmath_error *err) {
     msgpack_object_array sizes;

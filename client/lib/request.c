@@ -6,7 +6,6 @@
 #include "client/lib/check.h"
 #include "client/lib/clock.h"
 #include "client/lib/model.h"
-#include "proto/array.h"
 #include "proto/macros.h"
 
 #include <inttypes.h>
@@ -57,7 +56,7 @@ static clmath_status check_batch(const clmath_model *model, size_t chains, clmat
 }
 
 static bool reserve(clmath_request *request, size_t chains) {
-    clmath_client *client = request->model->client;
+    clmath_client *client = request->model->hold.client;
     const size_t theta_bytes = chains * chain_bytes(request->model);
     const size_t reply_bytes =
         MIN(ENVELOPE_BYTES + theta_bytes + chains * (sizeof(double) + STATUS_BYTES),
@@ -85,7 +84,7 @@ clmath_status clmath_requests_prepare(clmath_model *model, size_t chains, clmath
 void clmath_requests_free(clmath_model *model) {
     for (clmath_request *request = TAILQ_FIRST(&model->spare), *next; request; request = next) {
         next = TAILQ_NEXT(request, of_model);
-        clmath_call_release(&model->client->link, &request->call);
+        clmath_call_release(&model->hold.client->link, &request->call);
         clmath_buffer_release(&request->theta);
         free(request);
     }
@@ -96,11 +95,11 @@ static clmath_status send_request(clmath_request *request, clmath_error *err) {
     const clmath_array theta = clmath_matrix((const double *)request->theta.data, model->info->dim,
                                              (int64_t)request->chains, CLMATH_COLUMN_MAJOR);
     struct clmath_message *message;
-    CLMATH_TRY(clmath_model_compose(model, "glm.grad", &message, err));
+    CLMATH_TRY(clmath_hold_compose(&model->hold, "glm.grad", &message, err));
     clmath_message_flag(message, "propto", request->flags & CLMATH_PROPTO);
     clmath_message_key(message, "theta");
     clmath_message_pack_array(message, &theta);
-    return clmath_link_send(&model->client->link, &request->call, err);
+    return clmath_link_send(&model->hold.client->link, &request->call, err);
 }
 
 void clmath_requests_resend(clmath_model *model) {
@@ -136,14 +135,14 @@ void clmath_request_discard(clmath_request *request) {
     if (!request)
         return;
     clmath_model *model = request->model;
-    clmath_link_forget(&model->client->link, &request->call);
+    clmath_link_forget(&model->hold.client->link, &request->call);
     TAILQ_REMOVE(&model->outstanding, request, of_model);
     TAILQ_INSERT_HEAD(&model->spare, request, of_model);
     clmath_glm_unbind(model);
 }
 
 bool clmath_request_ready(clmath_request *request) {
-    clmath_client *client = request->model->client;
+    clmath_client *client = request->model->hold.client;
     return clmath_client_claim(client, NULL) != CLMATH_OK ||
            clmath_link_poll(&client->link, &request->call);
 }
@@ -151,7 +150,7 @@ bool clmath_request_ready(clmath_request *request) {
 static clmath_status await_reply(clmath_request *request, const msgpack_object **reply,
                                  clmath_error *err) {
     clmath_model *model = request->model;
-    clmath_client *client = model->client;
+    clmath_client *client = model->hold.client;
     CLMATH_TRY(clmath_client_claim(client, err));
     if (request->call.state == CLMATH_CALL_IDLE)
         return clmath_fail(err, request->failure.code, "%s", request->failure.message);
@@ -164,20 +163,6 @@ static clmath_status await_reply(clmath_request *request, const msgpack_object *
     model->quick_replies =
         clmath_now() < quick_until ? MIN(model->quick_replies + 1, QUICK_REPLIES_TO_SPIN) : 0;
     return status;
-}
-
-static clmath_status read_doubles(const msgpack_object *reply, const char *key, size_t bytes,
-                                  double *out, clmath_error *err) {
-    clmath_array array;
-    CLMATH_TRY(clmath_reply_array(reply, key, &array, err));
-    if (array.dtype != CLMATH_F64 || array.order != CLMATH_COLUMN_MAJOR ||
-        clmath_array_bytes(&array) != bytes)
-        return clmath_reply_lacks(err, key);
-    if (bytes > 0) {
-        CLMATH_TRY(clmath_check_given(out, key, err));
-        memcpy(out, array.data, bytes);
-    }
-    return CLMATH_OK;
 }
 
 static clmath_status read_statuses(const msgpack_object *reply, size_t chains,
@@ -203,8 +188,9 @@ static clmath_status collect(clmath_request *request, double *lp, double *grad,
     const size_t chains = request->chains;
     const msgpack_object *reply = NULL;
     CLMATH_TRY(await_reply(request, &reply, err));
-    CLMATH_TRY(read_doubles(reply, "lp", chains * sizeof *lp, lp, err));
-    CLMATH_TRY(read_doubles(reply, "grad", chains * chain_bytes(request->model), grad, err));
+    CLMATH_TRY(clmath_reply_doubles(reply, "lp", chains * sizeof *lp, lp, err));
+    CLMATH_TRY(
+        clmath_reply_doubles(reply, "grad", chains * chain_bytes(request->model), grad, err));
     return read_statuses(reply, chains, statuses, err);
 }
 

@@ -22,13 +22,13 @@ static clmath_status fetch_piece(const struct query *query, int64_t at, int64_t 
                                  clmath_array *piece, clmath_error *err) {
     struct clmath_message *message;
     const msgpack_object *reply;
-    CLMATH_TRY(clmath_model_compose(query->model, "glm.rows", &message, err));
+    CLMATH_TRY(clmath_hold_compose(&query->model->hold, "glm.rows", &message, err));
     clmath_message_text(message, "what", query->what);
     clmath_message_integer(message, "first", query->first + at);
     clmath_message_integer(message, "count", count);
     clmath_message_key(message, "theta");
     clmath_message_pack_array(message, &query->theta);
-    CLMATH_TRY(clmath_client_call(query->model->client, &reply, err));
+    CLMATH_TRY(clmath_client_call(query->model->hold.client, &reply, err));
     return clmath_reply_array(reply, "value", piece, err);
 }
 

@@ -1,0 +1,201 @@
+/* A handle on a program that the daemon holds for this client, and its calls. */
+#include "client/lib/check.h"
+#include "client/lib/hold.h"
+#include "client/lib/operand.h"
+#include "client/lib/program_info.h"
+#include "client/lib/result.h"
+#include "client/lib/run.h"
+#include "proto/array.h"
+#include "proto/cleanup.h"
+#include "proto/pack.h"
+#include "proto/wire.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+
+struct clmath_program {
+    struct clmath_hold hold;
+    clmath_program_info *info;
+};
+
+static const struct clmath_hold_kind programs = { "program", "program.bind", "program.unbind" };
+
+void clmath_program_unbind(clmath_program *program) {
+    if (!program)
+        return;
+    clmath_hold_release(&program->hold);
+    clmath_program_list_free(program->info);
+    free(program);
+}
+
+static void program_unbindp(clmath_program **program) {
+    clmath_program_unbind(*program);
+}
+
+/* Sends the program.bind that was composed, and makes a handle from its reply. */
+static clmath_status acquire(clmath_client *client, clmath_program **out, clmath_error *err) {
+    CLMATH_CLEANUP(program_unbindp) clmath_program *program = calloc(1, sizeof *program);
+    if (!program)
+        return clmath_out_of_memory(err, "a program");
+    clmath_hold_init(&program->hold, &programs, client);
+    const msgpack_object *reply;
+    CLMATH_TRY(clmath_client_call(client, &reply, err));
+    CLMATH_TRY(clmath_program_info_new(reply, &program->info, err));
+    clmath_hold_granted(&program->hold, program->info->number, program->info->digest);
+    *out = CLMATH_TAKE(program);
+    return CLMATH_OK;
+}
+
+static clmath_array array_of(int rank, const int64_t *shape, const double *data) {
+    clmath_array array = { .data = data, .rank = rank };
+    memcpy(array.shape, shape, sizeof array.shape);
+    return array;
+}
+
+static clmath_status declare_parameters(struct clmath_message *message,
+                                        const clmath_program_opts *opts, clmath_error *err) {
+    msgpack_packer *packer = clmath_message_key(message, "parameters");
+    msgpack_pack_array(packer, opts->parameter_count);
+    for (size_t i = 0; i < opts->parameter_count; i++) {
+        CLMATH_TRY(clmath_check_given(opts->parameters, "the list of parameters", err));
+        const clmath_parameter *parameter = &opts->parameters[i];
+        const clmath_array type = array_of(parameter->rank, parameter->shape, NULL);
+        CLMATH_TRY(clmath_check_given(parameter->name, "a parameter's name", err));
+        CLMATH_TRY(clmath_array_check(&type, parameter->name, err));
+        msgpack_pack_map(packer, 2);
+        clmath_pack_text_field(packer, "name", parameter->name);
+        clmath_pack_text(packer, "shape");
+        clmath_pack_shape(packer, &type);
+    }
+    return CLMATH_OK;
+}
+
+clmath_status clmath_program_bind(clmath_client *client, const clmath_computation *computation,
+                                  const clmath_program_opts *opts, clmath_program **out,
+                                  clmath_error *err) {
+    clmath_program_opts chosen;
+    struct clmath_message *message;
+    CLMATH_TRY(CLMATH_COPY_SIZED(opts, &chosen, err));
+    CLMATH_TRY(clmath_client_compose(client, programs.bind, &message, err));
+    CLMATH_TRY(declare_parameters(message, &chosen, err));
+    CLMATH_TRY(clmath_message_computation(message, computation, err));
+    if (chosen.name)
+        clmath_message_text(message, "name", chosen.name);
+    clmath_message_flag(message, "replace", chosen.replace);
+    return acquire(client, out, err);
+}
+
+clmath_status clmath_program_find(clmath_client *client, const char *name, clmath_program **out,
+                                  clmath_error *err) {
+    struct clmath_message *message;
+    CLMATH_TRY(clmath_client_compose_for(client, programs.bind, name, &message, err));
+    return acquire(client, out, err);
+}
+
+clmath_status clmath_program_find_number(clmath_client *client, int32_t number,
+                                         clmath_program **out, clmath_error *err) {
+    struct clmath_message *message;
+    CLMATH_TRY(clmath_compose_for_number(client, &programs, programs.bind, number, &message, err));
+    return acquire(client, out, err);
+}
+
+clmath_status clmath_program_evict(clmath_client *client, const char *name, clmath_error *err) {
+    struct clmath_message *message;
+    CLMATH_TRY(clmath_client_compose_for(client, "program.evict", name, &message, err));
+    return clmath_client_call(client, NULL, err);
+}
+
+clmath_status clmath_program_evict_number(clmath_client *client, int32_t number,
+                                          clmath_error *err) {
+    struct clmath_message *message;
+    CLMATH_TRY(
+        clmath_compose_for_number(client, &programs, "program.evict", number, &message, err));
+    return clmath_client_call(client, NULL, err);
+}
+
+const clmath_program_info *clmath_program_describe(const clmath_program *program) {
+    return program->info;
+}
+
+/* Leaves the map of the parameters open, for a field for each. */
+static clmath_status compose_call(clmath_program *program, bool with_grad,
+                                  struct clmath_message **out, clmath_error *err) {
+    CLMATH_TRY(clmath_hold_compose(&program->hold, "program.call", out, err));
+    if (!with_grad)
+        msgpack_pack_false(clmath_message_key(*out, "grad"));
+    msgpack_pack_map(clmath_message_key(*out, "parameters"), program->info->parameter_count);
+    return CLMATH_OK;
+}
+
+clmath_status clmath_program_call(clmath_program *program, const clmath_operand *values,
+                                  size_t value_count, unsigned flags, clmath_result **out,
+                                  clmath_error *err) {
+    const clmath_program_info *info = program->info;
+    if (flags & ~CLMATH_NO_GRAD)
+        return clmath_fail(err, CLMATH_E_INVALID, "the flags %#x are not known", flags);
+    if (value_count != info->parameter_count)
+        return clmath_fail(err, CLMATH_E_INVALID,
+                           "the number of values is %zu, and that of the program's parameters %zu",
+                           value_count, info->parameter_count);
+    struct clmath_message *message;
+    const msgpack_object *reply;
+    CLMATH_TRY(compose_call(program, !(flags & CLMATH_NO_GRAD), &message, err));
+    for (size_t i = 0; i < value_count; i++) {
+        CLMATH_TRY(clmath_check_given(values, "the list of values", err));
+        CLMATH_TRY(clmath_message_pack_field(message, info->parameters[i].name, &values[i], err));
+    }
+    CLMATH_TRY(clmath_client_call(program->hold.client, &reply, err));
+    return clmath_result_new(reply, out, err);
+}
+
+static clmath_status read_output(const msgpack_object *reply, const char *name, int64_t length,
+                                 double *out, clmath_error *err) {
+    if (length == 1 && clmath_unpack_double(clmath_find_field(reply, name), out))
+        return CLMATH_OK;
+    return clmath_reply_doubles(reply, name, (size_t)length * sizeof *out, out, err);
+}
+
+static clmath_status evaluate(clmath_program *program, const double *theta, double *lp,
+                              double *grad, clmath_error *err) {
+    const clmath_program_info *info = program->info;
+    const clmath_block *const end = info->parameters + info->parameter_count;
+    struct clmath_message *message;
+    const msgpack_object *reply;
+    CLMATH_TRY(compose_call(program, grad != NULL, &message, err));
+    for (const clmath_block *block = info->parameters; block < end; block++) {
+        const clmath_array value = array_of(block->rank, block->shape, theta + block->offset);
+        clmath_pack_text(&message->packer, block->name);
+        clmath_message_pack_array(message, &value);
+    }
+    CLMATH_TRY(clmath_client_call(program->hold.client, &reply, err));
+
+    for (const clmath_block *block = info->parameters; grad && block < end; block++) {
+        char name[sizeof "d_" + CLMATH_MAX_NAME_BYTES];
+        snprintf(name, sizeof name, "d_%s", block->name);
+        CLMATH_TRY(read_output(reply, name, block->length, grad + block->offset, err));
+    }
+    return read_output(reply, info->density, 1, lp, err);
+}
+
+clmath_status clmath_program_grad(clmath_program *program, const double *theta, double *lp,
+                                  double *grad, clmath_error *err) {
+    static const double nothing[1];
+    const clmath_program_info *info = program->info;
+    if (!info->density)
+        return clmath_fail(err, CLMATH_E_INVALID,
+                           "program %d is no log density: it must take the gradient of one number "
+                           "by all its parameters",
+                           info->number);
+    if (info->dim == 0)
+        theta = nothing;
+    CLMATH_TRY(clmath_check_given(theta, "theta", err));
+    CLMATH_TRY(clmath_check_given(lp, "lp", err));
+    const clmath_status status = evaluate(program, theta, lp, grad, err);
+    if (status == CLMATH_E_DOMAIN) {
+        *lp = -INFINITY;
+        if (grad)
+            memset(grad, 0, (size_t)info->dim * sizeof *grad);
+    }
+    return status;
+}
