@@ -13,6 +13,19 @@ static clmath_status check_rows(const struct model *model, clmath_error *err) {
     return CLMATH_OK;
 }
 
+static void destroy(struct binding *binding) {
+    struct model *model = as_model(binding);
+    for (int purpose = 0; purpose < PURPOSES; purpose++)
+        runner_free(model->runners[purpose]);
+
+    line_expect_nobody(&model->line);
+    level_index_clear(&model->index);
+    row_table_clear(&model->table);
+    matrix_unref(model->x);
+    layout_clear(&model->layout);
+    free(model);
+}
+
 static void model_unrefp(struct model **model) {
     model_unref(*model);
 }
@@ -23,7 +36,9 @@ clmath_status model_new(struct engine *engine, const struct target *target,
     CLMATH_CLEANUP(model_unrefp) struct model *model = malloc(sizeof *model);
     if (!model)
         return out_of_memory(err);
-    *model = (struct model){ .references = 1, .engine = engine, .target = target };
+    *model = (struct model){ .binding = { .references = 1, .destroy = destroy },
+                             .engine = engine,
+                             .target = target };
     TAILQ_INIT(&model->line.waiting);
     CLMATH_TRY(definition_shape(definition, &model->shape, err));
     CLMATH_TRY(check_rows(model, err));
@@ -34,23 +49,12 @@ clmath_status model_new(struct engine *engine, const struct target *target,
 }
 
 struct model *model_ref(struct model *model) {
-    model->references++;
-    return model;
+    return as_model(binding_ref(&model->binding));
 }
 
 void model_unref(struct model *model) {
-    if (!model || --model->references > 0)
-        return;
-    for (int purpose = 0; purpose < PURPOSES; purpose++)
-        runner_free(model->runners[purpose]);
-
-    line_expect_nobody(&model->line);
-    free(model->residents);
-    level_index_clear(&model->index);
-    row_table_clear(&model->table);
-    matrix_unref(model->x);
-    layout_clear(&model->layout);
-    free(model);
+    if (model)
+        binding_unref(&model->binding);
 }
 
 static clmath_status refuse_x(const struct definition *definition, const struct survey *x,
@@ -83,8 +87,7 @@ static void identify(struct model *model, const struct definition *definition, X
         const int64_t term[] = { definition->groups[t].levels, definition->groups[t].z.is_given };
         digest_add(&digest, term, sizeof term);
     }
-    XXH128_canonicalFromHash(&model->digest, digest);
-    model->number = (int32_t)(digest.high64 % INT32_MAX) + 1;
+    binding_identify(&model->binding, digest);
 }
 
 clmath_status model_inspect(struct model *model, const struct definition *definition,
@@ -98,33 +101,15 @@ clmath_status model_inspect(struct model *model, const struct definition *defini
     return CLMATH_OK;
 }
 
-bool model_uses(const struct model *model, const struct matrix *matrix) {
-    for (size_t i = 0; i < model->resident_count; i++)
-        if (model->residents[i] == matrix->serial)
-            return true;
-    return false;
-}
-
-static void note(struct model *model, const struct operand *operand) {
-    if (operand->matrix && !model_uses(model, operand->matrix))
-        model->residents[model->resident_count++] = operand->matrix->serial;
-}
-
 clmath_status model_note_residents(struct model *model, const struct definition *definition,
                                    clmath_error *err) {
     const struct operand *operands[] = { &definition->x, &definition->y, &definition->trials,
                                          &definition->weights, &definition->offset };
-    const size_t most =
-        model->resident_count + COUNT_OF(operands) + 2 * (size_t)definition->group_count;
-    uint64_t *residents = reallocarray(model->residents, most, sizeof *residents);
-    if (!residents)
-        return out_of_memory(err);
-    model->residents = residents;
     for (size_t i = 0; i < COUNT_OF(operands); i++)
-        note(model, operands[i]);
+        CLMATH_TRY(binding_note(&model->binding, operands[i]->matrix, err));
     for (int t = 0; t < definition->group_count; t++) {
-        note(model, &definition->groups[t].level);
-        note(model, &definition->groups[t].z);
+        CLMATH_TRY(binding_note(&model->binding, definition->groups[t].level.matrix, err));
+        CLMATH_TRY(binding_note(&model->binding, definition->groups[t].z.matrix, err));
     }
     return CLMATH_OK;
 }

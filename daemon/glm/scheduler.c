@@ -44,7 +44,7 @@ static void answer(struct line *line, struct demand *demand, const clmath_error 
         TAILQ_REMOVE(&line->waiting, demand, link);
     if (!failure)
         line->scheduler->gradients += demand->chains;
-    sampler->model = model_of(line)->number;
+    sampler->model = model_of(line)->binding.number;
     sampler->deadline = line->deadline;
     if (sampler->misses < MISSES_TO_GIVE_UP) {
         sampler->expected_at = line;
@@ -159,7 +159,7 @@ void scheduler_withdraw(struct sampler *sampler) {
 void scheduler_submit(struct scheduler *scheduler, struct demand *demand) {
     struct line *line = &demand->model->line;
     struct sampler *sampler = demand->sampler;
-    if (sampler->model == demand->model->number && uv_hrtime() <= sampler->deadline)
+    if (sampler->model == demand->model->binding.number && uv_hrtime() <= sampler->deadline)
         sampler->misses = 0;
     else if (sampler->model)
         sampler->misses = MIN(sampler->misses + 1, MISSES_TO_GIVE_UP);

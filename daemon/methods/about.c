@@ -39,15 +39,12 @@ const struct handler handle_hello = AT_ONCE(hello);
 static clmath_status stats(void *state, struct worker *worker, clmath_error *err) {
     const struct call *call = state;
     const struct service *service = call->service;
-    int64_t models = 0;
-    for (const struct claim *claim = NULL;
-         (claim = registry_next_model(&service->registry, claim));)
-        models++;
     const struct figure counters[] = {
         { "clients", service->clients },
         { "requests", service->requests },
         { "matrices", service->store.count },
-        { "models", models },
+        { "models", registry_count(&service->models) },
+        { "programs", registry_count(&service->programs) },
         { "memory_used", (int64_t)device_memory_used(service->engine.device) },
         { "memory_limit", (int64_t)device_memory_limit(service->engine.device) },
         { "glm_gradients", service->scheduler.gradients },

@@ -1,6 +1,7 @@
 /* The methods that evaluate a bound model at a theta: glm.grad and glm.rows. */
 #include "daemon/glm/evaluate.h"
 #include "daemon/glm/prepare.h"
+#include "daemon/methods/bindings.h"
 #include "daemon/methods/methods.h"
 #include "daemon/methods/operands.h"
 
@@ -12,9 +13,9 @@ struct query {
 
 static clmath_status read_query(struct query *query, bool allows_batch, clmath_error *err) {
     struct call *call = &query->call;
-    struct model *model;
-    CLMATH_TRY(registry_find_number(&call->service->registry, call->caller,
-                                    argument_count(call->arguments, "model", 0), &model, err));
+    struct binding *found;
+    CLMATH_TRY(bindings_find(call, &call->service->models, &found, err));
+    struct model *model = as_model(found);
     query->preparation = (struct preparation){ .caller = &call->task, .model = model_ref(model) };
     call->task.job.is_brief = true;
 

@@ -1,46 +1,24 @@
 /* The methods that begin, list and end models. */
 #include "daemon/glm/prepare.h"
+#include "daemon/methods/bindings.h"
 #include "daemon/methods/glm_definition.h"
 #include "daemon/methods/methods.h"
 #include "daemon/methods/text.h"
 
-static void pack_layout(msgpack_packer *packer, const struct layout *layout) {
-    msgpack_pack_array(packer, (size_t)layout->count);
-    for (int i = 0; i < layout->count; i++) {
-        msgpack_pack_map(packer, 3);
-        clmath_pack_text_field(packer, "name", layout->parameters[i].name);
-        clmath_pack_integer_field(packer, "offset", layout->parameters[i].offset);
-        clmath_pack_text(packer, "shape");
-        clmath_pack_shape(packer, &layout->parameters[i].type);
-    }
-}
-
-/* Opens a map, and leaves room in it for `more` fields. */
-static void pack_model(msgpack_packer *packer, const struct model *model, size_t more) {
-    char digest[2 * sizeof model->digest + 1];
-    for (size_t i = 0; i < sizeof model->digest; i++)
-        snprintf(digest + 2 * i, 3, "%02x", model->digest.digest[i]);
+static void describe(msgpack_packer *packer, struct binding *binding, size_t more) {
+    const struct model *model = as_model(binding);
+    const struct layout *layout = &model->layout;
     msgpack_pack_map(packer, 7 + more);
-    clmath_pack_integer_field(packer, "model", model->number);
-    clmath_pack_text_field(packer, "digest", digest);
+    pack_identity(packer, "model", binding);
     clmath_pack_text_field(packer, "family", model->shape.family->name);
     clmath_pack_integer_field(packer, "rows", model->shape.rows);
     clmath_pack_integer_field(packer, "columns", model->shape.columns);
-    clmath_pack_integer_field(packer, "dim", model->layout.dim);
+    clmath_pack_integer_field(packer, "dim", layout->dim);
     clmath_pack_text(packer, "layout");
-    pack_layout(packer, &model->layout);
-}
-
-static clmath_status look_up(const struct call *call, struct model **out, clmath_error *err) {
-    const struct registry *registry = &call->service->registry;
-    const bool by_name = argument(call->arguments, "name");
-    if (by_name == !!argument(call->arguments, "model"))
-        return clmath_fail(err, CLMATH_E_INVALID, "to find a model, give either name or model");
-    if (by_name)
-        return registry_find_name(registry, call->caller,
-                                  argument_text(call->arguments, "name").text, out, err);
-    return registry_find_number(registry, call->caller, argument_count(call->arguments, "model", 0),
-                                out, err);
+    msgpack_pack_array(packer, (size_t)layout->count);
+    for (int i = 0; i < layout->count; i++)
+        pack_block(packer, layout->parameters[i].name, layout->parameters[i].offset,
+                   &layout->parameters[i].type);
 }
 
 struct bind {
@@ -55,18 +33,13 @@ struct bind {
 };
 
 static clmath_status take_hold(struct bind *bind, clmath_error *err) {
-    const msgpack_object *map = bind->call.arguments;
-    for (uint32_t i = 0; map && i < map->via.map.size; i++) {
-        const msgpack_object_kv *field = &map->via.map.ptr[i];
-        if (field->val.type != MSGPACK_OBJECT_NIL && !clmath_is_text(&field->key, "name") &&
-            !clmath_is_text(&field->key, "model"))
-            return clmath_fail(
-                err, CLMATH_E_INVALID,
-                "glm.bind needs the argument family, unless it has name or model alone");
-    }
-    struct model *model;
-    CLMATH_TRY(look_up(&bind->call, &model, err));
-    bind->model = model_ref(model);
+    const struct registry *models = &bind->call.service->models;
+    if (!bindings_is_lookup(&bind->call, models))
+        return clmath_fail(err, CLMATH_E_INVALID,
+                           "glm.bind needs the argument family, unless it has name or model alone");
+    struct binding *found;
+    CLMATH_TRY(bindings_find(&bind->call, models, &found, err));
+    bind->model = model_ref(as_model(found));
     bind->is_bound = true;
     return CLMATH_OK;
 }
@@ -92,8 +65,7 @@ static clmath_status read_bind(void *state, struct worker *worker, clmath_error 
         return clmath_fail(err, CLMATH_E_INVALID,
                            "a note is kept with a model's name, so glm.bind needs name too");
 
-    memcpy(bind->bid.name, argument_text(call->arguments, "name").text, sizeof bind->bid.name);
-    bind->bid.replace = argument_flag(call->arguments, "replace", false);
+    bid_read(call, &bind->bid);
     CLMATH_TRY(definition_read(call, false, definition, err));
     CLMATH_TRY(family_check_argument(call, definition->family, "classes",
                                      definition->family->classes != NO_CLASSES, err));
@@ -133,7 +105,7 @@ static struct bind *first_equal_bind(const struct bind *bind) {
     struct bind *other;
     TAILQ_FOREACH (other, &bind->call.service->binds, link)
         if (other->bid.caller->uid == bind->bid.caller->uid &&
-            models_are_equal(other->model, bind->model))
+            bindings_are_equal(&other->model->binding, &bind->model->binding))
             break;
     return other;
 }
@@ -150,8 +122,15 @@ static clmath_status wait_for_equal_binds(void *state, struct worker *worker, cl
 
 static clmath_status admit(void *state, struct worker *worker, clmath_error *err) {
     struct bind *bind = state;
-    return registry_admit(&bind->call.service->registry, &bind->bid, &bind->model, &bind->is_bound,
-                          err);
+    struct binding *equal;
+    CLMATH_TRY(registry_admit(&bind->call.service->models, &bind->bid, &bind->model->binding,
+                              &equal, err));
+    bind->is_bound = equal;
+    if (equal) {
+        model_unref(bind->model);
+        bind->model = model_ref(as_model(equal));
+    }
+    return CLMATH_OK;
 }
 
 static clmath_status make_ready(void *state, struct worker *worker, clmath_error *err) {
@@ -168,10 +147,10 @@ static clmath_status claim(void *state, struct worker *worker, clmath_error *err
     struct bind *bind = state;
     const struct call *call = &bind->call;
     CLMATH_TRY(model_note_residents(bind->model, &bind->definition, err));
-    CLMATH_TRY(registry_claim(&call->service->registry, &bind->bid, bind->model, err));
-    const char *note = registry_note(&call->service->registry, call->caller,
+    CLMATH_TRY(registry_claim(&call->service->models, &bind->bid, &bind->model->binding, err));
+    const char *note = registry_note(&call->service->models, call->caller,
                                      argument_text(call->arguments, "name").text);
-    pack_model(call->result, bind->model, note != NULL);
+    describe(call->result, &bind->model->binding, note != NULL);
     if (note)
         clmath_pack_text_field(call->result, "note", note);
     return CLMATH_OK;
@@ -201,50 +180,21 @@ const struct handler handle_glm_bind = {
 
 static clmath_status unbind(void *state, struct worker *worker, clmath_error *err) {
     const struct call *call = state;
-    struct model *model;
-    CLMATH_TRY(look_up(call, &model, err));
-    CLMATH_TRY(registry_release(&call->service->registry, call->caller, model, err));
-    return call_return_nothing(call);
+    return bindings_unbind(call, &call->service->models, err);
 }
 
 const struct handler handle_glm_unbind = AT_ONCE(unbind);
 
 static clmath_status evict(void *state, struct worker *worker, clmath_error *err) {
     const struct call *call = state;
-    struct model *model;
-    CLMATH_TRY(look_up(call, &model, err));
-    registry_end_model(&call->service->registry, model);
-    return call_return_nothing(call);
+    return bindings_evict(call, &call->service->models, err);
 }
 
 const struct handler handle_glm_evict = AT_ONCE(evict);
 
-static void pack_names(msgpack_packer *packer, const struct claim *first) {
-    size_t count = 0;
-    for (const struct claim *it = first; it && it->model == first->model; it = TAILQ_NEXT(it, link))
-        count += !it->connection;
-    clmath_pack_text(packer, "names");
-    msgpack_pack_array(packer, count);
-    for (const struct claim *it = first; it && it->model == first->model; it = TAILQ_NEXT(it, link))
-        if (!it->connection)
-            clmath_pack_text(packer, it->name);
-}
-
 static clmath_status list(void *state, struct worker *worker, clmath_error *err) {
     const struct call *call = state;
-    const struct registry *registry = &call->service->registry;
-    size_t count = 0;
-    for (const struct claim *it = NULL; (it = registry_next_model(registry, it));)
-        count += it->uid == call->caller->uid;
-    msgpack_pack_map(call->result, 1);
-    clmath_pack_text(call->result, "models");
-    msgpack_pack_array(call->result, count);
-    for (const struct claim *it = NULL; (it = registry_next_model(registry, it));)
-        if (it->uid == call->caller->uid) {
-            pack_model(call->result, it->model, 1);
-            pack_names(call->result, it);
-        }
-    return CLMATH_OK;
+    return bindings_list(call, &call->service->models, "models", describe);
 }
 
 const struct handler handle_glm_list = AT_ONCE(list);

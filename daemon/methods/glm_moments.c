@@ -1,5 +1,6 @@
 /* glm.moments: the scales of a model's data. */
 #include "daemon/glm/gauge.h"
+#include "daemon/methods/bindings.h"
 #include "daemon/methods/methods.h"
 
 #include <math.h>
@@ -15,9 +16,9 @@ static struct gauge *gauge_of(void *state) {
 
 static clmath_status find_model(void *state, struct worker *worker, clmath_error *err) {
     struct call *call = state;
-    struct model *model;
-    CLMATH_TRY(registry_find_number(&call->service->registry, call->caller,
-                                    argument_count(call->arguments, "model", 0), &model, err));
+    struct binding *found;
+    CLMATH_TRY(bindings_find(call, &call->service->models, &found, err));
+    struct model *model = as_model(found);
     call->task.job.is_brief = true;
     return gauge_init(gauge_of(state), model, err);
 }

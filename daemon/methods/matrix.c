@@ -56,7 +56,7 @@ static void pack_entry(const struct call *call, const struct entry *entry) {
     struct text name;
     snprintf(name.text, sizeof name.text, "%s%s%s", is_own ? "" : entry->owner.user,
              is_own ? "" : "/", entry->listing.name);
-    msgpack_pack_map(call->result, 7);
+    msgpack_pack_map(call->result, 8);
     clmath_pack_text_field(call->result, "name", name.text);
     clmath_pack_text_field(call->result, "dtype", clmath_dtype_name(matrix->type.dtype));
     clmath_pack_text(call->result, "shape");
@@ -65,7 +65,9 @@ static void pack_entry(const struct call *call, const struct entry *entry) {
     clmath_pack_bool_field(call->result, "shared", entry->listing.is_shared);
     clmath_pack_bool_field(call->result, "temporary", entry->listing.is_temporary);
     clmath_pack_integer_field(call->result, "models",
-                              registry_count_users(&call->service->registry, matrix));
+                              registry_count_users(&call->service->models, matrix));
+    clmath_pack_integer_field(call->result, "programs",
+                              registry_count_users(&call->service->programs, matrix));
 }
 
 static clmath_status list(void *state, struct worker *worker, clmath_error *err) {
@@ -85,6 +87,24 @@ static clmath_status list(void *state, struct worker *worker, clmath_error *err)
 
 const struct handler handle_matrix_list = AT_ONCE(list);
 
+static clmath_status check_unused(const struct service *service, const struct entry *entry,
+                                  clmath_error *err) {
+    const struct registry *registries[] = { &service->models, &service->programs };
+    char users[80] = "";
+    for (size_t i = 0; i < COUNT_OF(registries); i++) {
+        const int64_t count = registry_count_users(registries[i], entry->matrix);
+        const size_t length = strlen(users);
+        if (count > 0)
+            snprintf(users + length, sizeof users - length, "%s%" PRId64 " %s%s",
+                     length ? " and " : "", count, registries[i]->noun, count == 1 ? "" : "s");
+    }
+    if (users[0])
+        return clmath_fail(err, CLMATH_E_BUSY,
+                           "the matrix '%s' is used by %s, which force would end",
+                           entry->listing.name, users);
+    return CLMATH_OK;
+}
+
 static clmath_status evict(void *state, struct worker *worker, clmath_error *err) {
     const struct call *call = state;
     struct service *service = call->service;
@@ -93,12 +113,10 @@ static clmath_status evict(void *state, struct worker *worker, clmath_error *err
     if (entry->owner.uid != call->caller->uid)
         return clmath_fail(err, CLMATH_E_DENIED, "the matrix '%s' belongs to %s",
                            entry->listing.name, entry->owner.user);
-    const int64_t users = registry_count_users(&service->registry, entry->matrix);
-    if (users > 0 && !argument_flag(call->arguments, "force", false))
-        return clmath_fail(
-            err, CLMATH_E_BUSY, "the matrix '%s' is used by %" PRId64 " %s", entry->listing.name,
-            users, users == 1 ? "model, which force would end" : "models, which force would end");
-    registry_end_users(&service->registry, entry->matrix);
+    if (!argument_flag(call->arguments, "force", false))
+        CLMATH_TRY(check_unused(service, entry, err));
+    registry_end_users(&service->models, entry->matrix);
+    registry_end_users(&service->programs, entry->matrix);
     store_remove(&service->store, entry);
     return call_return_nothing(call);
 }

@@ -5,7 +5,7 @@
 
 /* clang-format off */
 #define HOW_TO_KEEP \
-    { "replace", ARG_FLAG, OPTIONAL, "Take over the name if it is in use. Models keep the old matrix" }, \
+    { "replace", ARG_FLAG, OPTIONAL, "Take over the name if it is in use. Models and programs keep the old matrix" }, \
     { "share", ARG_FLAG, OPTIONAL, "Let other users read it, as `user/name`" }, \
     { "temporary", ARG_FLAG, OPTIONAL, "It ends with this connection" }
 
@@ -31,7 +31,7 @@ const struct method methods[] = {
       "`protocol`, `version`, `device`, and the [`limits`](protocol.md#limits)." },
 
     { "stats", &handle_stats, "Reports the counters.", NO_ARGUMENTS,
-      "`uptime_seconds`, `clients`, `requests`, `matrices`, `models`; `memory_used` and `memory_limit`, in "
+      "`uptime_seconds`, `clients`, `requests`, `matrices`, `models`, `programs`; `memory_used` and `memory_limit`, in "
       "bytes of the device; `glm_gradients`, the chains that `glm.grad` has answered, and `glm_passes`, the "
       "reads of X for those." },
 
@@ -68,12 +68,12 @@ const struct method methods[] = {
       "replaced." },
 
     { "matrix.list", &handle_matrix_list, "Lists your matrices and the shared ones, by name.", NO_ARGUMENTS,
-      "`matrices`: maps with `name`, `dtype`, `shape`, `bytes`, `shared`, `temporary`, and `models`, the "
-      "number that use it." },
+      "`matrices`: maps with `name`, `dtype`, `shape`, `bytes`, `shared`, `temporary`, and the numbers of "
+      "`models` and `programs` that use it." },
 
-    { "matrix.evict", &handle_matrix_evict, "Removes a matrix. It is `busy` while a model uses it.",
+    { "matrix.evict", &handle_matrix_evict, "Removes a matrix. It is `busy` while a model or a program uses it.",
       ARGUMENTS({ "name", ARG_TEXT, REQUIRED, "One of your matrices" },
-                { "force", ARG_FLAG, OPTIONAL, "End the models that use it" }),
+                { "force", ARG_FLAG, OPTIONAL, "End the models and programs that use it" }),
       NULL },
 
     { "glm.eval", &handle_glm_eval,

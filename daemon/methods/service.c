@@ -2,6 +2,7 @@
 
 #include "daemon/methods/methods.h"
 #include "daemon/methods/text.h"
+#include "daemon/methods/window.h"
 
 clmath_status service_start(struct service *service, uv_loop_t *loop, struct device *device,
                             enum skeleton skeleton, clmath_error *err) {
@@ -9,19 +10,22 @@ clmath_status service_start(struct service *service, uv_loop_t *loop, struct dev
         (struct service){ .target = target_for(device, skeleton), .started_ns = uv_hrtime() };
     TAILQ_INIT(&service->binds);
     store_init(&service->store);
-    registry_init(&service->registry);
+    registry_init(&service->models, "model");
+    registry_init(&service->programs, "program");
     CLMATH_TRY(engine_start(&service->engine, loop, device, err));
     return scheduler_start(&service->scheduler, &service->engine, err);
 }
 
 void service_stop(struct service *service) {
     scheduler_stop(&service->scheduler);
-    registry_clear(&service->registry);
+    registry_clear(&service->models);
+    registry_clear(&service->programs);
     store_clear(&service->store);
     engine_stop(&service->engine);
 }
 
 void client_arrive(struct client *client) {
+    client->enclosure = -1;
     client->service->clients++;
 }
 
@@ -29,7 +33,9 @@ void client_leave(struct client *client) {
     struct service *service = client->service;
     scheduler_withdraw(&client->sampler);
     uploads_abandon(client);
-    registry_end_connection(&service->registry, &client->caller);
+    window_free(&service->engine, client->window);
+    registry_end_connection(&service->models, &client->caller);
+    registry_end_connection(&service->programs, &client->caller);
     store_end_connection(&service->store, &client->caller);
     free(client->reply.bytes);
     service->clients--;

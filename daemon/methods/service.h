@@ -1,15 +1,15 @@
 /* All that the methods work on, and the way in for the server. */
 #pragma once
 
-#include "daemon/glm/registry.h"
 #include "daemon/glm/scheduler.h"
 #include "daemon/methods/reply.h"
+#include "daemon/store/registry.h"
 
 struct service {
     struct engine engine;
     struct target target;
     struct store store;
-    struct registry registry;
+    struct registry models, programs;
     struct scheduler scheduler;
     TAILQ_HEAD(, bind) binds; /* that are being prepared, or wait for an equal one */
     uint64_t started_ns;
@@ -27,7 +27,9 @@ struct client {
     struct caller caller;
     struct sampler sampler;
     LIST_HEAD(, upload) uploads;
+    struct window *window;
     struct reply reply;
+    int enclosure; /* a descriptor that goes with the reply and is then closed, or -1 */
     void (*on_answered)(struct client *client, const clmath_error *failure);
 };
 

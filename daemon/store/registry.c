@@ -1,6 +1,7 @@
-#include "daemon/glm/registry.h"
+#include "daemon/store/registry.h"
 
-void registry_init(struct registry *registry) {
+void registry_init(struct registry *registry, const char *noun) {
+    registry->noun = noun;
     TAILQ_INIT(&registry->claims);
 }
 
@@ -14,17 +15,17 @@ static bool is_of_connection(const struct claim *claim, const void *caller) {
     return claim->connection == caller;
 }
 
-static bool is_on_model(const struct claim *claim, const void *model) {
-    return claim->model == model;
+static bool is_on_binding(const struct claim *claim, const void *binding) {
+    return claim->binding == binding;
 }
 
 static bool is_on_user_of(const struct claim *claim, const void *matrix) {
-    return model_uses(claim->model, matrix);
+    return binding_uses(claim->binding, matrix);
 }
 
 static void drop(struct registry *registry, struct claim *claim) {
     TAILQ_REMOVE(&registry->claims, claim, link);
-    model_unref(claim->model);
+    binding_unref(claim->binding);
     free(claim->note);
     free(claim);
 }
@@ -45,32 +46,39 @@ void registry_end_connection(struct registry *registry, const struct caller *cal
     drop_all(registry, is_of_connection, caller);
 }
 
-void registry_end_model(struct registry *registry, const struct model *model) {
-    drop_all(registry, is_on_model, model);
+void registry_end(struct registry *registry, const struct binding *binding) {
+    drop_all(registry, is_on_binding, binding);
 }
 
 void registry_end_users(struct registry *registry, const struct matrix *matrix) {
     drop_all(registry, is_on_user_of, matrix);
 }
 
-struct claim *registry_next_model(const struct registry *registry, const struct claim *claim) {
+struct claim *registry_next(const struct registry *registry, const struct claim *claim) {
     struct claim *next = claim ? TAILQ_NEXT(claim, link) : TAILQ_FIRST(&registry->claims);
-    while (next && claim && next->model == claim->model)
+    while (next && claim && next->binding == claim->binding)
         next = TAILQ_NEXT(next, link);
     return next;
 }
 
+int64_t registry_count(const struct registry *registry) {
+    int64_t count = 0;
+    for (const struct claim *claim = NULL; (claim = registry_next(registry, claim));)
+        count++;
+    return count;
+}
+
 int64_t registry_count_users(const struct registry *registry, const struct matrix *matrix) {
     int64_t count = 0;
-    for (const struct claim *claim = NULL; (claim = registry_next_model(registry, claim));)
-        count += model_uses(claim->model, matrix);
+    for (const struct claim *claim = NULL; (claim = registry_next(registry, claim));)
+        count += binding_uses(claim->binding, matrix);
     return count;
 }
 
 static struct claim *by_number(const struct registry *registry, uid_t uid, int64_t number) {
     struct claim *claim;
     TAILQ_FOREACH (claim, &registry->claims, link)
-        if (claim->uid == uid && claim->model->number == number)
+        if (claim->uid == uid && claim->binding->number == number)
             break;
     return claim;
 }
@@ -84,32 +92,33 @@ static struct claim *by_name(const struct registry *registry, uid_t uid, const c
 }
 
 static struct claim *by_connection(const struct registry *registry, const struct caller *caller,
-                                   const struct model *model) {
+                                   const struct binding *binding) {
     struct claim *claim;
     TAILQ_FOREACH (claim, &registry->claims, link)
-        if (claim->connection == caller && claim->model == model)
+        if (claim->connection == caller && claim->binding == binding)
             break;
     return claim;
 }
 
 clmath_status registry_find_number(const struct registry *registry, const struct caller *caller,
-                                   int64_t number, struct model **out, clmath_error *err) {
+                                   int64_t number, struct binding **out, clmath_error *err) {
     const struct claim *claim = by_number(registry, caller->uid, number);
     if (!claim)
         return clmath_fail(err, CLMATH_E_NOT_FOUND,
-                           "there is no model %" PRId64 "; a model without a name ends with the "
+                           "there is no %s %" PRId64 "; a %s without a name ends with the "
                            "last connection that bound it",
-                           number);
-    *out = claim->model;
+                           registry->noun, number, registry->noun);
+    *out = claim->binding;
     return CLMATH_OK;
 }
 
 clmath_status registry_find_name(const struct registry *registry, const struct caller *caller,
-                                 const char *name, struct model **out, clmath_error *err) {
+                                 const char *name, struct binding **out, clmath_error *err) {
     const struct claim *claim = by_name(registry, caller->uid, name);
     if (!claim)
-        return clmath_fail(err, CLMATH_E_NOT_FOUND, "there is no model named '%s'", name);
-    *out = claim->model;
+        return clmath_fail(err, CLMATH_E_NOT_FOUND, "there is no %s named '%s'", registry->noun,
+                           name);
+    *out = claim->binding;
     return CLMATH_OK;
 }
 
@@ -120,24 +129,20 @@ const char *registry_note(const struct registry *registry, const struct caller *
 }
 
 clmath_status registry_admit(const struct registry *registry, const struct bid *bid,
-                             struct model **model, bool *is_bound, clmath_error *err) {
-    const struct claim *numbered = by_number(registry, bid->caller->uid, (*model)->number);
+                             const struct binding *binding, struct binding **equal,
+                             clmath_error *err) {
+    const struct claim *numbered = by_number(registry, bid->caller->uid, binding->number);
     const struct claim *named = by_name(registry, bid->caller->uid, bid->name);
-    if (numbered && !models_are_equal(numbered->model, *model))
+    if (numbered && !bindings_are_equal(numbered->binding, binding))
         return clmath_fail(
             err, CLMATH_E_EXISTS,
-            "another of your models happens to have the same number, %d; evict it first",
-            (*model)->number);
-    if (named && !models_are_equal(named->model, *model) && !bid->replace)
-        return clmath_fail(
-            err, CLMATH_E_EXISTS,
-            "another model is named '%s'; replace or evict it, or choose another name", bid->name);
-    *is_bound = numbered;
-    if (numbered) {
-        model_ref(numbered->model);
-        model_unref(*model);
-        *model = numbered->model;
-    }
+            "another of your %ss happens to have the same number, %d; evict it first",
+            registry->noun, binding->number);
+    if (named && !bindings_are_equal(named->binding, binding) && !bid->replace)
+        return clmath_fail(err, CLMATH_E_EXISTS,
+                           "another %s is named '%s'; replace or evict it, or choose another name",
+                           registry->noun, bid->name);
+    *equal = numbered ? numbered->binding : NULL;
     return CLMATH_OK;
 }
 
@@ -145,9 +150,9 @@ static clmath_status add(struct registry *registry, struct claim wanted, clmath_
     struct claim *claim = malloc(sizeof *claim);
     if (!claim)
         return out_of_memory(err);
-    struct claim *neighbour = by_number(registry, wanted.uid, wanted.model->number);
+    struct claim *neighbour = by_number(registry, wanted.uid, wanted.binding->number);
     *claim = wanted;
-    model_ref(claim->model);
+    binding_ref(claim->binding);
     if (neighbour)
         TAILQ_INSERT_AFTER(&registry->claims, neighbour, claim, link);
     else
@@ -155,16 +160,16 @@ static clmath_status add(struct registry *registry, struct claim wanted, clmath_
     return CLMATH_OK;
 }
 
-clmath_status registry_claim(struct registry *registry, struct bid *bid, struct model *model,
+clmath_status registry_claim(struct registry *registry, struct bid *bid, struct binding *binding,
                              clmath_error *err) {
     const uid_t uid = bid->caller->uid;
-    if (!by_connection(registry, bid->caller, model))
-        CLMATH_TRY(add(registry, (struct claim){ model, uid, .connection = bid->caller }, err));
+    if (!by_connection(registry, bid->caller, binding))
+        CLMATH_TRY(add(registry, (struct claim){ binding, uid, .connection = bid->caller }, err));
     if (!bid->name[0])
         return CLMATH_OK;
 
     struct claim *before = by_name(registry, uid, bid->name);
-    struct claim named = { model, uid, .note = bid->note };
+    struct claim named = { binding, uid, .note = bid->note };
     memcpy(named.name, bid->name, sizeof named.name);
     CLMATH_TRY(add(registry, named, err));
     bid->note = NULL;
@@ -174,11 +179,11 @@ clmath_status registry_claim(struct registry *registry, struct bid *bid, struct 
 }
 
 clmath_status registry_release(struct registry *registry, const struct caller *caller,
-                               const struct model *model, clmath_error *err) {
-    struct claim *claim = by_connection(registry, caller, model);
+                               const struct binding *binding, clmath_error *err) {
+    struct claim *claim = by_connection(registry, caller, binding);
     if (!claim)
-        return clmath_fail(err, CLMATH_E_NOT_FOUND, "this connection has not bound model %d",
-                           model->number);
+        return clmath_fail(err, CLMATH_E_NOT_FOUND, "this connection has not bound %s %d",
+                           registry->noun, binding->number);
     drop(registry, claim);
     return CLMATH_OK;
 }

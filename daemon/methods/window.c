@@ -1,0 +1,65 @@
+#include "daemon/methods/window.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/mman.h>
+
+static bool map_sealed(struct window *window, int fd) {
+    if (fd < 0 || ftruncate(fd, (off_t)window->bytes) != 0 ||
+        fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) != 0)
+        return false;
+    window->memory = mmap(NULL, window->bytes, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    return window->memory != MAP_FAILED;
+}
+
+clmath_status window_new(size_t bytes, struct window **out, int *descriptor, clmath_error *err) {
+    CLMATH_CLEANUP(clmath_freep) struct window *window = calloc(1, sizeof *window);
+    if (!window)
+        return out_of_memory(err);
+    window->bytes = bytes;
+    CLMATH_CLEANUP(clmath_closep)
+    int fd = memfd_create("clmath-window", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    if (!map_sealed(window, fd))
+        return clmath_fail(err, CLMATH_E_NO_MEMORY,
+                           "the daemon cannot make a window of %zu bytes: %s", bytes,
+                           strerror(errno));
+    *descriptor = fd;
+    fd = -1;
+    *out = CLMATH_TAKE(window);
+    return CLMATH_OK;
+}
+
+static clmath_status unmap(struct job *job, struct worker *worker, clmath_error *err) {
+    const struct window *window = CONTAINER_OF(job, struct window, disposal);
+    munmap(window->memory, window->bytes);
+    return CLMATH_OK;
+}
+
+static void on_unmapped(struct job *job, const clmath_error *failure) {
+    free(CONTAINER_OF(job, struct window, disposal));
+}
+
+void window_free(struct engine *engine, struct window *window) {
+    if (!window)
+        return;
+    window->disposal = (struct job){ .run = unmap, .done = on_unmapped, .is_brief = true };
+    worker_submit(engine->bulk, &window->disposal);
+}
+
+clmath_status window_find(const struct window *window, int64_t offset, size_t bytes,
+                          const char *what, char **out, clmath_error *err) {
+    if (!window)
+        return clmath_fail(err, CLMATH_E_NOT_FOUND,
+                           "%s lies in a window, but this connection has none; call stack.window",
+                           what);
+    if (offset % (int64_t)sizeof(double) != 0)
+        return clmath_fail(err, CLMATH_E_INVALID,
+                           "%s starts at byte %" PRId64 " of the window, which is no multiple of 8",
+                           what, offset);
+    if (bytes > window->bytes || (uint64_t)offset > window->bytes - bytes)
+        return clmath_fail(err, CLMATH_E_SHAPE,
+                           "%s takes %zu bytes from byte %" PRId64 " on, but the window has %zu",
+                           what, bytes, offset, window->bytes);
+    *out = window->memory + offset;
+    return CLMATH_OK;
+}
