@@ -9,9 +9,17 @@ static const struct option_row rows[OPTION_COUNT] = {
     [OPTION_KEY] = { "key", "NAME", "the variable to take from a JSON file" },
     [OPTION_REPLACE] = { "replace", NULL, "take over the name if it is in use" },
     [OPTION_SHARE] = { "share", NULL, "let other users read the matrix" },
-    [OPTION_STAN_DATA] = { "stan-data", "FILE", "write the model's number and sizes, for Stan" },
-    [OPTION_FORCE] = { "force", NULL, "also end the models that use the matrix" },
-    [OPTION_MODELS] = { "models", NULL, "only models, and no matrices" },
+    [OPTION_FILE] = { "file", "FILE", "read the lines from here; - is standard input" },
+    [OPTION_KEEP] = { "keep", "A,B,C", "store these results" },
+    [OPTION_PRINT] = { "print", "A,B,C", "print these results" },
+    [OPTION_GRAD] = { "grad", "A,B,C", "print the last line's value, and its gradient by these" },
+    [OPTION_RETURN] = { "return", "A,B,C", "further results for a call to give" },
+    [OPTION_STAN_DATA] = { "stan-data", "FILE", "write its number and sizes, for Stan" },
+    [OPTION_FORCE] = { "force", NULL, "also end the models and programs that use the matrix" },
+    [OPTION_MODELS] = { "models", NULL, "only models" },
+    [OPTION_PROGRAMS] = { "programs", NULL, "only programs" },
+    [OPTION_TRANS_A] = { "trans-a", "N|T|C", "A as it is, transposed, or also conjugated" },
+    [OPTION_TRANS_B] = { "trans-b", "N|T|C", "the same for B" },
     [OPTION_JSON] = { "json", NULL, "print JSON" },
 };
 
@@ -58,4 +66,5 @@ clmath_status arguments_parse(struct arguments *arguments, int argc, char **argv
 
 void arguments_clear(struct arguments *arguments) {
     options_clear(&arguments->options);
+    script_freep(&arguments->script);
 }

@@ -2,18 +2,29 @@
 #pragma once
 
 #include "client/cli/options.h"
+#include "client/ctl/script/script.h"
 #include "client/design/design.h"
 #include "client/table/table.h"
+
+#include <clmath/client.h>
 
 enum {
     OPTION_COLUMNS = OPTION_OWN,
     OPTION_KEY,
     OPTION_REPLACE,
     OPTION_SHARE,
+    OPTION_FILE,
+    OPTION_KEEP,
+    OPTION_PRINT,
+    OPTION_GRAD,
+    OPTION_RETURN,
     OPTION_STAN_DATA,
     OPTION_FORCE,
     OPTION_MODELS,
+    OPTION_PROGRAMS,
     OPTION_JSON,
+    OPTION_TRANS_A,
+    OPTION_TRANS_B,
     OPTION_COUNT,
 };
 
@@ -26,6 +37,9 @@ struct arguments {
     size_t operand_count;
     struct table_options table; /* the options that say how to read a file */
     struct design design;       /* those that define a model; without them its family is NULL */
+    struct script *script;      /* the lines among the operands, or NULL */
+
+    clmath_trans trans_a, trans_b;
 };
 
 /* A failure is wrong usage. Clear the arguments even then. */

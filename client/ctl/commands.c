@@ -9,6 +9,11 @@
 #include <stdio.h>
 #include <string.h>
 
+#define LINES_HELP                                                                                 \
+    "A line is NAME = EXPRESSION, or a bare expression, of resident matrices, numbers,\n"          \
+    "[1, 2], [[1, 2], [3, 4]], Stan's operators + - * .* ' and its functions, such as\n"           \
+    "cholesky_decompose. Unusual names go in `backquotes`, and # starts a comment.\n"
+
 static const struct command commands[] = {
     { .name = "upload",
       .operands = "NAME FILE",
@@ -51,21 +56,70 @@ static const struct command commands[] = {
                      "      --formula 'vote ~ age + (1 | state)' --stan-data votes.json\n",
       .read = read_model,
       .run = run_model },
+    { .name = "multiply",
+      .operands = "A B RESULT",
+      .least_operands = 3,
+      .most_operands = 3,
+      .options = OPTION_BIT(OPTION_TRANS_A) | OPTION_BIT(OPTION_TRANS_B),
+      .summary = "Multiply stacks of matrices in .npy files.",
+      .details = "A and B are real or complex, of any size, and have the shape (count, rows,\n"
+                 "columns). A single matrix serves every product. RESULT is a .npy file, which\n"
+                 "appears only once it is complete.\n"
+                 "\n"
+                 "Example:\n"
+                 "  clmath-ctl multiply a.npy b.npy c.npy --trans-a C\n",
+      .read = read_multiply,
+      .run = run_multiply },
+    { .name = "run",
+      .operands = "[LINE]...",
+      .most_operands = SIZE_MAX,
+      .options = OPTION_RANGE(OPTION_FILE, OPTION_GRAD) | OPTION_BIT(OPTION_REPLACE) |
+                 OPTION_BIT(OPTION_SHARE),
+      .summary = "Compute with matrices on the device.",
+      .details = LINES_HELP
+      "Without LINE or --file, the lines come from standard input. A bare expression is\n"
+      "printed. Named results are stored, unless --keep, --print or --grad is given.\n"
+      "\n"
+      "Examples:\n"
+      "  clmath-ctl run 'L = cholesky_decompose(add_diag(K, 0.1))'\n"
+      "  clmath-ctl run \"r = y - X * [0.5, 2]; r' * r\" --keep r\n"
+      "  clmath-ctl run 's = 2; sum(exp(s * X))' --grad s\n",
+      .read = read_run,
+      .run = run_run },
+    { .name = "program",
+      .operands = "NAME [LINE]...",
+      .least_operands = 1,
+      .most_operands = SIZE_MAX,
+      .options = OPTION_BIT(OPTION_FILE) | OPTION_BIT(OPTION_RETURN) |
+                 OPTION_BIT(OPTION_STAN_DATA) | OPTION_BIT(OPTION_REPLACE),
+      .summary = "Store a computation, to be called with parameters.",
+      .details =
+          LINES_HELP "Parameters are declared as in Stan: real a, b; vector[3] v; matrix[2, 3] M.\n"
+                     "A call gives the last line's value and, if that is a number, its gradient.\n"
+                     "Without LINE or --file, it shows the program that has this name.\n"
+                     "\n"
+                     "Example:\n"
+                     "  clmath-ctl program gp --stan-data gp.json 'real sigma, rho, noise' \\\n"
+                     "      'K = add_diag(gp_exp_quad_cov(x, sigma, rho), square(noise))' \\\n"
+                     "      'lp = multi_normal_cholesky_lpdf(y | 0, cholesky_decompose(K))'\n",
+      .read = read_program,
+      .run = run_program },
     { .name = "list",
       .operands = "",
-      .options = OPTION_BIT(OPTION_JSON) | OPTION_BIT(OPTION_MODELS),
-      .summary = "Show the matrices and models that the daemon holds.",
-      .details = "--json prints an array of the matrices or, with --models, of the models.\n",
+      .options = OPTION_BIT(OPTION_JSON) | OPTION_RANGE(OPTION_MODELS, OPTION_PROGRAMS),
+      .summary = "Show the daemon's matrices, models and programs.",
+      .details = "--json prints an array of the matrices, or of the models or programs if asked.\n",
+      .read = read_kind,
       .run = run_list },
     { .name = "evict",
       .operands = "NAME...",
       .least_operands = 1,
       .most_operands = SIZE_MAX,
-      .options = OPTION_BIT(OPTION_FORCE) | OPTION_BIT(OPTION_MODELS),
-      .summary = "Free matrices, or end models.",
-      .details =
-          "A name that is unknown or in use is reported, and the others are still freed.\n"
-          "One that a matrix and a model both have means the matrix, unless with --models.\n",
+      .options = OPTION_BIT(OPTION_FORCE) | OPTION_RANGE(OPTION_MODELS, OPTION_PROGRAMS),
+      .summary = "Free matrices, or end models and programs.",
+      .details = "A name that is unknown or in use is reported, and the others are still freed.\n"
+                 "It means a matrix, else a model, else a program, unless an option says which.\n",
+      .read = read_kind,
       .run = run_evict },
     { .name = "status",
       .operands = "",
@@ -106,7 +160,7 @@ static void print_options(option_set own) {
 
 static void print_overview(void) {
     printf("Usage: clmath-ctl COMMAND [OPTION]...\n"
-           "Manage the matrices and models that clmathd keeps on its device.\n"
+           "Manage the matrices, models and programs that clmathd keeps on its device.\n"
            "\n"
            "Commands:\n");
     for (size_t i = 0; i < COUNT_OF(commands); i++)

@@ -22,9 +22,9 @@ struct command {
     bool needs_no_daemon; /* its client is NULL */
 };
 
-command_reader read_upload, read_model;
-command_function run_upload, run_download, run_model, run_list, run_evict, run_status,
-    run_stan_flags;
+command_reader read_upload, read_multiply, read_model, read_run, read_program, read_kind;
+command_function run_upload, run_download, run_multiply, run_model, run_run, run_program, run_list,
+    run_evict, run_status, run_stan_flags;
 
 clmath_status command_find(const char *name, const struct command **out, clmath_error *err);
 

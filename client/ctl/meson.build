@@ -11,9 +11,13 @@ foreach name, ends : folders
   folder_defines += '-D@0@="@1@"'.format(name, route.stdout().strip())
 endforeach
 
+subdir('script')
+
 clmath_ctl = executable('clmath-ctl',
   'arguments.c', 'commands.c', 'download.c', 'evict.c', 'list.c', 'main.c', 'model.c',
   'model_list.c', 'sizes.c', 'stan_data.c', 'stan_flags.c', 'status.c', 'upload.c', 'writer.c',
+  'multiply.c', 'stack_file.c',
+  'json_fields.c', 'lines.c', 'name_list.c', 'program.c', 'program_list.c', 'run.c',
   c_args: folder_defines,
-  dependencies: [clmath_client, cli, design],
+  dependencies: [clmath_client, cli, design, script, threads],
   install: true)

@@ -119,13 +119,29 @@ static clmath_status sort_input(struct clmath_link *link, clmath_error *err) {
     return CLMATH_OK;
 }
 
+static ssize_t recv_with_enclosure(struct clmath_link *link, struct iovec room, int flags) {
+    union {
+        struct cmsghdr header;
+        char bytes[CMSG_SPACE(sizeof(int))];
+    } control;
+    struct msghdr message = {
+        .msg_iov = &room, .msg_iovlen = 1, .msg_control = &control, .msg_controllen = sizeof control
+    };
+    const ssize_t size = recvmsg(link->fd, &message, flags | MSG_CMSG_CLOEXEC);
+    const struct cmsghdr *header = size > 0 ? CMSG_FIRSTHDR(&message) : NULL;
+    if (header && header->cmsg_type == SCM_RIGHTS && header->cmsg_len >= CMSG_LEN(sizeof(int)))
+        memcpy(link->enclosure, CMSG_DATA(header), sizeof(int));
+    return size;
+}
+
 /* One recv. CLMATH_E_BUSY, which is not described, means that nothing was there. */
 static clmath_status receive(struct clmath_link *link, int flags, clmath_error *err) {
     struct clmath_buffer *input = &link->input;
     if (link->fd < 0)
         return clmath_link_end(link, err);
-    const ssize_t size =
-        recv(link->fd, input->data + input->size, input->capacity - input->size, flags);
+    const struct iovec room = { input->data + input->size, input->capacity - input->size };
+    const ssize_t size = link->enclosure ? recv_with_enclosure(link, room, flags)
+                                         : recv(link->fd, room.iov_base, room.iov_len, flags);
     if (size < 0 && (errno == EAGAIN || errno == EINTR))
         return CLMATH_E_BUSY;
     if (size <= 0)

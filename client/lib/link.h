@@ -36,6 +36,7 @@ struct clmath_link {
     struct clmath_buffer unsent; /* goes out before the next message */
     struct clmath_buffer input;  /* starts with the reply that is arriving */
     struct clmath_frame frame;
+    int *enclosure; /* while it is set, a descriptor that comes with a reply goes there */
 };
 
 /* For a zeroed link, which must not move afterwards. */

@@ -82,28 +82,27 @@ void grid_clear(struct grid *grid) {
     free(grid->values);
 }
 
-/* Reads `count` elements from the `first` on, into grid->bytes. */
-static clmath_status read_elements(struct grid *grid, int64_t first, size_t count,
-                                   clmath_error *err) {
+clmath_status grid_read(const struct grid *grid, int64_t first, size_t count, char *bytes,
+                        clmath_error *err) {
     const int64_t offset = grid->offset + first * (int64_t)grid->element->size;
     const size_t size = count * grid->element->size;
     for (size_t done = 0; done < size;) {
-        const ssize_t got = TEMP_FAILURE_RETRY(
-            pread(grid->fd, grid->bytes + done, size - done, offset + (int64_t)done));
+        const ssize_t got =
+            TEMP_FAILURE_RETRY(pread(grid->fd, bytes + done, size - done, offset + (int64_t)done));
         if (got <= 0)
             return clmath_fail(err, CLMATH_E_DATA, "%s",
                                got < 0 ? strerror(errno) : "it shrank while it was being read");
         done += (size_t)got;
     }
     if (grid->big_endian)
-        element_swap(grid->element, grid->bytes, count);
+        element_swap(grid->element, bytes, count);
     return CLMATH_OK;
 }
 
 static clmath_status read_by_rows(struct grid *grid, size_t rows, clmath_error *err) {
     const struct element *element = grid->element;
     const size_t width = file_width(grid);
-    CLMATH_TRY(read_elements(grid, grid->rows_read * (int64_t)width, rows * width, err));
+    CLMATH_TRY(grid_read(grid, grid->rows_read * (int64_t)width, rows * width, grid->bytes, err));
     if (!grid->picks.count) {
         element->convert(grid->bytes, rows * width * element->parts, grid->values);
         return CLMATH_OK;
@@ -120,7 +119,7 @@ static clmath_status read_by_columns(struct grid *grid, size_t rows, clmath_erro
     const size_t doubles = rows * grid->element->parts;
     for (size_t column = 0; column < block_width(grid); column++) {
         const int64_t top = (int64_t)file_column(grid, column) * clmath_array_rows(&grid->array);
-        CLMATH_TRY(read_elements(grid, top + grid->rows_read, rows, err));
+        CLMATH_TRY(grid_read(grid, top + grid->rows_read, rows, grid->bytes, err));
         grid->element->convert(grid->bytes, doubles, grid->values + column * doubles);
     }
     return CLMATH_OK;

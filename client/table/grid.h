@@ -25,5 +25,10 @@ struct grid {
 clmath_status grid_start(struct grid *grid, clmath_array *whole, clmath_error *err);
 void grid_clear(struct grid *grid);
 
+/* Reads `count` elements from the `first` on, as they are stored but little-endian. It needs no
+ * grid_start. */
+clmath_status grid_read(const struct grid *grid, int64_t first, size_t count, char *bytes,
+                        clmath_error *err);
+
 /* The next rows, as finite doubles, which last until the next call. A number is one row. */
 clmath_status grid_next(struct grid *grid, clmath_array *block, clmath_error *err);

@@ -15,7 +15,7 @@ static const char *folder(void) {
     return chosen && *chosen ? chosen : "/var/tmp";
 }
 
-static clmath_status refuse(clmath_error *err) {
+clmath_status spool_refuse(clmath_error *err) {
     return clmath_fail(err, CLMATH_E_NO_MEMORY,
                        "cannot write a temporary file in %s: %s; set TMPDIR to another folder",
                        folder(), strerror(errno));
@@ -27,7 +27,7 @@ clmath_status spool_open(struct spool *spool, clmath_error *err) {
     const int fd = mkostemp(path, O_CLOEXEC);
     if (fd < 0 || unlink(path) != 0 || !(spool->file = fdopen(fd, "w"))) {
         clmath_closep(&fd);
-        return refuse(err);
+        return spool_refuse(err);
     }
     /* Without this buffer, stdio's own small one serves. */
     spool->buffer = malloc(BUFFER_BYTES);
@@ -42,11 +42,11 @@ void spool_close(struct spool *spool) {
 }
 
 clmath_status spool_write(struct spool *spool, const void *bytes, size_t size, clmath_error *err) {
-    return fwrite_unlocked(bytes, 1, size, spool->file) == size ? CLMATH_OK : refuse(err);
+    return fwrite_unlocked(bytes, 1, size, spool->file) == size ? CLMATH_OK : spool_refuse(err);
 }
 
 clmath_status spool_finish(struct spool *spool, int *fd, clmath_error *err) {
     if (fflush(spool->file) != 0 || (*fd = fcntl(fileno(spool->file), F_DUPFD_CLOEXEC, 0)) < 0)
-        return refuse(err);
+        return spool_refuse(err);
     return CLMATH_OK;
 }

@@ -16,5 +16,8 @@ void spool_close(struct spool *spool);
 
 clmath_status spool_write(struct spool *spool, const void *bytes, size_t size, clmath_error *err);
 
+/* Describes a write that has just failed, by errno. */
+clmath_status spool_refuse(clmath_error *err);
+
 /* Gives a descriptor of all that was written, which the caller closes. */
 clmath_status spool_finish(struct spool *spool, int *fd, clmath_error *err);

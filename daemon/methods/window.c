@@ -17,14 +17,11 @@ clmath_status window_new(size_t bytes, struct window **out, int *descriptor, clm
     if (!window)
         return out_of_memory(err);
     window->bytes = bytes;
-    CLMATH_CLEANUP(clmath_closep)
-    int fd = memfd_create("clmath-window", MFD_CLOEXEC | MFD_ALLOW_SEALING);
-    if (!map_sealed(window, fd))
+    *descriptor = memfd_create("clmath-window", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    if (!map_sealed(window, *descriptor))
         return clmath_fail(err, CLMATH_E_NO_MEMORY,
                            "the daemon cannot make a window of %zu bytes: %s", bytes,
                            strerror(errno));
-    *descriptor = fd;
-    fd = -1;
     *out = CLMATH_TAKE(window);
     return CLMATH_OK;
 }

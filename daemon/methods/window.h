@@ -10,7 +10,7 @@ struct window {
     struct job disposal;
 };
 
-/* The caller closes *descriptor. */
+/* The caller closes *descriptor, even after a failure. */
 clmath_status window_new(size_t bytes, struct window **out, int *descriptor, clmath_error *err);
 
 /* On the loop, which leaves the unmapping to the bulk worker. */

@@ -101,14 +101,15 @@ static bool send_later(struct connection *connection, size_t sent) {
     return true;
 }
 
-static bool send_reply(struct connection *connection) {
+/* From byte `first` on. */
+static bool send_reply(struct connection *connection, size_t first) {
     struct reply *reply = &connection->client.reply;
-    const uv_buf_t all = uv_buf_init(reply->bytes, (unsigned)reply->size);
-    const int sent = uv_try_write(stream_of(connection), &all, 1);
+    const uv_buf_t rest = uv_buf_init(reply->bytes + first, (unsigned)(reply->size - first));
+    const int sent = uv_try_write(stream_of(connection), &rest, 1);
     if (sent < 0 && sent != UV_EAGAIN)
         return false;
-    if (sent != (int)reply->size)
-        return send_later(connection, (size_t)MAX(sent, 0));
+    if (sent != (int)rest.len)
+        return send_later(connection, first + (size_t)MAX(sent, 0));
     if (reply->capacity > WORTH_KEEPING) {
         free(reply->bytes);
         *reply = (struct reply){ 0 };
@@ -116,9 +117,41 @@ static bool send_reply(struct connection *connection) {
     return true;
 }
 
+/* With the reply's first byte. libuv passes only its own handles, so this cannot wait in its line.
+ */
+static bool send_enclosure(struct connection *connection) {
+    union {
+        struct cmsghdr header;
+        char bytes[CMSG_SPACE(sizeof(int))];
+    } control = { .bytes = { 0 } };
+    control.header = (struct cmsghdr){ .cmsg_len = CMSG_LEN(sizeof(int)),
+                                       .cmsg_level = SOL_SOCKET,
+                                       .cmsg_type = SCM_RIGHTS };
+    memcpy(CMSG_DATA(&control.header), &connection->client.enclosure, sizeof(int));
+    const struct msghdr message = { .msg_iov = &(struct iovec){ connection->client.reply.bytes, 1 },
+                                    .msg_iovlen = 1,
+                                    .msg_control = &control,
+                                    .msg_controllen = sizeof control };
+    return connection->unsent == 0 &&
+           sendmsg(descriptor_of(connection), &message, MSG_DONTWAIT | MSG_NOSIGNAL) == 1;
+}
+
 static void answer(struct connection *connection, const clmath_error *failure) {
-    if (is_closing(connection) || !reply_end(&connection->client.reply, failure) ||
-        !send_reply(connection))
+    static const clmath_error unread = {
+        CLMATH_E_BUSY, "a descriptor cannot be sent while earlier replies are unread"
+    };
+    struct client *client = &connection->client;
+    size_t sent = 0;
+    if (client->enclosure >= 0) {
+        if (!failure && client->reply.fault == CLMATH_OK) {
+            sent = send_enclosure(connection);
+            failure = sent ? NULL : &unread;
+        }
+        close(client->enclosure);
+        client->enclosure = -1;
+    }
+    if (is_closing(connection) || !reply_end(&client->reply, failure) ||
+        !send_reply(connection, sent))
         hang_up(connection);
 }
 

@@ -1,5 +1,6 @@
 /* libclmath-client: log densities and gradients from the data that clmathd holds.
- * Build with `pkg-config --cflags --libs clmath-client`, from C11 or C++11.
+ * Build with `pkg-config --cflags --libs clmath-client`, from C11 or C++11. Linear algebra is in
+ * clmath/dense.h.
  *
  *     clmath_connect(NULL, &client, &err);
  *     clmath_glm_bind(client, CLMATH_OPTS(clmath_glm, .family = "bernoulli_logit",
@@ -154,7 +155,7 @@ clmath_status clmath_matrix_get(clmath_client *client, const char *name, clmath_
 clmath_status clmath_matrix_type(clmath_client *client, const char *name, clmath_array *out,
                                  clmath_error *err);
 
-/* CLMATH_E_BUSY while a model uses the matrix, unless `force` ends those models. */
+/* CLMATH_E_BUSY while a model or a program uses the matrix, unless `force` ends those. */
 clmath_status clmath_matrix_evict(clmath_client *client, const char *name, bool force,
                                   clmath_error *err);
 
@@ -167,6 +168,7 @@ typedef struct clmath_matrix_info {
     int64_t models; /* how many use it */
     bool shared;
     bool temporary;
+    int64_t programs; /* how many use it */
 } clmath_matrix_info;
 
 /* *out is the first by name, or NULL if there are none. Release it with clmath_matrix_list_free. */
@@ -415,6 +417,56 @@ typedef enum {
  * where a row has several. Release *out with clmath_array_free. */
 clmath_status clmath_glm_rows(clmath_model *model, const double *theta, clmath_row_value what,
                               int64_t first, int64_t count, clmath_array *out, clmath_error *err);
+
+/* ---- Stacks of products ---------------------------------------------------------------------- */
+
+typedef enum {
+    CLMATH_PLAIN = 0,
+    CLMATH_TRANSPOSE = 1,
+    CLMATH_CONJUGATE_TRANSPOSE = 2,
+} clmath_trans;
+
+/* Matrices of one size, one after another without gaps. A stack of one serves every product. */
+typedef struct {
+    const void *data;
+    int64_t count, rows, columns; /* as they are stored */
+    clmath_dtype dtype;           /* CLMATH_F64 or CLMATH_C128 */
+    clmath_order order;           /* within each matrix */
+    clmath_trans trans;           /* how each enters its product */
+} clmath_stack;
+
+/* The same block of `count` matrices, as they are stored. Places count from 0. */
+typedef struct {
+    int64_t first, count;
+    int64_t row, rows;
+    int64_t column, columns;
+} clmath_stack_part;
+
+typedef struct {
+    size_t size;
+    size_t threads; /* that copy values, up to 64. 0: as many as help */
+    /* For stacks that are not in your memory. `read` serves an operand whose data are NULL, and
+     * `write` takes the result if `c` is NULL. `values` holds the part as a stack of its own, with
+     * the dtype and order of the whole. They are called from several threads at once, in any order,
+     * and must not use the client. A failure, which they describe in *err, stops the stack. */
+    clmath_status (*read)(const clmath_stack *stack, const clmath_stack_part *part, void *values,
+                          void *context, clmath_error *err);
+    clmath_status (*write)(const clmath_stack_part *part, const void *values, void *context,
+                           clmath_error *err);
+    void *context;
+} clmath_stack_opts;
+
+/* Checks that two stacks fit, and describes their products, which are complex if either side is.
+ * It asks the daemon nothing, and out->data is NULL. */
+clmath_status clmath_stack_product_type(const clmath_stack *a, const clmath_stack *b,
+                                        clmath_order order, clmath_stack *out, clmath_error *err);
+
+/* Multiplies each matrix of a by that of b, and writes the products in this order to c, which must
+ * not overlap them. The stacks may be of any size: they stream through the device in pieces. Values
+ * that are not finite are multiplied like any others. A failure may leave c partly written. */
+clmath_status clmath_stack_multiply(clmath_client *client, const clmath_stack *a,
+                                    const clmath_stack *b, clmath_order order, void *c,
+                                    const clmath_stack_opts *opts, clmath_error *err);
 
 #pragma GCC visibility pop
 

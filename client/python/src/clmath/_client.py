@@ -7,7 +7,7 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
-from . import _transfer, _values, _wire
+from . import _stack, _transfer, _values, _wire
 from ._definition import Definition, Group, Operand
 from ._errors import InvalidError
 from ._link import Link
@@ -185,6 +185,24 @@ class Client:
     def evict_model(self, model: Model | str | int) -> None:
         """Ends a model, whoever holds it."""
         self._pool.call("glm.evict", **_model_key(model))
+
+    def stack_multiply(
+        self,
+        a: ArrayLike,
+        b: ArrayLike,
+        *,
+        trans_a: str = "N",
+        trans_b: str = "N",
+        out: Array | None = None,
+        threads: int | None = None,
+    ) -> Array:
+        """a @ b for real or complex stacks (count, rows, columns) of any size and layout.
+
+        Each side enters as it is ("N"), transposed ("T") or conjugated and transposed ("C"). One
+        matrix serves every product. The result goes to `out`, if that is given. `threads` copy the
+        values; by default, as many as help.
+        """
+        return _stack.multiply(self._pool, a, b, trans_a, trans_b, out, threads)
 
     def _hold(self, arguments: Fields) -> Model:
         with self._pool.anchor() as anchor:

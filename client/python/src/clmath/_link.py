@@ -60,6 +60,26 @@ class Link:
         self.send(_wire.request(method, arguments))
         return self.receive()
 
+    def call_for_descriptor(self, method: str, /, **arguments: object) -> int:
+        """The descriptor that comes with the reply. The caller closes it."""
+        self.send(_wire.request(method, arguments))
+        try:
+            start, descriptors, _, _ = socket.recv_fds(self._socket, 1, 1, socket.MSG_CMSG_CLOEXEC)
+        except OSError as cause:
+            raise self._explain(cause) from None
+        with contextlib.ExitStack() as on_failure:
+            for descriptor in descriptors:
+                on_failure.callback(os.close, descriptor)
+            self._unpacker.feed(start)
+            self.receive()
+            on_failure.pop_all()
+        if not descriptors:
+            raise ConnectionError(
+                f"the descriptor of {method} did not arrive: this process has too many open files,"
+                " or the socket is forwarded"
+            )
+        return descriptors[0]
+
     def send(self, *parts: bytes | memoryview) -> None:
         """Sends one request."""
         self.unanswered += 1
