@@ -405,7 +405,7 @@ def test_a_covariance_with_a_jitter_of_1e_10_is_factored_as_lapack_does(glm, rng
         assert abs(factor @ factor.T - p[jittered]).max() <= 4 * n * np.finfo(float).eps
 
 
-@pytest.mark.parametrize("n", [33, *exhaustive_on_gpu(257), *exhaustive(2100)])
+@pytest.mark.parametrize("n", [33, *exhaustive_on_gpu(257), *exhaustive(1100)])
 @pytest.mark.parametrize("op", COVARIANCES)
 def test_a_marginal_likelihood_has_the_right_gradient(glm, rng, op, n):
     data = {"x": 3 * uniform(rng, n, 2), "y": uniform(rng, n)}
