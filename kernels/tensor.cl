@@ -61,3 +61,16 @@ INLINE void finish_copies(void) {
     __asm__ volatile("cp.async.wait_all;" ::: "memory");
     meet_in_warp();
 }
+
+/* The same for the first `bytes` of 16, with zeros for the rest. */
+INLINE void start_partial_copy(local double2 *to, const global double *from, int bytes) {
+    __asm__ volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"((uint)(size_t)to),
+                     "l"(from), "r"(bytes)
+                     : "memory");
+}
+
+/* Makes a batch of the thread's copies so far. await_copies waits for all but the last few. */
+INLINE void close_copies(void) {
+    __asm__ volatile("cp.async.commit_group;" ::: "memory");
+}
+#define await_copies(but) __asm__ volatile("cp.async.wait_group %0;" ::"n"(but) : "memory")

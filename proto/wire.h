@@ -20,4 +20,5 @@ enum {
     /* A gradient has to fit in a message. */
     CLMATH_MAX_DIM = 8300000,
     CLMATH_MAX_BATCH = 16384,
+    CLMATH_MAX_STEPS = 4096,
 };

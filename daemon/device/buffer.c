@@ -2,6 +2,7 @@
 
 #include "daemon/device/opencl.h"
 #include "daemon/device/queue.h"
+#include "daemon/device/spares.h"
 #include "proto/size.h"
 
 #include <sys/mman.h>
@@ -48,7 +49,13 @@ clmath_status buffer_new(struct device *device, struct queue *queue, size_t byte
                            "%s are needed in one piece, but the device's largest buffer is %s",
                            clmath_size_text(bytes).text,
                            clmath_size_text(device->facts.max_buffer).text);
-    const clmath_status status = allocate(device, queue, bytes, out, err);
+    *out = spares_take(device, bytes);
+    if (*out)
+        return CLMATH_OK;
+    spares_make_room(device);
+    clmath_status status = allocate(device, queue, bytes, out, err);
+    if (status == CLMATH_E_NO_MEMORY && spares_drop_all(device))
+        status = allocate(device, queue, bytes, out, err);
     if (status != CLMATH_E_NO_MEMORY)
         return status;
     return clmath_fail(err, status,

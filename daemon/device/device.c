@@ -1,5 +1,6 @@
 #include "daemon/device/host_memory.h"
 #include "daemon/device/opencl.h"
+#include "daemon/device/spares.h"
 #include "proto/size.h"
 
 /* A GPU's driver needs some memory of its own. The host's also has to hold the samplers. */
@@ -29,14 +30,18 @@ clmath_status device_open(const struct device_options *options, struct device **
     CLMATH_CLEANUP(clmath_freep) struct device *device = calloc(1, sizeof *device);
     if (!device)
         return out_of_memory(err);
+    pthread_mutex_init(&device->spares_lock, NULL);
+    TAILQ_INIT(&device->spares);
     CLMATH_TRY(set_up(device, options, err));
     *out = CLMATH_TAKE(device);
     return CLMATH_OK;
 }
 
 void device_close(struct device *device) {
-    if (device)
-        clReleaseContext(device->context);
+    if (!device)
+        return;
+    spares_drop_all(device);
+    clReleaseContext(device->context);
     free(device);
 }
 

@@ -6,7 +6,9 @@
 
 #include <CL/cl.h>
 #include <CL/cl_ext.h>
+#include <pthread.h>
 #include <stdatomic.h>
+#include <sys/queue.h>
 
 struct device {
     struct device_facts facts;
@@ -14,6 +16,9 @@ struct device {
     cl_context context;
     uint64_t memory_limit;
     _Atomic uint64_t memory_used;
+
+    pthread_mutex_t spares_lock;
+    TAILQ_HEAD(spares, spare) spares; /* the oldest first */
 };
 
 /* On failure: "clFinish(queue): CL_OUT_OF_RESOURCES at queue.c:88". Also takes the code that a

@@ -13,13 +13,15 @@ struct queue {
     bool sending;
 };
 
-clmath_status queue_new(struct device *device, struct queue **out, clmath_error *err) {
+clmath_status queue_new(struct device *device, bool is_timed, struct queue **out,
+                        clmath_error *err) {
     CLMATH_CLEANUP(clmath_freep) struct queue *queue = calloc(1, sizeof *queue);
     if (!queue)
         return out_of_memory(err);
     cl_int code;
     queue->device = device;
-    queue->handle = clCreateCommandQueue(device->context, device->id, 0, &code);
+    queue->handle = clCreateCommandQueue(device->context, device->id,
+                                         is_timed ? CL_QUEUE_PROFILING_ENABLE : 0, &code);
     CLMATH_TRY(CHECK_CL_CODE(err, code, "clCreateCommandQueue"));
     *out = CLMATH_TAKE(queue);
     return CLMATH_OK;
@@ -91,6 +93,14 @@ clmath_status queue_receive(struct queue *queue, struct buffer *from, size_t off
     return CLMATH_OK;
 }
 
+clmath_status queue_fetch(struct queue *queue, struct buffer *from, size_t offset, size_t bytes,
+                          void *staged, clmath_error *err) {
+    if (bytes == 0)
+        return CLMATH_OK;
+    return CHECK_CL(err, clEnqueueReadBuffer(queue->handle, buffer_handle(from), CL_FALSE, offset,
+                                             bytes, staged, 0, NULL, NULL));
+}
+
 clmath_status queue_write(struct queue *queue, const void *data, size_t bytes, struct buffer *to,
                           clmath_error *err) {
     return CHECK_CL(err, clEnqueueWriteBuffer(queue->handle, buffer_handle(to), CL_TRUE, 0, bytes,
@@ -107,4 +117,32 @@ clmath_status queue_zero(struct queue *queue, struct buffer *buffer, size_t byte
 clmath_status queue_finish(struct queue *queue, clmath_error *err) {
     queue->sending = false;
     return CHECK_CL(err, clFinish(queue->handle));
+}
+
+/* Another queue may wait only for what has been flushed. */
+clmath_status queue_mark(struct queue *queue, struct event **out, clmath_error *err) {
+    cl_event handle;
+    CLMATH_TRY(CHECK_CL(err, clEnqueueMarkerWithWaitList(queue->handle, 0, NULL, &handle)));
+    *out = (struct event *)handle;
+    return CHECK_CL(err, clFlush(queue->handle));
+}
+
+void event_free(struct event *event) {
+    if (event)
+        clReleaseEvent((cl_event)event);
+}
+
+clmath_status queue_follow(struct queue *queue, struct event *event, clmath_error *err) {
+    cl_event handle = (cl_event)event;
+    return CHECK_CL(err, clEnqueueBarrierWithWaitList(queue->handle, 1, &handle, NULL));
+}
+
+clmath_status event_wait(struct event *event, clmath_error *err) {
+    cl_event handle = (cl_event)event;
+    return CHECK_CL(err, clWaitForEvents(1, &handle));
+}
+
+clmath_status event_time(struct event *event, uint64_t *ns, clmath_error *err) {
+    return CHECK_CL(err, clGetEventProfilingInfo((cl_event)event, CL_PROFILING_COMMAND_END,
+                                                 sizeof *ns, ns, NULL));
 }

@@ -4,7 +4,9 @@
 
 #include "daemon/device/device.h"
 
-clmath_status queue_new(struct device *device, struct queue **out, clmath_error *err);
+/* The events of a timed queue know when they happened. */
+clmath_status queue_new(struct device *device, bool is_timed, struct queue **out,
+                        clmath_error *err);
 void queue_free(struct queue *queue);
 
 /* Lends the staging memory, after any transfer that still uses it. Only the latest loan counts. */
@@ -18,6 +20,10 @@ clmath_status queue_send(struct queue *queue, const void *staged, size_t bytes, 
 clmath_status queue_receive(struct queue *queue, struct buffer *from, size_t offset, size_t bytes,
                             void **staged, clmath_error *err);
 
+/* Starts to copy from the device to staged memory, which may be another queue's. */
+clmath_status queue_fetch(struct queue *queue, struct buffer *from, size_t offset, size_t bytes,
+                          void *staged, clmath_error *err);
+
 /* Copies ordinary memory to the start of a buffer. */
 clmath_status queue_write(struct queue *queue, const void *data, size_t bytes, struct buffer *to,
                           clmath_error *err);
@@ -25,3 +31,16 @@ clmath_status queue_write(struct queue *queue, const void *data, size_t bytes, s
 clmath_status queue_zero(struct queue *queue, struct buffer *buffer, size_t bytes,
                          clmath_error *err);
 clmath_status queue_finish(struct queue *queue, clmath_error *err);
+
+/* The end of all that a queue held when it was marked. */
+struct event;
+clmath_status queue_mark(struct queue *queue, struct event **out, clmath_error *err);
+void event_free(struct event *event);
+
+/* Holds the queue's later commands back until the event. The host does not wait. */
+clmath_status queue_follow(struct queue *queue, struct event *event, clmath_error *err);
+
+clmath_status event_wait(struct event *event, clmath_error *err);
+
+/* On the device's clock, for an event that has happened. */
+clmath_status event_time(struct event *event, uint64_t *ns, clmath_error *err);

@@ -8,10 +8,10 @@ struct demand;
 
 /* What is remembered of a connection. Starts as zeros. */
 struct sampler {
-    int32_t model;     /* that answered it last */
-    uint64_t deadline; /* for coming back to that */
-    int misses;        /* in a row */
-    bool is_gone;      /* nobody will read its answers */
+    int32_t model;        /* that answered it last */
+    uint64_t deadline;    /* for coming back to that */
+    int misses;           /* in a row */
+    _Atomic bool is_gone; /* nobody will read its answers */
     struct line *expected_at;
     LIST_ENTRY(sampler) link;
 };

@@ -2,20 +2,8 @@
  * device and a model's sizes alone. */
 #pragma once
 
-#include "daemon/device/device.h"
+#include "daemon/device/target.h"
 #include "daemon/glm/definition.h"
-
-enum skeleton { BEST_SKELETON, CPU_SKELETON, GPU_SKELETON };
-
-/* What kernels are built for. */
-struct target {
-    const struct device_facts *facts;
-    enum skeleton skeleton;
-    int tensor; /* the compute capability, where the tensor instructions are to be used */
-};
-
-/* May compile a trial kernel. */
-struct target target_for(struct device *device, enum skeleton wish);
 
 enum { CPU_TILE_PANELS = 4 };
 

@@ -22,6 +22,7 @@ static clmath_status hello(void *state, struct worker *worker, clmath_error *err
         { "group_terms", CLMATH_MAX_GROUP_TERMS },
         { "dim", CLMATH_MAX_DIM },
         { "batch", CLMATH_MAX_BATCH },
+        { "steps", CLMATH_MAX_STEPS },
     };
     const struct call *call = state;
     msgpack_pack_map(call->result, 4);

@@ -12,6 +12,7 @@ const char *argument_kind_text(enum argument_kind kind) {
         [ARG_NAME] = "a name",
         [ARG_LONG_TEXT] = "text",
         [ARG_LIST] = "a list",
+        [ARG_MAP] = "a map",
         [ARG_VALUE] = "an array, a number or a list",
         [ARG_OPERAND] = "a matrix's name, an array, a number or a list",
         [ARG_PARAMETER] = "a matrix's name, an array, a number or a list",
@@ -33,6 +34,8 @@ static bool is_of_kind(const msgpack_object *value, enum argument_kind kind) {
         return value->type == MSGPACK_OBJECT_STR;
     case ARG_LIST:
         return value->type == MSGPACK_OBJECT_ARRAY;
+    case ARG_MAP:
+        return value->type == MSGPACK_OBJECT_MAP;
     default:
         return value->type == MSGPACK_OBJECT_MAP || value->type == MSGPACK_OBJECT_ARRAY ||
                clmath_unpack_double(value, &number) ||
@@ -43,6 +46,8 @@ static bool is_of_kind(const msgpack_object *value, enum argument_kind kind) {
 static clmath_status check_text(const msgpack_object *string, const char *what, size_t most_bytes,
                                 clmath_error *err) {
     const msgpack_object_str *text = &string->via.str;
+    if (string->type != MSGPACK_OBJECT_STR)
+        return clmath_fail(err, CLMATH_E_INVALID, "%s must be text", what);
     if (text->size == 0 || text->size > most_bytes)
         return clmath_fail(err, CLMATH_E_INVALID, "%s has %u bytes, but must have 1 to %d", what,
                            text->size, CLMATH_MAX_NAME_BYTES);
@@ -61,6 +66,16 @@ clmath_status text_read(const msgpack_object *string, const char *what, struct t
     return CLMATH_OK;
 }
 
+clmath_status name_read(const msgpack_object *string, const char *what, struct text *out,
+                        clmath_error *err) {
+    CLMATH_TRY(check_text(string, what, CLMATH_MAX_NAME_BYTES, err));
+    if (memchr(string->via.str.ptr, '/', string->via.str.size))
+        return clmath_fail(err, CLMATH_E_INVALID,
+                           "the name '%s' has a '/', which is kept for user/name",
+                           quoted(string).text);
+    return text_read(string, what, out, err);
+}
+
 static clmath_status check_value(const msgpack_object_kv *field, enum argument_kind kind,
                                  const char *owner, clmath_error *err) {
     const msgpack_object *value = &field->val;
@@ -72,14 +87,8 @@ static clmath_status check_value(const msgpack_object_kv *field, enum argument_k
                            argument_kind_text(kind));
     if (kind == ARG_TEXT)
         return check_text(value, name.text, sizeof(struct text) - 1, err);
-    if (kind != ARG_NAME)
-        return CLMATH_OK;
-    CLMATH_TRY(check_text(value, name.text, CLMATH_MAX_NAME_BYTES, err));
-    if (memchr(value->via.str.ptr, '/', value->via.str.size))
-        return clmath_fail(err, CLMATH_E_INVALID,
-                           "the name '%s' has a '/', which is kept for user/name",
-                           quoted(value).text);
-    return CLMATH_OK;
+    struct text unused;
+    return kind == ARG_NAME ? name_read(value, name.text, &unused, err) : CLMATH_OK;
 }
 
 static bool answers_to(const struct argument *described, const msgpack_object *key) {

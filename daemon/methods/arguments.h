@@ -14,6 +14,7 @@ enum argument_kind {
     ARG_NAME,      /* for something new */
     ARG_LONG_TEXT, /* whose length and contents are for the method to check */
     ARG_LIST,
+    ARG_MAP,
     ARG_VALUE,     /* an array, a number or a plain list */
     ARG_OPERAND,   /* a value, or the name of a resident matrix */
     ARG_PARAMETER, /* an operand, under the name of any family's own parameter */
@@ -49,4 +50,8 @@ struct text argument_text(const msgpack_object *map, const char *name);
 
 /* The same for a string anywhere in a message. `what` names it in a refusal. */
 clmath_status text_read(const msgpack_object *string, const char *what, struct text *out,
+                        clmath_error *err);
+
+/* For the name of something new. */
+clmath_status name_read(const msgpack_object *string, const char *what, struct text *out,
                         clmath_error *err);

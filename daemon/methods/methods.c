@@ -131,6 +131,19 @@ const struct method methods[] = {
                 { "model", ARG_COUNT, OPTIONAL, "Its number" }),
       NULL },
 
+    { "run", &handle_run,
+      "Computes a chain of [linear algebra](linear-algebra.md) on the device, and its gradient. A request that "
+      "fails keeps nothing.",
+      ARGUMENTS({ "let", ARG_MAP, OPTIONAL, "Operands, by name" },
+                { "steps", ARG_LIST, REQUIRED, "Maps with `op`, `args` and `as`" },
+                { "keep", ARG_LIST, OPTIONAL, "The names of values that become resident matrices" },
+                { "return", ARG_LIST, OPTIONAL, "The names of values for the result" },
+                { "grad", ARG_MAP, OPTIONAL, "`of`, a name; `adjoint`, an operand, unless that is a number; `wrt`, a list of names" },
+                HOW_TO_KEEP,
+                { "profile", ARG_FLAG, OPTIONAL, "Time the steps on the device" }),
+      "The returned values, and `d_NAME` for each name in `wrt` unless that is kept. `profile` lists maps with `step` (0 "
+      "for a transfer), `what`, `queue`, and `start` and `end` in seconds." },
+
     { 0 },
 };
 /* clang-format on */

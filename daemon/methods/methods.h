@@ -20,6 +20,7 @@ extern const struct handler handle_matrix_put, handle_matrix_begin, handle_matri
     handle_matrix_commit, handle_matrix_abort;
 extern const struct handler handle_glm_eval, handle_glm_grad, handle_glm_rows, handle_glm_moments;
 extern const struct handler handle_glm_bind, handle_glm_unbind, handle_glm_list, handle_glm_evict;
+extern const struct handler handle_run;
 
 /* Ends the uploads that a client has left unfinished. */
 void uploads_abandon(struct client *client);

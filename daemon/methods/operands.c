@@ -93,3 +93,9 @@ clmath_status range_read(const struct call *call, int64_t rows, const char *whos
                            *first, *count, whose, rows);
     return CLMATH_OK;
 }
+
+struct listing listing_read(const msgpack_object *arguments) {
+    return (struct listing){ .replace = argument_flag(arguments, "replace", false),
+                             .is_shared = argument_flag(arguments, "share", false),
+                             .is_temporary = argument_flag(arguments, "temporary", false) };
+}

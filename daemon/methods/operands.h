@@ -14,3 +14,6 @@ clmath_status operand_read_real(const struct call *call, const msgpack_object *m
 /* Reads the arguments `first` and `count` as a range among `rows` rows, which `whose` has. */
 clmath_status range_read(const struct call *call, int64_t rows, const char *whose, int64_t *first,
                          int64_t *count, clmath_error *err);
+
+/* Reads how a matrix is to be kept, but not its name. */
+struct listing listing_read(const msgpack_object *arguments);

@@ -9,6 +9,7 @@ clmath_status service_start(struct service *service, uv_loop_t *loop, struct dev
     *service =
         (struct service){ .target = target_for(device, skeleton), .started_ns = uv_hrtime() };
     TAILQ_INIT(&service->binds);
+    toolkit_init(&service->toolkit, device, &service->target);
     store_init(&service->store);
     registry_init(&service->models, "model");
     registry_init(&service->programs, "program");
@@ -21,6 +22,7 @@ void service_stop(struct service *service) {
     registry_clear(&service->models);
     registry_clear(&service->programs);
     store_clear(&service->store);
+    toolkit_clear(&service->toolkit);
     engine_stop(&service->engine);
 }
 

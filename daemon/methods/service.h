@@ -1,6 +1,7 @@
 /* All that the methods work on, and the way in for the server. */
 #pragma once
 
+#include "daemon/dense/toolkit.h"
 #include "daemon/glm/scheduler.h"
 #include "daemon/methods/reply.h"
 #include "daemon/store/registry.h"
@@ -8,6 +9,7 @@
 struct service {
     struct engine engine;
     struct target target;
+    struct toolkit toolkit;
     struct store store;
     struct registry models, programs;
     struct scheduler scheduler;

@@ -71,10 +71,8 @@ static clmath_status reserve(void *state, struct worker *worker, clmath_error *e
     LIST_INSERT_HEAD(&call->client->uploads, it->upload, link);
 
     struct listing *listing = &it->upload->listing;
+    *listing = listing_read(call->arguments);
     memcpy(listing->name, argument_text(call->arguments, "name").text, sizeof listing->name);
-    listing->replace = argument_flag(call->arguments, "replace", false);
-    listing->is_shared = argument_flag(call->arguments, "share", false);
-    listing->is_temporary = argument_flag(call->arguments, "temporary", false);
     CLMATH_TRY(store_admit(&call->service->store, call->caller, listing, err));
 
     struct text what;

@@ -27,7 +27,8 @@ struct matrix {
     /* The rows of each buffer. A power of two, so that aligned runs of rows lie in one buffer of
      * every matrix that a kernel reads. */
     int64_t segment_rows;
-    struct survey survey; /* the bulk worker's */
+    _Atomic bool is_finite; /* known to be */
+    struct survey survey;   /* the bulk worker's */
     struct buffer *segments[];
 };
 

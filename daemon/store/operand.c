@@ -89,8 +89,10 @@ clmath_status operand_survey(const struct operand *operand, struct worker *worke
         return CLMATH_OK;
     }
     CLMATH_TRY(take_survey(operand, worker, out, err));
-    if (operand->matrix)
+    if (operand->matrix) {
         operand->matrix->survey = *out;
+        operand->matrix->is_finite = out->bad_row < 0;
+    }
     return CLMATH_OK;
 }
 
@@ -130,4 +132,17 @@ void operand_values(const struct operand *operand, int64_t first, int64_t count,
     else
         for (int64_t i = 0; i < count; i++)
             out[i] = operand_value(operand, first + i);
+}
+
+bool operand_is_finite(const struct operand *operand) {
+    const struct operand in_order = { .array = { operand->array.data, 1, operand->array.dtype } };
+    const int64_t count = clmath_array_count(&operand->array);
+    double values[512];
+    for (int64_t first = 0; first < count; first += (int64_t)COUNT_OF(values)) {
+        const int64_t some = MIN(count - first, (int64_t)COUNT_OF(values));
+        operand_values(&in_order, first, some, values);
+        if (!all_are_finite(values, some))
+            return false;
+    }
+    return true;
 }

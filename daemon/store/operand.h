@@ -36,3 +36,6 @@ clmath_status operand_fetch(struct operand *operand, struct worker *worker, clma
 
 /* For data on the host. `first` counts in column-major order. */
 void operand_values(const struct operand *operand, int64_t first, int64_t count, double *out);
+
+/* For data on the host. Quicker than a survey. */
+bool operand_is_finite(const struct operand *operand);

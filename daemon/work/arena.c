@@ -7,8 +7,12 @@ struct arena {
     struct engine *engine;
     char what[CLMATH_MAX_NAME_BYTES + 32];
     uint64_t reserved, allocated;
-    struct buffer **buffers;
+    struct piece {
+        struct buffer *buffer;
+        size_t bytes;
+    } * pieces;
     size_t count;
+    bool is_recycled;
     struct job disposal;
 };
 
@@ -32,19 +36,22 @@ clmath_status arena_new(struct engine *engine, uint64_t bytes, const char *what,
     return CLMATH_OK;
 }
 
+void arena_recycle(struct arena *arena) {
+    arena->is_recycled = true;
+}
+
 clmath_status arena_allocate(struct arena *arena, struct worker *worker, size_t bytes,
                              struct buffer **out, clmath_error *err) {
     *out = NULL;
     if (bytes == 0)
         return CLMATH_OK;
-    struct buffer **buffers =
-        reallocarray(arena->buffers, arena->count + 1, sizeof(struct buffer *));
-    if (!buffers)
+    struct piece *pieces = reallocarray(arena->pieces, arena->count + 1, sizeof *pieces);
+    if (!pieces)
         return out_of_memory(err);
-    arena->buffers = buffers;
+    arena->pieces = pieces;
     CLMATH_TRY(reserve(arena, arena->allocated + bytes, err));
     CLMATH_TRY(buffer_new(arena->engine->device, worker_queue(worker), bytes, out, err));
-    arena->buffers[arena->count++] = *out;
+    pieces[arena->count++] = (struct piece){ *out, bytes };
     arena->allocated += bytes;
     return CLMATH_OK;
 }
@@ -52,13 +59,13 @@ clmath_status arena_allocate(struct arena *arena, struct worker *worker, size_t 
 static clmath_status free_buffers(struct job *job, struct worker *worker, clmath_error *err) {
     const struct arena *arena = CONTAINER_OF(job, struct arena, disposal);
     for (size_t i = 0; i < arena->count; i++)
-        buffer_free(arena->buffers[i]);
+        buffer_free(arena->pieces[i].buffer);
     return CLMATH_OK;
 }
 
 static void on_freed(struct job *job, const clmath_error *failure) {
     struct arena *arena = CONTAINER_OF(job, struct arena, disposal);
-    free(arena->buffers);
+    free(arena->pieces);
     free(arena);
 }
 
@@ -67,5 +74,11 @@ void arena_free(struct arena *arena) {
         return;
     device_unreserve(arena->engine->device, arena->reserved);
     arena->disposal = (struct job){ .run = free_buffers, .done = on_freed, .is_brief = true };
-    worker_submit(arena->engine->bulk, &arena->disposal);
+    if (!arena->is_recycled) {
+        worker_submit(arena->engine->bulk, &arena->disposal);
+        return;
+    }
+    for (size_t i = 0; i < arena->count; i++)
+        engine_recycle(arena->engine, arena->pieces[i].buffer, arena->pieces[i].bytes);
+    on_freed(&arena->disposal, NULL);
 }

@@ -10,7 +10,10 @@ struct arena;
 clmath_status arena_new(struct engine *engine, uint64_t bytes, const char *what, struct arena **out,
                         clmath_error *err);
 
-/* On the bulk worker. Reserves more if it has to. No bytes give a NULL buffer. */
+/* For memory that a like request will soon want again: arena_free leaves its buffers as spares. */
+void arena_recycle(struct arena *arena);
+
+/* On a worker. Reserves more if it has to. No bytes give a NULL buffer. */
 clmath_status arena_allocate(struct arena *arena, struct worker *worker, size_t bytes,
                              struct buffer **out, clmath_error *err);
 

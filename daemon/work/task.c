@@ -9,36 +9,40 @@ static void on_returned(struct job *job, const clmath_error *failure) {
     task_resume(CONTAINER_OF(job, struct task, job), failure);
 }
 
-static struct worker *worker_at(const struct engine *engine, enum place place) {
-    switch (place) {
-    case ON_BULK:
-        return engine->bulk;
-    case ON_GRADIENTS:
-        return engine->gradients;
-    case ON_COMPILER:
-        return engine->compiler;
-    default:
-        return NULL;
-    }
+/* *out is NULL for the loop. */
+static clmath_status find_worker(struct engine *engine, enum place place, struct worker **out,
+                                 clmath_error *err) {
+    if (place == ON_DENSE)
+        return engine_dense_worker(engine, out, err);
+    *out = place == ON_BULK        ? engine->bulk
+           : place == ON_GRADIENTS ? engine->gradients
+           : place == ON_COMPILER  ? engine->compiler
+                                   : NULL;
+    return CLMATH_OK;
 }
 
 void task_resume(struct task *task, const clmath_error *failure) {
     clmath_error error;
     while (!failure && task->step->run) {
         const struct step *step = task->step;
-        struct worker *worker = worker_at(task->engine, step->place);
         if (step->unless && step->unless(task)) {
             task->step++;
-        } else if (worker) {
+            continue;
+        }
+        struct worker *worker;
+        clmath_status status = find_worker(task->engine, step->place, &worker, &error);
+        if (status == CLMATH_OK && worker) {
             task->job.run = run_on_worker;
             task->job.done = on_returned;
             worker_submit(worker, &task->job);
             return;
-        } else if (task->step++->run(task, NULL, &error) != CLMATH_OK) {
-            failure = &error;
-        } else if (step->place == HANDED_OVER) {
-            return;
         }
+        if (status == CLMATH_OK)
+            status = task->step++->run(task, NULL, &error);
+        if (status != CLMATH_OK)
+            failure = &error;
+        else if (step->place == HANDED_OVER)
+            return;
     }
     task->done(task, failure);
 }

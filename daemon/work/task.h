@@ -9,6 +9,7 @@ enum place {
     ON_BULK,
     ON_GRADIENTS,
     ON_COMPILER,
+    ON_DENSE,
     HANDED_OVER, /* starts on the loop and, unless it fails there, lasts until task_resume */
 };
 

@@ -6,7 +6,9 @@
 TAILQ_HEAD(jobs, job);
 
 struct worker {
-    struct queue *queue;
+    struct device *device;
+    struct queue *queues[WORKER_QUEUES];
+    bool is_timed;
     uint64_t linger_ns;
     pthread_t thread;
     bool in_pause; /* the thread's own */
@@ -25,7 +27,9 @@ static void run_job(struct worker *worker, struct job *job) {
     job->error.code = job->run(job, worker, &job->error);
     /* Nothing may still be running when the loop frees what a failed job used. */
     if (job->error.code != CLMATH_OK)
-        queue_finish(worker->queue, NULL);
+        for (int i = 0; i < WORKER_QUEUES; i++)
+            if (worker->queues[i])
+                queue_finish(worker->queues[i], NULL);
     pthread_mutex_lock(&worker->lock);
     TAILQ_INSERT_TAIL(&worker->finished, job, link);
     pthread_mutex_unlock(&worker->lock);
@@ -71,7 +75,7 @@ static struct job *next_brief_job(struct worker *worker) {
 }
 
 clmath_status worker_pause(struct worker *worker, clmath_error *err) {
-    CLMATH_TRY(queue_finish(worker->queue, err));
+    CLMATH_TRY(queue_finish(worker->queues[0], err));
     if (worker->in_pause)
         return CLMATH_OK;
     worker->in_pause = true;
@@ -110,15 +114,29 @@ void worker_submit(struct worker *worker, struct job *job) {
 }
 
 struct queue *worker_queue(const struct worker *worker) {
-    return worker->queue;
+    return worker->queues[0];
+}
+
+clmath_status worker_other_queue(struct worker *worker, int number, struct queue **out,
+                                 clmath_error *err) {
+    if (!worker->queues[number])
+        CLMATH_TRY(queue_new(worker->device, worker->is_timed, &worker->queues[number], err));
+    *out = worker->queues[number];
+    return CLMATH_OK;
+}
+
+size_t worker_job_count(const struct worker *worker) {
+    return worker->jobs_out;
 }
 
 clmath_status worker_start(uv_loop_t *loop, struct device *device, uint64_t linger_ns,
-                           struct worker **out, clmath_error *err) {
+                           bool is_timed, struct worker **out, clmath_error *err) {
     CLMATH_CLEANUP(clmath_freep) struct worker *worker = malloc(sizeof *worker);
     if (!worker)
         return out_of_memory(err);
     *worker = (struct worker){
+        .device = device,
+        .is_timed = is_timed,
         .linger_ns = linger_ns,
         /* It is held for nanoseconds, which is no reason to sleep. */
         .lock = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP,
@@ -126,10 +144,10 @@ clmath_status worker_start(uv_loop_t *loop, struct device *device, uint64_t ling
         .waiting = TAILQ_HEAD_INITIALIZER(worker->waiting),
         .finished = TAILQ_HEAD_INITIALIZER(worker->finished),
     };
-    CLMATH_TRY(queue_new(device, &worker->queue, err));
+    CLMATH_TRY(queue_new(device, is_timed, &worker->queues[0], err));
     const int code = pthread_create(&worker->thread, NULL, work, worker);
     if (code != 0) {
-        queue_free(worker->queue);
+        queue_free(worker->queues[0]);
         return clmath_fail(err, CLMATH_E_NO_MEMORY, "cannot start a thread: %s", strerror(code));
     }
     uv_async_init(loop, &worker->returns, on_returns);
@@ -150,6 +168,7 @@ void worker_stop(struct worker *worker) {
     pthread_mutex_unlock(&worker->lock);
     pthread_cond_signal(&worker->arrived);
     pthread_join(worker->thread, NULL);
-    queue_free(worker->queue);
+    for (int i = 0; i < WORKER_QUEUES; i++)
+        queue_free(worker->queues[i]);
     uv_close((uv_handle_t *)&worker->returns, on_closed);
 }

@@ -23,7 +23,7 @@ struct job {
 
 /* After each job the thread watches for the next for `linger_ns`, before it sleeps. */
 clmath_status worker_start(uv_loop_t *loop, struct device *device, uint64_t linger_ns,
-                           struct worker **out, clmath_error *err);
+                           bool is_timed, struct worker **out, clmath_error *err);
 
 /* For an idle worker. It is freed in the loop's next turn. */
 void worker_stop(struct worker *worker);
@@ -31,7 +31,14 @@ void worker_stop(struct worker *worker);
 /* The loop keeps running while any job is out. */
 void worker_submit(struct worker *worker, struct job *job);
 
+size_t worker_job_count(const struct worker *worker);
+
 struct queue *worker_queue(const struct worker *worker);
+
+/* On the worker. Further queues are made when they are first wanted; number 0 is the usual one. */
+enum { WORKER_QUEUES = 4 };
+clmath_status worker_other_queue(struct worker *worker, int number, struct queue **out,
+                                 clmath_error *err);
 
 /* A long job calls this between its launches, to let the brief jobs that are waiting through. The
  * staging memory does not survive it. */

@@ -42,7 +42,7 @@ static clmath_status set_up(struct rig *rig, const struct options *options, clma
     CLMATH_TRY(device_open(&options->device, &rig->device, err));
     const struct device_facts *facts = device_facts(rig->device);
     rig->bytes = (cl_long)MIN(facts->max_buffer, (uint64_t)BYTES * (facts->is_gpu ? 4 : 1));
-    CLMATH_TRY(queue_new(rig->device, &rig->queue, err));
+    CLMATH_TRY(queue_new(rig->device, false, &rig->queue, err));
     CLMATH_TRY(buffer_new(rig->device, rig->queue, (size_t)rig->bytes, &rig->in, err));
     CLMATH_TRY(buffer_new(rig->device, rig->queue, MOST_THREADS * sizeof(double), &rig->out, err));
     CLMATH_TRY(queue_zero(rig->queue, rig->in, (size_t)rig->bytes, err));
