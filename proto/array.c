@@ -97,16 +97,13 @@ void clmath_pack_array(msgpack_packer *packer, const clmath_array *array) {
         msgpack_pack_bin_body(packer, array->data, clmath_array_bytes(array));
 }
 
-clmath_status clmath_unpack_array_type(const msgpack_object *map, const char *what,
-                                       clmath_array *out, clmath_error *err) {
-    const msgpack_object *dtype = clmath_find_field(map, "dtype");
+clmath_status clmath_unpack_shape(const msgpack_object *map, clmath_dtype dtype, const char *what,
+                                  clmath_array *out, clmath_error *err) {
     const msgpack_object *shape = clmath_find_field(map, "shape");
     if (!shape || shape->type != MSGPACK_OBJECT_ARRAY)
         return clmath_fail(err, CLMATH_E_INVALID, "%s needs a shape: a list of sizes", what);
 
-    clmath_array array = { .rank = (int)shape->via.array.size };
-    while (array.dtype < COUNT_OF(dtypes) && !clmath_is_text(dtype, dtypes[array.dtype].name))
-        array.dtype++;
+    clmath_array array = { .rank = (int)shape->via.array.size, .dtype = dtype };
     for (int i = 0; i < MIN(array.rank, CLMATH_MAX_RANK); i++)
         if (!clmath_unpack_integer(&shape->via.array.ptr[i], &array.shape[i]))
             return clmath_fail(err, CLMATH_E_INVALID,
@@ -114,6 +111,15 @@ clmath_status clmath_unpack_array_type(const msgpack_object *map, const char *wh
     CLMATH_TRY(clmath_array_check(&array, what, err));
     *out = array;
     return CLMATH_OK;
+}
+
+clmath_status clmath_unpack_array_type(const msgpack_object *map, const char *what,
+                                       clmath_array *out, clmath_error *err) {
+    const msgpack_object *name = clmath_find_field(map, "dtype");
+    clmath_dtype dtype = 0;
+    while (dtype < COUNT_OF(dtypes) && !clmath_is_text(name, dtypes[dtype].name))
+        dtype++;
+    return clmath_unpack_shape(map, dtype, what, out, err);
 }
 
 clmath_status clmath_unpack_array(const msgpack_object *object, const char *what, clmath_array *out,

@@ -36,7 +36,9 @@ void clmath_pack_shape(msgpack_packer *packer, const clmath_array *array);
 void clmath_pack_array_header(msgpack_packer *packer, const clmath_array *array);
 void clmath_pack_array(msgpack_packer *packer, const clmath_array *array);
 
-/* Reads the fields `dtype` and `shape` of any map. */
+/* These read the field `shape` of any map, and the second also `dtype`. */
+clmath_status clmath_unpack_shape(const msgpack_object *map, clmath_dtype dtype, const char *what,
+                                  clmath_array *out, clmath_error *err);
 clmath_status clmath_unpack_array_type(const msgpack_object *map, const char *what,
                                        clmath_array *out, clmath_error *err);
 

@@ -10,7 +10,7 @@ from support.programs import BUILD, PATIENCE, ROOT, built, environment
 pytestmark = pytest.mark.tools
 
 STRICT = ["-pedantic", "-Wall", "-Wextra", "-Wshadow", "-Wconversion", "-Werror"]
-HEADER = ROOT / "include" / "clmath" / "client.h"
+HEADERS = sorted((ROOT / "include" / "clmath").glob("*.h"))
 
 CPP_PROGRAM = """
 #include <clmath/client.h>
@@ -94,9 +94,9 @@ def test_the_shared_library_has_a_soname(installed):
     assert installed.shared.with_name("libclmath-client.so.0").exists()
 
 
-def test_the_shared_library_exports_what_the_header_declares_and_no_more(installed):
+def test_the_shared_library_exports_what_the_headers_declare_and_no_more(installed):
     declaration = re.compile(r"^(?!static|template)\w[\w *]*\b(clmath_\w+)\(", re.MULTILINE)
-    declared = declaration.findall(HEADER.read_text())
+    declared = declaration.findall("".join(header.read_text() for header in HEADERS))
     assert "clmath_glm_grad" in declared
     assert symbols(installed.shared, "--dynamic") == set(declared)
 
@@ -120,8 +120,8 @@ def test_the_example_links_only_the_client_library():
 @pytest.mark.parametrize(
     "compiler", ["cc -xc -std=c11", "c++ -xc++ -std=c++11", "c++ -xc++ -std=c++20"]
 )
-def test_the_header_stands_alone_in_strict_c_and_cpp(compiler):
-    assert tool(*compiler.split(), *STRICT, "-fsyntax-only", f"-I{ROOT}/include", HEADER) == ""
+def test_each_header_stands_alone_in_strict_c_and_cpp(compiler):
+    assert tool(*compiler.split(), *STRICT, "-fsyntax-only", f"-I{ROOT}/include", *HEADERS) == ""
 
 
 @pytest.mark.parametrize("static", [False, True], ids=["shared", "static"])

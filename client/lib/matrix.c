@@ -20,6 +20,7 @@ static clmath_status read_info(const msgpack_object *map, clmath_matrix_info *in
     info->shared = clmath_reply_flag(map, "shared");
     info->temporary = clmath_reply_flag(map, "temporary");
     CLMATH_TRY(clmath_reply_integer(map, "bytes", &info->bytes, err));
+    CLMATH_TRY(clmath_reply_integer(map, "programs", &info->programs, err));
     return clmath_reply_integer(map, "models", &info->models, err);
 }
 

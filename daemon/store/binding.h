@@ -25,4 +25,9 @@ static inline bool bindings_are_equal(const struct binding *a, const struct bind
 
 /* Notes that a bind has named a resident matrix. `matrix` may be NULL. */
 clmath_status binding_note(struct binding *binding, const struct matrix *matrix, clmath_error *err);
+
+/* Notes all that an equal one has noted. */
+clmath_status binding_note_all(struct binding *binding, const struct binding *other,
+                               clmath_error *err);
+
 bool binding_uses(const struct binding *binding, const struct matrix *matrix);
