@@ -22,8 +22,8 @@ static clmath_status keep_pace(struct launcher *launcher, clmath_error *err) {
 static clmath_status try_launch(struct launcher *launcher, const struct work *work,
                                 int64_t first_group, int64_t groups, clmath_error *err) {
     CLMATH_TRY(keep_pace(launcher, err));
-    if (*launcher->is_abandoned)
-        return clmath_fail(err, CLMATH_E_PROTOCOL, "the client has gone");
+    if (*launcher->is_abandoned) /* a client that has gone reads no message */
+        return clmath_fail(err, CLMATH_E_BUSY, "the daemon is stopping, and dropped the work");
 
     struct dense_launch launch = work->launch;
     launch.out = work->out.lattice;

@@ -92,7 +92,7 @@ static clmath_status elementwise(const struct application *it, struct node **out
         return misfit("their sizes must be equal", a, b, err);
     *out = graph_map(it->graph, it->operation->function, it->operation->factor, a, b);
     if (it->operation->function == LOG)
-        (*out)->complaint = "the operand is not positive in row ";
+        (*out)->complaint = "the result is not finite: the operand is not positive in row ";
     return CLMATH_OK;
 }
 

@@ -66,7 +66,7 @@ static void on_passed(struct job *job, const clmath_error *failure) {
         if (failure || demand->answered == demand->chains)
             answer(line, demand, failure);
         else if (demand->sampler->is_gone)
-            answer(line, demand, &(clmath_error){ CLMATH_E_CONNECTION, "the client has gone" });
+            answer(line, demand, &(clmath_error){ CLMATH_E_BUSY, "the daemon is stopping" });
     }
     line->is_running = false;
     engine_stay_awake(line->scheduler->engine);

@@ -302,5 +302,6 @@ void connections_drop_stalled(struct connections *list) {
         if (unsent > 0 && unsent == connection->unsent_seen)
             hang_up(connection);
         connection->unsent_seen = unsent;
+        connection->client.sampler.is_gone = true;
     }
 }

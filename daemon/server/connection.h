@@ -13,5 +13,5 @@ void connection_accept(uv_stream_t *listener, struct service *service, struct co
 /* They take no more requests, and end once those that have arrived are answered. */
 void connections_wind_up(struct connections *list);
 
-/* Ends those whose replies have not moved since this was last called. */
+/* Ends those whose replies have not moved since this was last called, and drops long work. */
 void connections_drop_stalled(struct connections *list);

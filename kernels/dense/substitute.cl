@@ -23,8 +23,10 @@ DENSE_KERNEL(substitute) {
     barrier(CLK_LOCAL_MEM_FENCE);
 
     int bad_row = NO_ROW;
-    const long end = min((GROUP + 1) * SYSTEMS, it.rows);
-    for (long row = GROUP * SYSTEMS + THREAD * LANES; row < end; row += THREADS * LANES) {
+    for (int turn = 0; turn < SYSTEMS / (THREADS * LANES); turn++) {
+        const long row = GROUP * SYSTEMS + (turn * THREADS + THREAD) * LANES;
+        if (row >= it.rows)
+            break;
         real unknowns[BLOCK];
         UNROLLED
         for (int i = 0; i < BLOCK; i++)
