@@ -39,7 +39,7 @@ def table(*headings: str) -> None:
 
 
 def beside(peer_us: float | None, our_us: float) -> str:
-    return f"{peer_us:,.0f} ({peer_us / our_us:.1f} x)" if peer_us else ""
+    return f"{peer_us:,.0f} ({peer_us / our_us:.{1 if peer_us > 3 * our_us else 2}f} x)" if peer_us else ""
 
 
 def figures_from(
@@ -84,10 +84,13 @@ class Rig:
         rows, columns = WORKLOADS[workload]
         return 1e6 * (8 * columns + 4) * rows / self.bandwidth
 
-    def upload(self, workload: str) -> Case:
-        """Makes a logistic regression's data resident, as x and y, in place of all else."""
+    def evict_all(self) -> None:
         for name in self.client.names():
             self.client.call("matrix.evict", name=name, force=True)
+
+    def upload(self, workload: str) -> Case:
+        """Makes a logistic regression's data resident, as x and y, in place of all else."""
+        self.evict_all()
         case: Case = simulate(FAMILIES["bernoulli_logit"], self.rng, *WORKLOADS[workload])
         for name, value in case.data.items():
             self.client.upload(name, value)
