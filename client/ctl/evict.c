@@ -2,23 +2,26 @@
 #include "client/ctl/commands.h"
 #include "proto/error.h"
 
-/* A matrix and a model may have one name. It then means the matrix. */
+/* One name may have several bearers. It means a matrix, else a model, else a program. */
 static clmath_status evict(clmath_client *client, const char *name, const struct options *options,
                            clmath_error *err) {
     if (options->given[OPTION_MODELS])
         return clmath_glm_evict(client, name, err);
+    if (options->given[OPTION_PROGRAMS])
+        return clmath_program_evict(client, name, err);
     const bool force = options->given[OPTION_FORCE];
-    const clmath_status status = clmath_matrix_evict(client, name, force, err);
+    clmath_status status = clmath_matrix_evict(client, name, force, err);
     if (status == CLMATH_E_BUSY && !force)
-        return clmath_fail(err, status,
-                           "matrix '%s' is in use by a model; give --force to end its models too",
-                           name);
-    if (status != CLMATH_E_NOT_FOUND)
-        return status;
-    const clmath_status of_model = clmath_glm_evict(client, name, err);
-    if (of_model == CLMATH_E_NOT_FOUND)
-        return clmath_fail(err, of_model, "there is no matrix or model named '%s'", name);
-    return of_model;
+        return clmath_fail(
+            err, status,
+            "matrix '%s' is in use by a model or program; give --force to end those too", name);
+    if (status == CLMATH_E_NOT_FOUND)
+        status = clmath_glm_evict(client, name, err);
+    if (status == CLMATH_E_NOT_FOUND)
+        status = clmath_program_evict(client, name, err);
+    if (status == CLMATH_E_NOT_FOUND)
+        return clmath_fail(err, status, "there is no matrix, model or program named '%s'", name);
+    return status;
 }
 
 /* Goes on after a failure, as rm does. The last failure is the caller's to report. */

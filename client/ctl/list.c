@@ -1,6 +1,7 @@
-#include "client/cli/json.h"
 #include "client/ctl/commands.h"
+#include "client/ctl/json_fields.h"
 #include "client/ctl/model_list.h"
+#include "client/ctl/program_list.h"
 #include "client/table/text.h"
 #include "proto/array.h"
 #include "proto/cleanup.h"
@@ -15,6 +16,10 @@ static void models_freep(clmath_model_info **first) {
     clmath_glm_list_free(*first);
 }
 
+static void programs_freep(clmath_program_info **first) {
+    clmath_program_list_free(*first);
+}
+
 static void matrices_freep(clmath_matrix_info **first) {
     clmath_matrix_list_free(*first);
 }
@@ -23,15 +28,12 @@ static void write_matrix(yajl_gen json, const clmath_matrix_info *matrix) {
     yajl_gen_map_open(json);
     json_text_field(json, "name", matrix->name);
     json_text_field(json, "dtype", clmath_dtype_name(matrix->type.dtype));
-    json_text(json, "shape");
-    yajl_gen_array_open(json);
-    for (int i = 0; i < matrix->type.rank; i++)
-        yajl_gen_integer(json, matrix->type.shape[i]);
-    yajl_gen_array_close(json);
+    json_shape_field(json, matrix->type.shape, matrix->type.rank);
     json_number_field(json, "bytes", (double)matrix->bytes);
     json_bool_field(json, "shared", matrix->shared);
     json_bool_field(json, "temporary", matrix->temporary);
     json_number_field(json, "models", (double)matrix->models);
+    json_number_field(json, "programs", (double)matrix->programs);
     yajl_gen_map_close(json);
 }
 
@@ -71,23 +73,40 @@ static void print_table(const clmath_matrix_info *first) {
     }
 }
 
+clmath_status read_kind(struct arguments *arguments, clmath_error *err) {
+    if (arguments->options.given[OPTION_MODELS] && arguments->options.given[OPTION_PROGRAMS])
+        return clmath_fail(err, CLMATH_E_INVALID, "give either --models or --programs");
+    return CLMATH_OK;
+}
+
 clmath_status run_list(clmath_client *client, const struct arguments *arguments,
                        clmath_error *err) {
     const bool only_models = arguments->options.given[OPTION_MODELS];
+    const bool only_programs = arguments->options.given[OPTION_PROGRAMS];
     CLMATH_CLEANUP(matrices_freep) clmath_matrix_info *matrices = NULL;
     CLMATH_CLEANUP(models_freep) clmath_model_info *models = NULL;
-    if (!only_models)
+    CLMATH_CLEANUP(programs_freep) clmath_program_info *programs = NULL;
+    if (!only_models && !only_programs)
         CLMATH_TRY(clmath_matrix_list(client, &matrices, err));
-    CLMATH_TRY(clmath_glm_list(client, &models, err));
+    if (!only_programs)
+        CLMATH_TRY(clmath_glm_list(client, &models, err));
+    if (!only_models)
+        CLMATH_TRY(clmath_program_list(client, &programs, err));
     if (arguments->options.given[OPTION_JSON])
-        return only_models ? model_list_print_json(models, err) : print_json(matrices, err);
+        return only_models     ? model_list_print_json(models, err)
+               : only_programs ? program_list_print_json(programs, err)
+                               : print_json(matrices, err);
 
-    const bool shows_models = models || only_models;
-    if (matrices || !shows_models)
+    const bool shows_models = models || only_models, shows_programs = programs || only_programs;
+    if (matrices || !(shows_models || shows_programs))
         print_table(matrices);
     if (matrices && shows_models)
         putchar('\n');
     if (shows_models)
         model_list_print_table(models);
+    if ((matrices || models) && shows_programs)
+        putchar('\n');
+    if (shows_programs)
+        program_list_print_table(programs);
     return CLMATH_OK;
 }

@@ -1,6 +1,6 @@
 #include "client/ctl/model_list.h"
 
-#include "client/cli/json.h"
+#include "client/ctl/json_fields.h"
 #include "client/table/text.h"
 #include "proto/cleanup.h"
 #include "proto/error.h"
@@ -9,25 +9,9 @@
 #include <inttypes.h>
 #include <string.h>
 
-static void write_block(yajl_gen json, const clmath_block *block) {
-    yajl_gen_map_open(json);
-    json_text_field(json, "name", block->name);
-    json_number_field(json, "offset", (double)block->offset);
-    json_text(json, "shape");
-    yajl_gen_array_open(json);
-    for (int i = 0; i < block->rank; i++)
-        yajl_gen_integer(json, block->shape[i]);
-    yajl_gen_array_close(json);
-    yajl_gen_map_close(json);
-}
-
 static void write_model(yajl_gen json, const clmath_model_info *model) {
     yajl_gen_map_open(json);
-    json_text(json, "names");
-    yajl_gen_array_open(json);
-    for (size_t i = 0; i < model->name_count; i++)
-        json_text(json, model->names[i]);
-    yajl_gen_array_close(json);
+    json_names_field(json, model->names, model->name_count);
     json_text(json, "model");
     yajl_gen_integer(json, model->number);
     json_text_field(json, "digest", model->digest);
@@ -35,11 +19,7 @@ static void write_model(yajl_gen json, const clmath_model_info *model) {
     json_number_field(json, "rows", (double)model->rows);
     json_number_field(json, "columns", (double)model->columns);
     json_number_field(json, "dim", (double)model->dim);
-    json_text(json, "layout");
-    yajl_gen_array_open(json);
-    for (size_t i = 0; i < model->block_count; i++)
-        write_block(json, &model->layout[i]);
-    yajl_gen_array_close(json);
+    json_blocks_field(json, "layout", model->layout, model->block_count, true);
     yajl_gen_map_close(json);
 }
 

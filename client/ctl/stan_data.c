@@ -12,7 +12,8 @@
 
 /* Each is an extended regular expression for a whole name. */
 #define IDENTIFIER "^[A-Za-z][A-Za-z0-9_]*$"
-#define SIZE "^([NKCJ]|J_[0-9]+)$"
+#define MODEL_SIZES "^([NKCJ]|J_[0-9]+)$"
+#define PROGRAM_SIZES "^D$"
 #define RESERVED                                                                                   \
     "^(.*__|.*_lup[dm]f|array|auto|break|cholesky_factor_(corr|cov)|complex|continue|data|else|"   \
     "export|extern|false|fatal_error|for|functions|generated|if|in|int|jacobian|lower|model|"      \
@@ -30,16 +31,24 @@ static bool matches(const char *name, const char *pattern) {
     return found;
 }
 
-clmath_status stan_data_check_name(const char *name, clmath_error *err) {
+static clmath_status check_name(const char *name, const char *sizes, clmath_error *err) {
     const char *fault = !matches(name, IDENTIFIER) ? "is not a letter and then letters, digits or _"
                         : matches(name, RESERVED)  ? "is reserved in Stan"
-                        : matches(name, SIZE)      ? "names one of the sizes"
+                        : matches(name, sizes)     ? "names one of the sizes"
                                                    : NULL;
     if (!fault)
         return CLMATH_OK;
     return clmath_fail(err, CLMATH_E_INVALID,
-                       "--stan-data makes the model's name a Stan variable, but '%s' %s",
+                       "--stan-data makes the name a Stan variable, but '%s' %s",
                        text_excerpt(name).text, fault);
+}
+
+clmath_status stan_data_check_name(const char *name, clmath_error *err) {
+    return check_name(name, MODEL_SIZES, err);
+}
+
+clmath_status stan_data_check_program_name(const char *name, clmath_error *err) {
+    return check_name(name, PROGRAM_SIZES, err);
 }
 
 /* Nothing here needs escaping: the name is an identifier. */
@@ -79,15 +88,28 @@ static bool would_lose_something(const struct output *output) {
            !have_same_bytes(output->target, output->draft);
 }
 
-clmath_status stan_data_write(struct output *output, const char *name,
-                              const clmath_model_info *model, bool replace, clmath_error *err) {
-    print_data(output->stream, name, model);
+static clmath_status commit(struct output *output, const char *kind, const char *name, bool replace,
+                            clmath_error *err) {
     fflush(output->stream);
     CLMATH_TRY(output_check(output, err));
     if (!replace && would_lose_something(output))
         return clmath_fail(err, CLMATH_E_EXISTS,
-                           "model '%s' is bound, but %s exists and holds something else; give "
+                           "%s '%s' is bound, but %s exists and holds something else; give "
                            "--replace to overwrite it",
-                           name, output->name);
+                           kind, name, output->name);
     return output_commit(output, err);
+}
+
+clmath_status stan_data_write(struct output *output, const char *name,
+                              const clmath_model_info *model, bool replace, clmath_error *err) {
+    print_data(output->stream, name, model);
+    return commit(output, "model", name, replace, err);
+}
+
+clmath_status stan_data_write_program(struct output *output, const char *name,
+                                      const clmath_program_info *program, bool replace,
+                                      clmath_error *err) {
+    fprintf(output->stream, "{\"%s\": %" PRId32 ", \"D\": %" PRId64 "}\n", name, program->number,
+            program->dim);
+    return commit(output, "program", name, replace, err);
 }

@@ -1,13 +1,18 @@
-/* The data of a Stan program that calls a model: its number, under its name, and its sizes. */
+/* The data of a Stan program that calls a model or a stored program: its number, under its name,
+ * and its sizes. */
 #pragma once
 
 #include "client/cli/output.h"
 
-#include <clmath/client.h>
+#include <clmath/dense.h>
 
 /* Whether a Stan program can declare a variable of this name beside the sizes. */
 clmath_status stan_data_check_name(const char *name, clmath_error *err);
+clmath_status stan_data_check_program_name(const char *name, clmath_error *err);
 
-/* Commits the output. A file that holds something else is kept, unless `replace` is set. */
+/* These commit the output. A file that holds something else is kept, unless `replace` is set. */
 clmath_status stan_data_write(struct output *output, const char *name,
                               const clmath_model_info *model, bool replace, clmath_error *err);
+clmath_status stan_data_write_program(struct output *output, const char *name,
+                                      const clmath_program_info *program, bool replace,
+                                      clmath_error *err);

@@ -1,0 +1,54 @@
+#include "client/ctl/program_list.h"
+
+#include "client/ctl/json_fields.h"
+#include "client/table/text.h"
+#include "proto/cleanup.h"
+#include "proto/error.h"
+#include "proto/macros.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+static void write_program(yajl_gen json, const clmath_program_info *program) {
+    yajl_gen_map_open(json);
+    json_names_field(json, program->names, program->name_count);
+    json_text(json, "program");
+    yajl_gen_integer(json, program->number);
+    json_text_field(json, "digest", program->digest);
+    json_number_field(json, "dim", (double)program->dim);
+    json_blocks_field(json, "parameters", program->parameters, program->parameter_count, true);
+    json_blocks_field(json, "outputs", program->outputs, program->output_count, false);
+    if (program->density)
+        json_text_field(json, "density", program->density);
+    yajl_gen_map_close(json);
+}
+
+clmath_status program_list_print_json(const clmath_program_info *first, clmath_error *err) {
+    CLMATH_CLEANUP(json_closep) yajl_gen json = NULL;
+    CLMATH_TRY(json_open(stdout, &json, err));
+    yajl_gen_array_open(json);
+    for (const clmath_program_info *program = first; program; program = program->next)
+        write_program(json, program);
+    yajl_gen_array_close(json);
+    putchar('\n');
+    return CLMATH_OK;
+}
+
+static void print_row(const char *name, int name_width, const clmath_program_info *program) {
+    printf("%s%*s  %10" PRId32, name, name_width - text_width(name), "", program->number);
+    for (size_t i = 0; i < program->parameter_count; i++)
+        printf("%s %s", i > 0 ? "," : " ", text_line(program->parameters[i].name).text);
+    putchar('\n');
+}
+
+void program_list_print_table(const clmath_program_info *first) {
+    int name_width = (int)strlen("PROGRAM");
+    for (const clmath_program_info *program = first; program; program = program->next)
+        for (size_t i = 0; i < program->name_count; i++)
+            name_width = MAX(name_width, text_width(text_line(program->names[i]).text));
+    printf("%-*s  %10s  PARAMETERS\n", name_width, "PROGRAM", "NUMBER");
+    for (const clmath_program_info *program = first; program; program = program->next)
+        for (size_t i = 0; i < MAX(program->name_count, 1); i++)
+            print_row(program->name_count ? text_line(program->names[i]).text : "-", name_width,
+                      program);
+}
