@@ -93,6 +93,9 @@ static struct recipe recipe_for(const struct toolkit *it, enum tool tool) {
         recipe_add(&recipe, "dense/functions.cl");
         recipe_add(&recipe, "dense/elements.cl");
         break;
+    case TOOL_STACK:
+        recipe_add(&recipe, "dense/stack.cl");
+        break;
     case TOOL_FACTOR:
         recipe_add(&recipe, "dense/factor.cl");
         break;

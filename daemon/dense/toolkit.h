@@ -13,6 +13,7 @@ enum tool {
     TOOL_ELEMENTS,
     TOOL_FACTOR,
     TOOL_SUBSTITUTE,
+    TOOL_STACK,
     /* Plus 1 if a's terms are neighbours in memory, 2 if b's are, and 4 for the small tile. */
     TOOL_PRODUCT,
     TOOLS = TOOL_PRODUCT + 8,

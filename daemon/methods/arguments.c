@@ -15,6 +15,7 @@ const char *argument_kind_text(enum argument_kind kind) {
         [ARG_MAP] = "a map",
         [ARG_VALUE] = "an array, a number or a list",
         [ARG_OPERAND] = "a matrix's name, an array, a number or a list",
+        [ARG_STACK] = "an array, or its place in the window",
         [ARG_PARAMETER] = "a matrix's name, an array, a number or a list",
     };
     return texts[kind];
@@ -32,6 +33,8 @@ static bool is_of_kind(const msgpack_object *value, enum argument_kind kind) {
     case ARG_NAME:
     case ARG_LONG_TEXT:
         return value->type == MSGPACK_OBJECT_STR;
+    case ARG_STACK:
+        return value->type == MSGPACK_OBJECT_MAP;
     case ARG_LIST:
         return value->type == MSGPACK_OBJECT_ARRAY;
     case ARG_MAP:

@@ -17,6 +17,7 @@ enum argument_kind {
     ARG_MAP,
     ARG_VALUE,     /* an array, a number or a plain list */
     ARG_OPERAND,   /* a value, or the name of a resident matrix */
+    ARG_STACK,     /* an array, or its place in a window */
     ARG_PARAMETER, /* an operand, under the name of any family's own parameter */
 };
 

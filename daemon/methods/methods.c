@@ -25,6 +25,7 @@
 #define PROPTO { "propto", ARG_FLAG, OPTIONAL, "Leave out of `lp` the terms that depend on no parameter" }
 #define UPLOAD { "name", ARG_TEXT, REQUIRED, "As given to `matrix.begin`" }
 #define MODEL { "model", ARG_COUNT, REQUIRED, "The model's number" }
+#define PROGRAM { "program", ARG_COUNT, REQUIRED, "The program's number" }
 
 const struct method methods[] = {
     { "hello", &handle_hello, "Says what the daemon is.", NO_ARGUMENTS,
@@ -143,6 +144,65 @@ const struct method methods[] = {
                 { "profile", ARG_FLAG, OPTIONAL, "Time the steps on the device" }),
       "The returned values, and `d_NAME` for each name in `wrt` unless that is kept. `profile` lists maps with `step` (0 "
       "for a transfer), `what`, `queue`, and `start` and `end` in seconds." },
+
+    { "program.bind", &handle_program_bind,
+      "Checks a [program](programs.md), makes its data resident and holds it for this connection. With `name` "
+      "or `program` alone, it takes hold of a program that is bound already.",
+      ARGUMENTS({ "parameters", ARG_LIST, OPTIONAL, "Maps with `name` and `shape`: the values that each call gives" },
+                { "let", ARG_MAP, OPTIONAL, "As in `run`" },
+                { "steps", ARG_LIST, OPTIONAL, "As in `run`" },
+                { "return", ARG_LIST, OPTIONAL, "As in `run`. `of` is returned too, unless there is an `adjoint`" },
+                { "grad", ARG_MAP, OPTIONAL, "As in `run`. Default for `wrt`: all the parameters" },
+                { "name", ARG_NAME, OPTIONAL, "A named program lasts until it is evicted" },
+                { "replace", ARG_FLAG, OPTIONAL, "Move the name here from another program" },
+                { "program", ARG_COUNT, OPTIONAL, "A program's number" }),
+      "`program`, `digest`, `dim`; `parameters`: maps with `name`, `offset` (from 0) and `shape`; `outputs`: "
+      "maps with `name` and `shape`; and `density`, if it is one." },
+
+    { "program.call", &handle_program_call, "Computes a stored program.",
+      ARGUMENTS(PROGRAM,
+                { "parameters", ARG_MAP, OPTIONAL, "An operand for each, by name" },
+                { "grad", ARG_FLAG, OPTIONAL, "Whether to compute its gradients. Default: true" }),
+      "its outputs, by name." },
+
+    { "program.unbind", &handle_program_unbind, "Gives up this connection's hold on a program.",
+      ARGUMENTS(PROGRAM), NULL },
+
+    { "program.list", &handle_program_list, "Lists your programs.", NO_ARGUMENTS,
+      "`programs`: what `program.bind` gives for each, and its `names`." },
+
+    { "program.evict", &handle_program_evict, "Ends a program, whoever holds it. Give one of the arguments.",
+      ARGUMENTS({ "name", ARG_TEXT, OPTIONAL, "One of its names" },
+                { "program", ARG_COUNT, OPTIONAL, "Its number" }),
+      NULL },
+
+    { "stack.multiply", &handle_stack_multiply,
+      "Multiplies one piece of a [stack](stacks.md#on-the-wire), each matrix of `a` by that of `b`.",
+      ARGUMENTS({ "a", ARG_STACK, REQUIRED, "In `f64` or `c128`: count by rows by columns, or one matrix for all products" },
+                { "b", ARG_STACK, REQUIRED, "The same" },
+                { "transpose_a", ARG_FLAG, OPTIONAL, "Transpose each matrix of `a`" },
+                { "transpose_b", ARG_FLAG, OPTIONAL, "The same for `b`" },
+                { "transpose_c", ARG_FLAG, OPTIONAL, "The same for the result" },
+                { "conjugate_a", ARG_FLAG, OPTIONAL, "Conjugate `a`" },
+                { "conjugate_b", ARG_FLAG, OPTIONAL, "The same for `b`" },
+                { "into", ARG_COUNT, OPTIONAL, "Put the result in the window, from this byte on" },
+                { "add", ARG_FLAG, OPTIONAL, "Add it to what is there" }),
+      "`c`, in order `C`, unless it went into the window." },
+
+    { "stack.plan", &handle_stack_plan, "Says how to cut a stack, so that its pieces fit and flow well.",
+      ARGUMENTS({ "count", ARG_COUNT, REQUIRED, "How many products" },
+                { "rows", ARG_COUNT, REQUIRED, "Of each result" },
+                { "terms", ARG_COUNT, REQUIRED, "Of each sum" },
+                { "columns", ARG_COUNT, REQUIRED, "Of each result" },
+                { "complex", ARG_FLAG, OPTIONAL, "Whether either side is complex" }),
+      "`count`, `rows`, `terms` and `columns` of a piece, each at least 1; the `bytes` of a window for its "
+      "operands and result; and the number of `lanes` that keep the daemon busy." },
+
+    { "stack.window", &handle_stack_window,
+      "Makes memory that the daemon shares with this connection, in place of any before. Its descriptor comes "
+      "with the reply.",
+      ARGUMENTS({ "bytes", ARG_COUNT, REQUIRED, "Its size, up to 64 MiB" }),
+      NULL },
 
     { 0 },
 };

@@ -20,7 +20,13 @@ extern const struct handler handle_matrix_put, handle_matrix_begin, handle_matri
     handle_matrix_commit, handle_matrix_abort;
 extern const struct handler handle_glm_eval, handle_glm_grad, handle_glm_rows, handle_glm_moments;
 extern const struct handler handle_glm_bind, handle_glm_unbind, handle_glm_list, handle_glm_evict;
-extern const struct handler handle_run;
+extern const struct handler handle_run, handle_program_call;
+extern const struct handler handle_program_bind, handle_program_unbind, handle_program_list,
+    handle_program_evict;
+extern const struct handler handle_stack_multiply, handle_stack_plan, handle_stack_window;
+
+/* The device's memory that is free, or that only stacks hold. */
+uint64_t stacks_room(const struct service *service);
 
 /* Ends the uploads that a client has left unfinished. */
 void uploads_abandon(struct client *client);

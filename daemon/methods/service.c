@@ -9,6 +9,7 @@ clmath_status service_start(struct service *service, uv_loop_t *loop, struct dev
     *service =
         (struct service){ .target = target_for(device, skeleton), .started_ns = uv_hrtime() };
     TAILQ_INIT(&service->binds);
+    TAILQ_INIT(&service->stacks.waiting);
     toolkit_init(&service->toolkit, device, &service->target);
     store_init(&service->store);
     registry_init(&service->models, "model");

@@ -14,6 +14,10 @@ struct service {
     struct registry models, programs;
     struct scheduler scheduler;
     TAILQ_HEAD(, bind) binds; /* that are being prepared, or wait for an equal one */
+    struct {
+        uint64_t bytes;                   /* that the pieces in work hold on the device */
+        TAILQ_HEAD(, stack_call) waiting; /* for some of those */
+    } stacks;
     uint64_t started_ns;
     int64_t clients, requests;
 };

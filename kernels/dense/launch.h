@@ -10,6 +10,8 @@ typedef int64_t dense_index;
 
 /* The elements that a work-group of elements.cl serves. */
 #define TILE_ELEMENTS 2048
+/* And one of stack.cl. */
+#define STACK_ELEMENTS 256
 
 /* How an index moves an element: by `block` for every 8, and by `line` for each one more. */
 struct axis {
@@ -70,6 +72,9 @@ struct dense_launch {
     int accumulates;
     int is_upper;
     int fault; /* which of the faults takes the first row that is not finite, or NO_FAULT */
+    /* For stack.cl. */
+    int layers, is_complex;
+    int a_sign, b_sign; /* of an operand's imaginary parts; 0 if it has none */
 };
 
 static inline dense_index index_min(dense_index a, dense_index b) {
