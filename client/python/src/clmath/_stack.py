@@ -13,6 +13,7 @@ import numbers
 import os
 import threading
 from collections.abc import Iterator
+from concurrent import futures
 from typing import Any
 
 import numpy as np
@@ -130,19 +131,12 @@ class Products:
             for rows in self._along("rows")
             for columns in self._along("columns")
         )
-        lanes = []
-        try:
-            for _lane in range(count):
-                lane = threading.Thread(target=self._run_lane, args=(blocks,), name="clmath-stack")
-                lane.start()
-                lanes.append(lane)
-            for lane in lanes:
-                lane.join()
-        except BaseException as failure:
-            self._fail(failure)
-            for lane in lanes:
-                lane.join()
-            raise
+        with futures.ThreadPoolExecutor(count, "clmath-stack") as lanes:
+            try:
+                futures.wait([lanes.submit(self._run_lane, blocks) for _lane in range(count)])
+            except BaseException as failure:
+                self._fail(failure)
+                raise
         if self._failures:
             raise self._failures[0]
 
