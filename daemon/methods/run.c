@@ -1,76 +1,97 @@
-/* run: reads the script, makes sure that its inputs are finite, executes it, and only then keeps
- * what was to be kept. */
+/* run and program.call: they find a script, make sure that its inputs are finite, execute it, and
+ * only then keep what was to be kept. */
 #include "daemon/dense/execute.h"
+#include "daemon/methods/bindings.h"
 #include "daemon/methods/methods.h"
-#include "daemon/methods/run_script.h"
+#include "daemon/methods/run_instance.h"
+#include "daemon/methods/stored_program.h"
 
 struct run {
     struct call call;
-    struct script script;
+    struct script script;       /* of a run */
+    struct binding *program;    /* of a call; a reference */
+    struct operand *parameters; /* of a call */
+    struct instance instance;
     struct execution execution;
 };
 
-static clmath_status read_request(void *state, struct worker *worker, clmath_error *err) {
-    struct run *run = state;
-    struct call *call = &run->call;
+static clmath_status plan(struct run *run, struct instance instance, clmath_error *err) {
+    const struct call *call = &run->call;
+    run->instance = instance;
     run->execution =
         (struct execution){ .engine = call->task.engine,
                             .toolkit = &call->service->toolkit,
-                            .graph = &run->script.graph,
+                            .graph = &run->instance.graph,
                             .is_abandoned = &call->client->sampler.is_gone,
                             .is_timed = argument_flag(call->arguments, "profile", false) };
-    return script_read(&run->script, call, call->arguments, err);
+    return instance_make(&run->instance, err);
+}
+
+static clmath_status read_run(void *state, struct worker *worker, clmath_error *err) {
+    struct run *run = state;
+    CLMATH_TRY(script_read(&run->script, &run->call, TO_RUN, err));
+    const int clash = script_find(&run->script, "profile");
+    if (clash != NO_VALUE && run->script.values[clash].is_returned &&
+        argument_flag(run->call.arguments, "profile", false))
+        return clmath_fail(err, CLMATH_E_INVALID,
+                           "the profile needs the name 'profile' for itself");
+    return plan(run, (struct instance){ &run->call, &run->script }, err);
+}
+
+static clmath_status read_call(void *state, struct worker *worker, clmath_error *err) {
+    struct run *run = state;
+    const struct call *call = &run->call;
+    CLMATH_TRY(bindings_find(call, &call->service->programs, &run->program, err));
+    const struct stored_program *program = as_stored_program(binding_ref(run->program));
+    run->parameters = calloc((size_t)program->script.parameter_count + 1, sizeof *run->parameters);
+    if (!run->parameters)
+        return out_of_memory(err);
+    CLMATH_TRY(stored_program_read_parameters(program, call, run->parameters, err));
+    const bool leaves_out_grad = !argument_flag(call->arguments, "grad", true);
+    return plan(run, (struct instance){ call, &program->script, run->parameters, leaves_out_grad },
+                err);
 }
 
 /* ---- Inputs ---------------------------------------------------------------------------------- */
 
-static int first_step_with(const struct node *input) {
-    for (const struct node *node = input; node; node = TAILQ_NEXT(node, link))
-        for (int i = 0; i < NODE_ARGUMENTS; i++)
-            if (node->args[i] == input)
-                return node->step;
-    return 0;
+static bool is_doubtful_resident(const struct operand *input) {
+    return input && input->matrix && !input->matrix->is_finite;
 }
 
-static clmath_status survey_input(const struct script *script, const struct node *input,
-                                  struct worker *worker, clmath_error *err) {
+static bool is_bad_on_host(const struct operand *input) {
+    return input && !input->matrix && !operand_is_finite(input);
+}
+
+static clmath_status survey_inputs(const struct instance *instance,
+                                   bool (*which)(const struct operand *), struct worker *worker,
+                                   clmath_error *err) {
     struct survey survey;
-    CLMATH_TRY(operand_survey(&input->operand, worker, &survey, err));
-    if (survey.bad_row < 0)
-        return CLMATH_OK;
-    char place[64] = "";
-    if (input->rank > 0)
-        snprintf(place, sizeof place, " in row %" PRId64 ", column %" PRId64, survey.bad_row + 1,
-                 survey.bad_column + 1);
-    clmath_describe(err, CLMATH_E_DOMAIN, "%s is %s%s, but must be finite",
-                    script_name_of(script, input).text, number_text(survey.bad_value).text, place);
-    return script_blame(script, first_step_with(input), CLMATH_E_DOMAIN, err);
+    for (int i = 0; i < instance->script->count; i++)
+        if (which(instance_input(instance, i)))
+            CLMATH_TRY(script_survey(instance->script, i, instance_input(instance, i), worker,
+                                     &survey, err));
+    return CLMATH_OK;
 }
 
 static bool residents_are_finite(const void *state) {
-    const struct node *node;
-    TAILQ_FOREACH (node, &((const struct run *)state)->script.graph.nodes, link)
-        if (node->operand.matrix && !node->operand.matrix->is_finite)
+    const struct instance *instance = &((const struct run *)state)->instance;
+    for (int i = 0; i < instance->script->count; i++)
+        if (is_doubtful_resident(instance_input(instance, i)))
             return false;
     return true;
 }
 
 static clmath_status survey_residents(void *state, struct worker *worker, clmath_error *err) {
-    const struct script *script = &((struct run *)state)->script;
-    const struct node *node;
-    TAILQ_FOREACH (node, &script->graph.nodes, link)
-        if (node->operand.matrix && !node->operand.matrix->is_finite)
-            CLMATH_TRY(survey_input(script, node, worker, err));
-    return CLMATH_OK;
+    return survey_inputs(&((struct run *)state)->instance, is_doubtful_resident, worker, err);
 }
 
 /* ---- Results --------------------------------------------------------------------------------- */
 
-static clmath_status pack_value(struct run *run, const struct named_value *value,
+static clmath_status pack_value(struct run *run, const char *name, const struct fate *fate,
                                 clmath_error *err) {
-    const double *panels = execution_output(&run->execution, value->output);
-    clmath_array array = value->type;
-    clmath_pack_text(run->call.result, value->name);
+    const double *panels = execution_output(&run->execution, fate->output);
+    clmath_array array = fate->type;
+    clmath_pack_text(run->call.result, name);
     if (array.rank == 0) {
         msgpack_pack_double(run->call.result, panels[0]);
         return CLMATH_OK;
@@ -84,11 +105,11 @@ static clmath_status pack_profile(const struct run *run, clmath_error *err) {
     msgpack_packer *packer = run->call.result;
     const struct node *node;
     size_t count = 0;
-    TAILQ_FOREACH (node, &run->script.graph.nodes, link)
+    TAILQ_FOREACH (node, &run->instance.graph.nodes, link)
         count += run->execution.schedule.turns[node->number].runs;
     clmath_pack_text(packer, "profile");
     msgpack_pack_array(packer, count);
-    TAILQ_FOREACH (node, &run->script.graph.nodes, link) {
+    TAILQ_FOREACH (node, &run->instance.graph.nodes, link) {
         struct timing timing;
         CLMATH_TRY(execution_timing(&run->execution, node, &timing, err));
         if (!timing.what)
@@ -104,42 +125,39 @@ static clmath_status pack_profile(const struct run *run, clmath_error *err) {
 }
 
 static clmath_status pack_results(struct run *run, clmath_error *err) {
-    const struct script *script = &run->script;
+    const struct script *script = run->instance.script;
+    const struct fate *fates = run->instance.fates;
     size_t count = run->execution.is_timed;
-    for (size_t i = 0; i < script->count; i++)
-        count += script->values[i].output != NULL;
+    for (int i = 0; i < script->count; i++)
+        count += fates[i].output != NULL;
     msgpack_pack_map(run->call.result, count);
-    for (size_t i = 0; i < script->count; i++)
-        if (script->values[i].output)
-            CLMATH_TRY(pack_value(run, &script->values[i], err));
+    for (int i = 0; i < script->count; i++)
+        if (fates[i].output)
+            CLMATH_TRY(pack_value(run, script->values[i].name, &fates[i], err));
     return run->execution.is_timed ? pack_profile(run, err) : CLMATH_OK;
 }
 
 static clmath_status execute(void *state, struct worker *worker, clmath_error *err) {
     struct run *run = state;
-    const struct node *node;
-    TAILQ_FOREACH (node, &run->script.graph.nodes, link)
-        if (node->kind == NODE_INPUT && !node->operand.matrix && !operand_is_finite(&node->operand))
-            return survey_input(&run->script, node, worker, err);
-
+    CLMATH_TRY(survey_inputs(&run->instance, is_bad_on_host, worker, err));
     const clmath_status status = execution_run(&run->execution, worker, err);
     const struct node *culprit = run->execution.culprit;
-    CLMATH_TRY(script_blame(&run->script, culprit ? culprit->step : 0, status, err));
+    CLMATH_TRY(script_blame(run->instance.script, culprit ? culprit->step : 0, status, err));
     return pack_results(run, err);
 }
 
 /* Another client may have taken a name meanwhile, so all are tried before any is put. */
 static clmath_status keep_results(void *state, struct worker *worker, clmath_error *err) {
     const struct run *run = state;
-    const struct script *script = &run->script;
+    const struct instance *instance = &run->instance;
     struct store *store = &run->call.service->store;
     engine_stay_awake(run->call.task.engine);
     for (int puts = 0; puts < 2; puts++)
-        for (size_t i = 0; i < script->count; i++) {
-            struct matrix *matrix = script->values[i].kept;
+        for (int i = 0; i < instance->script->count; i++) {
+            struct matrix *matrix = instance->fates[i].kept;
             if (!matrix)
                 continue;
-            const struct listing listing = script_listing(script, &script->values[i]);
+            const struct listing listing = instance_listing(instance, i);
             matrix->is_finite = true;
             CLMATH_TRY(puts ? store_put(store, run->call.caller, &listing, matrix, err)
                             : store_admit(store, run->call.caller, &listing, err));
@@ -150,11 +168,19 @@ static clmath_status keep_results(void *state, struct worker *worker, clmath_err
 static void run_clear(void *state) {
     struct run *run = state;
     execution_clear(&run->execution);
+    instance_clear(&run->instance);
+    for (int i = 0; run->parameters && i < as_stored_program(run->program)->script.parameter_count;
+         i++)
+        operand_clear(&run->parameters[i]);
+    free(run->parameters);
+    binding_unref(run->program);
     script_clear(&run->script);
 }
 
-const struct handler handle_run = {
-    STEPS({ ON_LOOP, read_request }, { ON_BULK, survey_residents, .unless = residents_are_finite },
-          { ON_DENSE, execute }, { ON_LOOP, keep_results }),
-    sizeof(struct run), run_clear
-};
+#define STEPS_AFTER(read)                                                                          \
+    STEPS({ ON_LOOP, (read) }, { ON_BULK, survey_residents, .unless = residents_are_finite },      \
+          { ON_DENSE, execute }, { ON_LOOP, keep_results })
+
+const struct handler handle_run = { STEPS_AFTER(read_run), sizeof(struct run), run_clear };
+const struct handler handle_program_call = { STEPS_AFTER(read_call), sizeof(struct run),
+                                             run_clear };

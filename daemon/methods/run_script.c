@@ -1,15 +1,19 @@
 #include "daemon/methods/run_script.h"
 
-#include "daemon/dense/adjoint.h"
-#include "daemon/dense/operations.h"
-#include "daemon/methods/operands.h"
+#include "daemon/methods/run_input.h"
 #include "daemon/methods/text.h"
-#include "proto/size.h"
 
 /* The items of a list, which may be absent. */
 #define FOR_EACH_ITEM(item, list)                                                                  \
     for (const msgpack_object *(item) = (list) ? (list)->via.array.ptr : NULL;                     \
          (item) && (item) < (list)->via.array.ptr + (list)->via.array.size; (item)++)
+
+struct reader {
+    struct script *script;
+    const struct call *call;
+    enum script_use use;
+    clmath_error *err;
+};
 
 static clmath_status check_length(uint32_t length, const char *what, clmath_error *err) {
     if (length > CLMATH_MAX_STEPS)
@@ -24,116 +28,104 @@ static clmath_status read_list(const msgpack_object *map, const char *name,
     return *out ? check_length((*out)->via.array.size, name, err) : CLMATH_OK;
 }
 
-/* ---- Names ----------------------------------------------------------------------------------- */
+/* ---- Values ---------------------------------------------------------------------------------- */
 
-static struct named_value *lookup(const struct script *script, const char *name) {
-    for (size_t i = script->count; i-- > 0;)
-        if (strcmp(script->values[i].name, name) == 0)
-            return &script->values[i];
-    return NULL;
-}
-
-/* Earlier pointers to values go stale. */
-static clmath_status add_value(struct script *script, const char *name, struct named_value value,
-                               clmath_error *err) {
-    const struct named_value *earlier = lookup(script, name);
-    if (earlier && earlier->is_defined)
-        return clmath_fail(err, CLMATH_E_INVALID, "the name '%s' is defined twice", name);
+/* Adds a value, whose operand is filled in afterwards. Earlier pointers to values go stale. */
+static clmath_status add(const struct reader *it, const char *name, struct value value) {
+    struct script *script = it->script;
+    const int earlier = name ? script_find(script, name) : NO_VALUE;
+    if (earlier != NO_VALUE && script->values[earlier].kind != VALUE_RESIDENT)
+        return clmath_fail(it->err, CLMATH_E_INVALID, "the name '%s' is defined twice", name);
     if (script->count == script->capacity) {
-        const size_t capacity = 2 * script->capacity + 16;
-        struct named_value *values = reallocarray(script->values, capacity, sizeof *values);
+        const int capacity = 2 * script->capacity + 16;
+        struct value *values = reallocarray(script->values, (size_t)capacity, sizeof *values);
         if (!values)
-            return out_of_memory(err);
+            return out_of_memory(it->err);
         script->values = values;
         script->capacity = capacity;
     }
-    value.name = strdup(name);
-    if (!value.name)
-        return out_of_memory(err);
+    if (name && !(value.name = strdup(name)))
+        return out_of_memory(it->err);
     script->values[script->count++] = value;
     return CLMATH_OK;
 }
 
-static clmath_status define(struct script *script, const char *name, struct node *node,
-                            clmath_error *err) {
-    const struct named_value value = { .node = node, .type = node_type(node), .is_defined = true };
-    return add_value(script, name, value, err);
-}
-
-static clmath_status check_one_buffer(const struct script *script, const struct matrix *matrix,
-                                      const char *what, clmath_error *err) {
-    if (!matrix || clmath_array_rows(&matrix->type) <= matrix->segment_rows)
-        return CLMATH_OK;
-    return clmath_fail(err, CLMATH_E_LIMIT,
-                       "%s takes %s, but linear algebra is limited to the device's largest buffer, "
-                       "of %s",
-                       what, clmath_size_text(clmath_array_bytes(&matrix->type)).text,
-                       clmath_size_text(script->call->service->target.facts->max_buffer).text);
-}
-
-static clmath_status read_input(struct script *script, const msgpack_object *object,
-                                const char *what, struct node **out, clmath_error *err) {
-    CLMATH_CLEANUP(operand_clear) struct operand operand = { 0 };
-    CLMATH_TRY(operand_read(script->call, object, what, &operand, err));
-    if (operand.array.dtype == CLMATH_C128)
-        return clmath_fail(err, CLMATH_E_INVALID, "%s is complex, but must be real", what);
-    if (operand.array.rank > 2)
-        return clmath_fail(err, CLMATH_E_SHAPE, "%s is %s, but may have at most 2 dimensions", what,
-                           clmath_shape_text(&operand.array).text);
-    CLMATH_TRY(check_one_buffer(script, operand.matrix, what, err));
-    CLMATH_TRY(graph_reserve(&script->graph, err));
-    *out = graph_input(&script->graph, &operand);
-    return CLMATH_OK;
+static clmath_status add_input(const struct reader *it, enum value_kind kind, const char *name,
+                               const msgpack_object *object, const char *what, int *out) {
+    *out = it->script->count;
+    CLMATH_TRY(add(it, name, (struct value){ kind }));
+    return input_read(it->call, object, what, &it->script->values[*out].operand, it->err);
 }
 
 /* An earlier value, or else a resident matrix. `what` says where the name stands. */
-static clmath_status resolve(struct script *script, const msgpack_object *string, const char *what,
-                             struct named_value **out, clmath_error *err) {
+static clmath_status resolve(const struct reader *it, const msgpack_object *string,
+                             const char *what, int *out) {
     struct text name;
-    CLMATH_TRY(text_read(string, what, &name, err));
-    *out = lookup(script, name.text);
-    if (*out)
+    CLMATH_TRY(text_read(string, what, &name, it->err));
+    *out = script_find(it->script, name.text);
+    if (*out != NO_VALUE)
         return CLMATH_OK;
-
-    struct node *node;
-    char described[sizeof name.text + 2];
-    snprintf(described, sizeof described, "'%s'", name.text);
-    const clmath_status status = read_input(script, string, described, &node, err);
+    const struct text described = value_text(&(struct value){ .name = name.text });
+    const clmath_status status =
+        add_input(it, VALUE_RESIDENT, name.text, string, described.text, out);
     if (status == CLMATH_E_NOT_FOUND)
-        return clmath_fail(err, status,
+        return clmath_fail(it->err, status,
                            "%s is '%s', which names no earlier value and no resident matrix", what,
                            name.text);
-    CLMATH_TRY(status);
-    CLMATH_TRY(add_value(script, name.text,
-                         (struct named_value){ .node = node, .type = node_type(node) }, err));
-    *out = &script->values[script->count - 1];
-    return CLMATH_OK;
+    return status;
 }
 
-static clmath_status read_operand(struct script *script, const msgpack_object *object,
-                                  const char *what, struct node **out, clmath_error *err) {
-    if (object->type != MSGPACK_OBJECT_STR)
-        return read_input(script, object, what, out, err);
-    struct named_value *value;
-    CLMATH_TRY(resolve(script, object, what, &value, err));
-    *out = value->node;
-    return CLMATH_OK;
+static clmath_status read_operand(const struct reader *it, const msgpack_object *object,
+                                  const char *what, int *out) {
+    if (object->type == MSGPACK_OBJECT_STR)
+        return resolve(it, object, what, out);
+    return add_input(it, VALUE_DATA, NULL, object, what, out);
 }
 
 /* ---- The parts of a request ------------------------------------------------------------------ */
 
-/* A map has no order, so a name in it always means a resident matrix. */
-static clmath_status read_lets(struct script *script, clmath_error *err) {
-    const msgpack_object *lets = argument(script->arguments, "let");
-    CLMATH_TRY(check_length(lets ? lets->via.map.size : 0, "let", err));
-    for (uint32_t i = 0; lets && i < lets->via.map.size; i++) {
+static clmath_status read_parameter(const struct reader *it, const msgpack_object *declaration) {
+    static const struct argument described[] = {
+        { "name", ARG_NAME, REQUIRED },
+        { "shape", ARG_LIST, REQUIRED },
+        { 0 },
+    };
+    char what[32];
+    struct value value = { VALUE_PARAMETER };
+    snprintf(what, sizeof what, "parameter %d", ++it->script->parameter_count);
+    CLMATH_TRY(arguments_check(described, declaration, what, it->err));
+    CLMATH_TRY(clmath_unpack_shape(declaration, CLMATH_F64, what, &value.operand.array, it->err));
+    CLMATH_TRY(input_check_type(&value.operand.array, what, it->err));
+    return add(it, argument_text(declaration, "name").text, value);
+}
+
+static clmath_status read_parameters(const struct reader *it) {
+    const msgpack_object *declarations;
+    CLMATH_TRY(read_list(it->call->arguments, "parameters", &declarations, it->err));
+    FOR_EACH_ITEM (declaration, declarations)
+        CLMATH_TRY(read_parameter(it, declaration));
+    return CLMATH_OK;
+}
+
+static int by_name(const void *a, const void *b) {
+    return strcmp(((const struct value *)a)->name, ((const struct value *)b)->name);
+}
+
+/* A map has no order. So a name in it always means a resident matrix, and the values are sorted. */
+static clmath_status read_lets(const struct reader *it) {
+    const msgpack_object *lets = argument(it->call->arguments, "let");
+    const uint32_t count = lets ? lets->via.map.size : 0;
+    CLMATH_TRY(check_length(count, "let", it->err));
+    for (uint32_t i = 0; i < count; i++) {
         const msgpack_object_kv *let = &lets->via.map.ptr[i];
         struct text name;
-        struct node *node;
-        CLMATH_TRY(name_read(&let->key, "a name in let", &name, err));
-        CLMATH_TRY(read_input(script, &let->val, name.text, &node, err));
-        CLMATH_TRY(define(script, name.text, node, err));
+        int index;
+        CLMATH_TRY(name_read(&let->key, "a name in let", &name, it->err));
+        CLMATH_TRY(add_input(it, VALUE_DATA, name.text, &let->val, name.text, &index));
     }
+    if (count > 0)
+        qsort(it->script->values + it->script->parameter_count, count, sizeof(struct value),
+              by_name);
     return CLMATH_OK;
 }
 
@@ -148,198 +140,176 @@ static clmath_status find_operation(const char *name, const struct operation **o
     return clmath_fail(err, CLMATH_E_INVALID, "there is no such operation; there are %s", known);
 }
 
-static clmath_status read_step(struct script *script, const msgpack_object *step,
-                               clmath_error *err) {
+static clmath_status read_step(const struct reader *it, const msgpack_object *step, int number) {
     static const struct argument described[] = {
         { "op", ARG_TEXT, REQUIRED },
         { "args", ARG_LIST, REQUIRED },
         { "as", ARG_NAME, REQUIRED },
         { 0 },
     };
-    const struct operation *operation;
-    CLMATH_TRY(arguments_check(described, step, "a step", err));
-    CLMATH_TRY(find_operation(argument_text(step, "op").text, &operation, err));
+    struct value result = { VALUE_RESULT, .step = number };
+    CLMATH_TRY(arguments_check(described, step, "a step", it->err));
+    CLMATH_TRY(find_operation(argument_text(step, "op").text, &result.operation, it->err));
 
     const msgpack_object_array *items = &argument(step, "args")->via.array;
-    struct node *args[MOST_OPERANDS], *result;
-    for (uint32_t i = 0; i < MIN(items->size, operation->most); i++) {
+    result.arg_count = items->size;
+    for (size_t i = 0; i < MIN(result.arg_count, result.operation->most); i++) {
         char what[32];
-        snprintf(what, sizeof what, "operand %u", i + 1);
-        CLMATH_TRY(read_operand(script, &items->ptr[i], what, &args[i], err));
+        snprintf(what, sizeof what, "operand %zu", i + 1);
+        CLMATH_TRY(read_operand(it, &items->ptr[i], what, &result.args[i]));
     }
-    CLMATH_TRY(operation_apply(operation, &script->graph, args, items->size, &result, err));
-    return define(script, argument_text(step, "as").text, result, err);
+    return add(it, argument_text(step, "as").text, result);
 }
 
-static clmath_status read_steps(struct script *script, clmath_error *err) {
+static clmath_status blame(int step, const msgpack_object *op, const msgpack_object *as,
+                           clmath_error *err) {
+    if (!op || !as || op->type != MSGPACK_OBJECT_STR || as->type != MSGPACK_OBJECT_STR)
+        return clmath_fail(err, err->code, "step %d: %s", step, err->message);
+    return clmath_fail(err, err->code, "step %d (%s, as %s): %s", step, quoted(op).text,
+                       quoted(as).text, err->message);
+}
+
+static clmath_status read_steps(const struct reader *it) {
     const msgpack_object *steps;
-    CLMATH_TRY(read_list(script->arguments, "steps", &steps, err));
-    FOR_EACH_ITEM (step, steps) {
-        script->graph.step++;
-        CLMATH_TRY(script_blame(script, script->graph.step, read_step(script, step, err), err));
-    }
-    script->graph.step = 0;
+    int number = 0;
+    CLMATH_TRY(read_list(it->call->arguments, "steps", &steps, it->err));
+    FOR_EACH_ITEM (step, steps)
+        if (read_step(it, step, ++number) != CLMATH_OK)
+            return blame(number, argument(step, "op"), argument(step, "as"), it->err);
     return CLMATH_OK;
 }
 
-static clmath_status read_weights(struct script *script, const msgpack_object *grad,
-                                  const struct node *of, struct node **out, clmath_error *err) {
-    const clmath_array type = node_type(of);
-    const msgpack_object *given = argument(grad, "adjoint");
-    if (!given && clmath_array_count(&type) != 1)
-        return clmath_fail(err, CLMATH_E_SHAPE, "'%s' is %s, so its gradient needs an adjoint",
-                           argument_text(grad, "of").text, clmath_shape_text(&type).text);
-    if (!given) {
-        CLMATH_TRY(graph_reserve(&script->graph, err));
-        *out = graph_fill(&script->graph, 1, 1, 1, WHOLE);
-        return CLMATH_OK;
-    }
-    CLMATH_TRY(read_operand(script, given, "the adjoint", out, err));
-    const clmath_array its = node_type(*out);
-    if (node_rows(*out) != node_rows(of) || node_columns(*out) != node_columns(of))
-        return clmath_fail(err, CLMATH_E_SHAPE, "the adjoint is %s, but '%s' is %s",
-                           clmath_shape_text(&its).text, argument_text(grad, "of").text,
-                           clmath_shape_text(&type).text);
-    return CLMATH_OK;
-}
-
-static clmath_status define_gradient(struct script *script, size_t index, clmath_error *err) {
-    const struct named_value by = script->values[index];
+static clmath_status add_gradient(const struct reader *it, int by) {
     char name[sizeof(struct text) + 2];
-    snprintf(name, sizeof name, "d_%s", by.name);
-    CLMATH_TRY(graph_reserve(&script->graph, err));
-    struct node *node = by.node->adjoint ? by.node->adjoint
-                                         : graph_fill(&script->graph, 0, node_rows(by.node),
-                                                      node_columns(by.node), WHOLE);
-    const struct named_value gradient = {
-        .node = node, .type = by.type, .is_defined = true, .is_gradient = true
-    };
-    return add_value(script, name, gradient, err);
+    snprintf(name, sizeof name, "d_%s", it->script->values[by].name);
+    const int earlier = script_find(it->script, name);
+    if (earlier != NO_VALUE && it->script->values[earlier].kind == VALUE_GRADIENT)
+        return CLMATH_OK;
+    return add(it, name, (struct value){ VALUE_GRADIENT, .arg_count = 1, .args = { by } });
 }
 
-static clmath_status read_grad(struct script *script, clmath_error *err) {
-    static const struct argument described[] = {
+static clmath_status read_wrt(const struct reader *it, const msgpack_object *grad) {
+    const msgpack_object *wrt;
+    int by[CLMATH_MAX_STEPS], count = 0;
+    CLMATH_TRY(read_list(grad, "wrt", &wrt, it->err));
+    FOR_EACH_ITEM (name, wrt)
+        CLMATH_TRY(resolve(it, name, "a name in wrt", &by[count++]));
+    for (; !wrt && count < it->script->parameter_count; count++)
+        by[count] = count;
+    for (int i = 0; i < count; i++)
+        CLMATH_TRY(add_gradient(it, by[i]));
+    return CLMATH_OK;
+}
+
+static clmath_status read_grad(const struct reader *it) {
+    const struct argument described[] = {
         { "of", ARG_TEXT, REQUIRED },
         { "adjoint", ARG_OPERAND },
-        { "wrt", ARG_LIST, REQUIRED },
+        { "wrt", ARG_LIST, it->use == TO_RUN ? REQUIRED : OPTIONAL },
         { 0 },
     };
-    const msgpack_object *grad = argument(script->arguments, "grad"), *wrt;
+    struct script *script = it->script;
+    const msgpack_object *grad = argument(it->call->arguments, "grad");
     if (!grad)
         return CLMATH_OK;
-    struct node *of, *weights;
-    CLMATH_TRY(arguments_check(described, grad, "grad", err));
-    CLMATH_TRY(read_list(grad, "wrt", &wrt, err));
-    CLMATH_TRY(read_operand(script, argument(grad, "of"), "of", &of, err));
-    CLMATH_TRY(read_weights(script, grad, of, &weights, err));
-    FOR_EACH_ITEM (name, wrt) {
-        struct named_value *value;
-        CLMATH_TRY(resolve(script, name, "a name in wrt", &value, err));
-        value->is_wrt = value->node->is_varied = true;
-    }
-    CLMATH_TRY(adjoint_build(&script->graph, of, weights, err));
-    for (size_t i = 0; i < script->count; i++)
-        if (script->values[i].is_wrt)
-            CLMATH_TRY(define_gradient(script, i, err));
-    return CLMATH_OK;
+    CLMATH_TRY(arguments_check(described, grad, "grad", it->err));
+    CLMATH_TRY(resolve(it, argument(grad, "of"), "of", &script->of));
+    if (argument(grad, "adjoint"))
+        CLMATH_TRY(read_operand(it, argument(grad, "adjoint"), "the adjoint", &script->adjoint));
+    else if (it->use == TO_STORE)
+        script->values[script->of].is_returned = true;
+    return read_wrt(it, grad);
 }
 
-struct listing script_listing(const struct script *script, const struct named_value *value) {
-    struct listing listing = listing_read(script->arguments);
-    snprintf(listing.name, sizeof listing.name, "%s", value->name);
-    return listing;
-}
-
-static clmath_status keep(struct script *script, const msgpack_object *string, clmath_error *err) {
-    const struct call *call = script->call;
-    struct text name;
-    struct named_value *value;
-    CLMATH_TRY(name_read(string, "a name in keep", &name, err));
-    CLMATH_TRY(resolve(script, string, "a name in keep", &value, err));
-    if (value->kept)
-        return CLMATH_OK;
-    const struct listing listing = script_listing(script, value);
-    CLMATH_TRY(store_admit(&call->service->store, call->caller, &listing, err));
-
-    char what[sizeof listing.name + 16];
-    snprintf(what, sizeof what, "the matrix '%s'", listing.name);
-    CLMATH_TRY(graph_reserve(&script->graph, err));
-    CLMATH_TRY(matrix_new(call->task.engine, &value->type, what, &value->kept, err));
-    arena_recycle(value->kept->arena);
-    graph_keep(&script->graph, value->node, value->kept);
-    return check_one_buffer(script, value->kept, what, err);
-}
-
-static clmath_status give_back(struct script *script, struct named_value *value, uint64_t *bytes,
-                               clmath_error *err) {
-    if (value->output)
-        return CLMATH_OK;
-    *bytes += clmath_array_bytes(&value->type);
-    CLMATH_TRY(reply_check_size(*bytes, "keep the large values, and fetch them in pieces", err));
-    CLMATH_TRY(graph_reserve(&script->graph, err));
-    value->output = graph_output(&script->graph, value->node);
-    return CLMATH_OK;
-}
-
-static clmath_status read_results(struct script *script, clmath_error *err) {
+static clmath_status read_results(const struct reader *it) {
     const msgpack_object *kept, *returned;
-    uint64_t bytes = 0;
-    CLMATH_TRY(read_list(script->arguments, "keep", &kept, err));
-    CLMATH_TRY(read_list(script->arguments, "return", &returned, err));
-    FOR_EACH_ITEM (name, kept)
-        CLMATH_TRY(keep(script, name, err));
-    FOR_EACH_ITEM (name, returned) {
-        struct named_value *value;
-        CLMATH_TRY(resolve(script, name, "a name in return", &value, err));
-        CLMATH_TRY(give_back(script, value, &bytes, err));
+    struct text text;
+    int index;
+    CLMATH_TRY(read_list(it->call->arguments, "keep", &kept, it->err));
+    CLMATH_TRY(read_list(it->call->arguments, "return", &returned, it->err));
+    FOR_EACH_ITEM (name, kept) {
+        CLMATH_TRY(name_read(name, "a name in keep", &text, it->err));
+        CLMATH_TRY(resolve(it, name, "a name in keep", &index));
+        it->script->values[index].is_kept = true;
     }
-    for (struct named_value *value = script->values; value < script->values + script->count;
-         value++)
-        if (value->is_gradient && !value->kept)
-            CLMATH_TRY(give_back(script, value, &bytes, err));
-
-    const struct named_value *clash = lookup(script, "profile");
-    if (clash && clash->output && argument_flag(script->arguments, "profile", false))
-        return clmath_fail(err, CLMATH_E_INVALID,
-                           "the profile needs the name 'profile' for itself");
+    FOR_EACH_ITEM (name, returned) {
+        CLMATH_TRY(resolve(it, name, "a name in return", &index));
+        it->script->values[index].is_returned = true;
+    }
+    FOR_EACH_VALUE (value, it->script)
+        value->is_returned |= value->kind == VALUE_GRADIENT && !value->is_kept;
     return CLMATH_OK;
 }
 
-clmath_status script_read(struct script *script, const struct call *call,
-                          const msgpack_object *arguments, clmath_error *err) {
-    *script = (struct script){ call, arguments };
-    graph_init(&script->graph);
-    CLMATH_TRY(read_lets(script, err));
-    CLMATH_TRY(read_steps(script, err));
-    CLMATH_TRY(read_grad(script, err));
-    return read_results(script, err);
+clmath_status script_read(struct script *script, const struct call *call, enum script_use use,
+                          clmath_error *err) {
+    const struct reader reader = { script, call, use, err };
+    *script = (struct script){ .of = NO_VALUE, .adjoint = NO_VALUE };
+    CLMATH_TRY(read_parameters(&reader));
+    CLMATH_TRY(read_lets(&reader));
+    CLMATH_TRY(read_steps(&reader));
+    CLMATH_TRY(read_grad(&reader));
+    return read_results(&reader);
 }
+
+/* ---- Afterwards ------------------------------------------------------------------------------ */
 
 void script_clear(struct script *script) {
-    for (size_t i = 0; i < script->count; i++) {
-        free(script->values[i].name);
-        matrix_unref(script->values[i].kept);
+    FOR_EACH_VALUE (value, script) {
+        free(value->name);
+        operand_clear(&value->operand);
     }
     free(script->values);
-    graph_clear(&script->graph);
+}
+
+int script_find(const struct script *script, const char *name) {
+    for (int i = script->count - 1; i >= 0; i--)
+        if (script->values[i].name && strcmp(script->values[i].name, name) == 0)
+            return i;
+    return NO_VALUE;
+}
+
+static msgpack_object as_string(const char *text) {
+    return (msgpack_object){ MSGPACK_OBJECT_STR, .via.str = { (uint32_t)strlen(text), text } };
 }
 
 clmath_status script_blame(const struct script *script, int step, clmath_status status,
                            clmath_error *err) {
     if (status == CLMATH_OK || step == 0)
         return status;
-    const msgpack_object *it = &argument(script->arguments, "steps")->via.array.ptr[step - 1];
-    const msgpack_object *op = argument(it, "op"), *as = argument(it, "as");
-    if (!op || !as || op->type != MSGPACK_OBJECT_STR || as->type != MSGPACK_OBJECT_STR)
-        return clmath_fail(err, status, "step %d: %s", step, err->message);
-    return clmath_fail(err, status, "step %d (%s, as %s): %s", step, quoted(op).text,
-                       quoted(as).text, err->message);
+    const struct value *result = script->values;
+    while (result->step != step)
+        result++;
+    const msgpack_object op = as_string(result->operation->name), as = as_string(result->name);
+    return blame(step, &op, &as, err);
 }
 
-struct text script_name_of(const struct script *script, const struct node *input) {
+static int first_step_with(const struct script *script, int input) {
+    FOR_EACH_VALUE (value, script)
+        for (size_t i = 0; i < value->arg_count; i++)
+            if (value->args[i] == input)
+                return value->step;
+    return 0;
+}
+
+clmath_status script_survey(const struct script *script, int input, const struct operand *operand,
+                            struct worker *worker, struct survey *out, clmath_error *err) {
+    CLMATH_TRY(operand_survey(operand, worker, out, err));
+    if (out->bad_row < 0)
+        return CLMATH_OK;
+    char place[64] = "";
+    if (operand->array.rank > 0)
+        snprintf(place, sizeof place, " in row %" PRId64 ", column %" PRId64, out->bad_row + 1,
+                 out->bad_column + 1);
+    clmath_describe(err, CLMATH_E_DOMAIN, "%s is %s%s, but must be finite",
+                    value_text(&script->values[input]).text, number_text(out->bad_value).text,
+                    place);
+    return script_blame(script, first_step_with(script, input), CLMATH_E_DOMAIN, err);
+}
+
+struct text value_text(const struct value *value) {
     struct text out = { "an operand" };
-    for (size_t i = script->count; i-- > 0;)
-        if (script->values[i].node == input)
-            snprintf(out.text, sizeof out.text, "'%s'", script->values[i].name);
+    if (value->name)
+        snprintf(out.text, sizeof out.text, "'%.500s'", value->name);
     return out;
 }

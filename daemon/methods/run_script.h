@@ -1,38 +1,60 @@
-/* What a `run` asks for, read into a graph, with the names of its values. All on the loop. */
+/* What `run` or `program.bind` asks for, with its names resolved: a list of values, each after
+ * those that it follows from. It knows no sizes but those of its inputs. Once it has been read, on
+ * the loop, any thread may look at it. */
 #pragma once
 
-#include "daemon/dense/graph.h"
+#include "daemon/dense/operations.h"
 #include "daemon/methods/call.h"
 
-struct named_value {
-    char *name;
-    struct node *node;
-    clmath_array type;
-    bool is_defined; /* by the request, rather than resident */
-    bool is_wrt, is_gradient;
-    struct node *output; /* if it is returned */
-    struct matrix *kept; /* if it is kept; a reference */
+enum value_kind {
+    VALUE_PARAMETER,
+    VALUE_DATA,     /* a let, or an operand without a name */
+    VALUE_RESIDENT, /* under its own name, which a step may take over */
+    VALUE_RESULT,
+    VALUE_GRADIENT, /* by its one argument */
+};
+
+enum { NO_VALUE = -1 };
+
+struct value {
+    enum value_kind kind;
+    char *name; /* may be NULL */
+    int step;   /* that defines it, from 1; or 0 */
+    bool is_returned, is_kept;
+    struct operand operand; /* of the first three kinds; a parameter's has only a type */
+    const struct operation *operation;
+    size_t arg_count; /* as given, and so perhaps more than there are args */
+    int args[MOST_OPERANDS];
 };
 
 struct script {
-    const struct call *call;
-    const msgpack_object *arguments;
-    struct graph graph;
-    struct named_value *values; /* the latest of a name counts */
-    size_t count, capacity;
+    struct value *values; /* the parameters come first */
+    int count, capacity;
+    int parameter_count;
+    int of, adjoint; /* of the gradient; either may be NO_VALUE */
 };
 
+#define FOR_EACH_VALUE(value, script)                                                              \
+    for (struct value * (value) = (script)->values;                                                \
+         (value) && (value) < (script)->values + (script)->count; (value)++)
+
+enum script_use { TO_RUN, TO_STORE };
+
 /* Clear it even after a failure. */
-clmath_status script_read(struct script *script, const struct call *call,
-                          const msgpack_object *arguments, clmath_error *err);
+clmath_status script_read(struct script *script, const struct call *call, enum script_use use,
+                          clmath_error *err);
 void script_clear(struct script *script);
 
-/* How a value is to be kept. */
-struct listing script_listing(const struct script *script, const struct named_value *value);
+/* The latest value of that name, or NO_VALUE. */
+int script_find(const struct script *script, const char *name);
 
-/* Puts the step that a failure belongs to, if any, before its message. Any thread. */
+/* Puts the step that a failure belongs to, unless that is 0, before its message. */
 clmath_status script_blame(const struct script *script, int step, clmath_status status,
                            clmath_error *err);
 
-/* For messages: the name of an input in quotes, or "an operand". Any thread. */
-struct text script_name_of(const struct script *script, const struct node *input);
+/* Surveys the operand that an input has, and refuses it unless it is finite. */
+clmath_status script_survey(const struct script *script, int input, const struct operand *operand,
+                            struct worker *worker, struct survey *out, clmath_error *err);
+
+/* For messages: its name in quotes, or "an operand". */
+struct text value_text(const struct value *value);

@@ -94,6 +94,8 @@ class Daemon:
                 client.call("matrix.evict", name=name, force=True)
             for model in client.call("glm.list")["models"]:
                 client.call("glm.evict", model=model["model"])
+            for program in client.call("program.list")["programs"]:
+                client.call("program.evict", program=program["program"])
         self._check_kernels()
 
     def stop(self):
