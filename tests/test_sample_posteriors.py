@@ -126,6 +126,18 @@ def test_a_varying_intercept_is_right_and_easy(sample, model, rng, counts, sd, w
     assert_easy(draws)
 
 
+@pytest.mark.parametrize("sd", [10, 1e4])
+def test_levels_that_differ_far_more_than_their_rows_are_easy(sample, model, rng, sd):
+    g = np.arange(120) % 12
+    y = rng.normal(0, sd, 12)[g] + rng.standard_normal(120)
+    draws = sample(*model("normal_id", "y ~ (1 | g)", y=y, g=g), *priors("sigma=flat"))
+    within = y - y.reshape(-1, 12).mean(axis=0)[g]
+    variance = stats.invgamma((120 - 12 - 1) / 2, scale=np.sum(within**2) / 2)
+    assert_follows(draws["sigma"] ** 2, variance)
+    assert min(effective_size(draws[name]) for name in ("alpha", "sigma", "sd.1")) > 1000
+    assert_easy(draws)
+
+
 @pytest.mark.parametrize("weight", [1, 10_000])
 @pytest.mark.parametrize("kind", ["crossed", "nested", "slope"])
 def test_two_group_terms_are_right_and_easy(sample, model, rng, kind, weight):
@@ -220,6 +232,38 @@ def test_a_flat_direction_is_refused_unless_a_prior_bounds_it(daemon, sample, mo
     assert refused.returncode == 1
     assert "flat in some direction" in refused.stderr
     assert_easy(sample(*arguments, draws=200))
+
+
+@pytest.mark.parametrize(
+    ("family", "formula", "choices", "cause"),
+    [
+        ("normal_id", "five ~ a", [], "sigma runs off to 0"),
+        ("normal_id", "late ~ a", [], "sigma runs off to 0"),
+        ("normal_id", "g ~ (1 | h)", [], "sigma runs off to 0"),
+        ("gamma_log", "five ~ a", [], "shape runs off to infinity"),
+        ("neg_binomial_2_log", "five ~ a", ["phi=flat"], "phi runs off to infinity"),
+    ],
+)
+def test_a_spread_without_a_posterior_is_named(daemon, model, rng, family, formula, choices, cause):
+    a, g = rng.standard_normal(60), np.arange(60) % 10
+    arguments = model(family, formula, a=a, g=g, h=g, five=np.full(60, 5), late=1.7e9 + a)
+    refused = run("clmath-sample", "--socket", daemon.socket, *arguments, *priors(*choices))
+    assert refused.returncode == 1
+    assert cause in refused.stderr
+
+
+@pytest.mark.parametrize("formula", ["y ~ .", "y ~ . + (1 | g)"])
+def test_more_columns_than_rows_do_not_draw_sigma_to_zero(sample, model, rng, formula):
+    columns = {f"x{k}": rng.standard_normal(8) for k in range(12)}
+    arguments = model("normal_id", formula, y=rng.standard_normal(8), g=np.arange(8) % 4, **columns)
+    draws = sample(*arguments, *priors("sigma=gamma(4, 4)"), "--max-depth", 7, draws=300)
+    assert 0.6 < np.median(draws["sigma"]) < 1.2
+
+
+def test_the_default_prior_of_sigma_allows_for_a_missing_intercept(sample, model, rng):
+    y = rng.normal(1000, 1, 100)
+    draws = sample(*model("normal_id", "y ~ 0", y=y), draws=300)
+    assert draws["sigma"].mean() == pytest.approx(1000, rel=0.03)
 
 
 def test_a_higher_target_gives_smaller_steps_and_the_depth_is_a_limit(sample):

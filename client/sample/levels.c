@@ -3,6 +3,13 @@
 #include <math.h>
 #include <stdbool.h>
 
+void levels_reset(struct levels *levels) {
+    for (size_t j = 0; j < levels->count; j++)
+        levels->information[j] = levels->pull[j] = 0;
+    levels->power = 0;
+    levels->knee = levels->bend = 1;
+}
+
 static double softplus(double t) {
     return fmax(t, 0) + log1p(exp(-fabs(t)));
 }
@@ -58,6 +65,10 @@ double levels_anchor(struct levels *levels, const double *u, double sd, double l
         squares += levels->information[j] * levels->information[j];
     }
     levels->log_spread = log_spread;
+    /* A move of the intercept is made up for by all u together. Where that takes z further than its
+     * own spread does, a width that followed the family's spread would bend this long ridge. */
+    const double count = (double)levels->count, ridge = sum * sd * sd / count;
+    levels->power *= fmin(2 * count / ridge, 1);
     /* The data cannot tell an sd below squares^(-1/4) from 0. The tail starts at half of that. */
     const bool is_informed = isnormal(squares);
     levels->knee = is_informed ? sqrt(sum / squares) : 1;

@@ -29,6 +29,9 @@ struct levels_scales {
     double t, log_spread;
 };
 
+/* As if no level had data, with the logarithm of the sd. */
+void levels_reset(struct levels *levels);
+
 /* Returns the sd. */
 double levels_to_values(const struct levels *levels, struct levels_scales scales, const double *z,
                         double *u);
@@ -39,6 +42,6 @@ double levels_pull_back(const struct levels *levels, struct levels_scales scales
                         const double *d_u, double d_sd, double *d_z,
                         struct levels_scales *d_scales);
 
-/* Fits the rest to the information, which was measured at these values. Returns their t, and their
- * z is 0. */
+/* Fits the rest to the information and its power, which were measured at these values. Returns
+ * their t, and their z is 0. */
 double levels_anchor(struct levels *levels, const double *u, double sd, double log_spread);

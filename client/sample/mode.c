@@ -16,6 +16,9 @@ enum { MOST_ROUNDS = 20, MOST_STEPS = 60, MOST_HALVINGS = 60, MEMORY = 8 };
 /* The squared distance from the mode, in widths, that is near enough. */
 #define NEAR 0.05
 
+/* Residuals this much smaller than the response are rounding errors. */
+#define ROUNDING 1e-14
+
 struct climb {
     size_t dim;
     double lp;
@@ -119,14 +122,46 @@ static clmath_status move_origin(struct whitening *whitening, bool *moved, clmat
     return CLMATH_OK;
 }
 
-clmath_status mode_find(struct whitening *whitening, clmath_error *err) {
+static clmath_status move_all_but(struct whitening *whitening, size_t coordinate, bool *moved,
+                                  clmath_error *err) {
+    const double width = whitening->widths[coordinate];
+    whitening->widths[coordinate] = 0;
+    const clmath_status status = move_origin(whitening, moved, err);
+    whitening->widths[coordinate] = width;
+    return status;
+}
+
+/* Without a summit, the family's parameters run on until rounding stops them. */
+static clmath_status check_own_parameters(const struct whitening *whitening, clmath_error *err) {
+    const struct parameters *parameters = whitening->posterior->transform.parameters;
+    FOR_EACH_BLOCK (block, parameters) {
+        if (block->role != ROLE_OWN)
+            continue;
+        const double size = hypot(parameters_unit(parameters, block, 0), parameters->eta_centre);
+        const double ratio = exp(whitening->origin[block->coordinate]) / size;
+        if (ratio < ROUNDING || ratio > 1 / (ROUNDING * ROUNDING))
+            return clmath_fail(err, CLMATH_E_DOMAIN,
+                               "%s runs off to %s: the model fits the response exactly, as when "
+                               "that is constant or a column repeats it, or else %s needs a "
+                               "tighter prior",
+                               block->name, ratio < 1 ? "0" : "infinity", block->name);
+    }
+    return CLMATH_OK;
+}
+
+/* `held` is a parameter that stays at its guess, or NULL. */
+static clmath_status search(struct whitening *whitening, const struct block *held,
+                            clmath_error *err) {
+    transform_guess(&whitening->posterior->transform, whitening->origin, whitening->widths);
     bool is_flat, moved;
     for (int round = 1;; round++) {
         CLMATH_TRY(posterior_fit_levels(whitening->posterior, whitening->origin, err));
         CLMATH_TRY(curvature_fit(whitening, &is_flat, err));
         if (round == MOST_ROUNDS)
             break;
-        CLMATH_TRY(move_origin(whitening, &moved, err));
+        CLMATH_TRY(held ? move_all_but(whitening, held->coordinate, &moved, err)
+                        : move_origin(whitening, &moved, err));
+        CLMATH_TRY(check_own_parameters(whitening, err));
         if (!moved && !is_flat)
             break;
     }
@@ -135,4 +170,20 @@ clmath_status mode_find(struct whitening *whitening, clmath_error *err) {
                            "the posterior is flat in some direction, as when columns are "
                            "collinear or constant: drop one, or choose priors that are not flat");
     return CLMATH_OK;
+}
+
+static bool is_saturated(const struct posterior *posterior) {
+    const struct parameters *parameters = posterior->transform.parameters;
+    const size_t coefficients = parameters->beta->count + (parameters->alpha ? 1 : 0);
+    return (int64_t)coefficients >= clmath_model_describe(posterior->model)->rows;
+}
+
+/* With a coefficient for every row, an exact fit is no fault. It is the tip of a funnel in the
+ * family's spread, where little of the posterior lies. */
+clmath_status mode_find(struct whitening *whitening, clmath_error *err) {
+    const struct block *spread = whitening->posterior->transform.parameters->spread;
+    const clmath_status status = search(whitening, NULL, err);
+    if (status == CLMATH_E_DOMAIN && spread && is_saturated(whitening->posterior))
+        return search(whitening, spread, err);
+    return status;
 }

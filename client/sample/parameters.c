@@ -74,12 +74,11 @@ static double unit_of(double sd, double mean) {
 static void place_predictor(struct parameters *parameters, const char *family,
                             const clmath_result *moments) {
     const double y_mean = clmath_result_number(moments, "y_mean");
-    parameters->y_unit = unit_of(clmath_result_number(moments, "y_sd"), y_mean);
     parameters->eta_centre = -clmath_result_number(moments, "offset_mean");
     parameters->eta_unit = 1;
     if (text_ends_with(family, "_id")) {
         parameters->eta_centre += y_mean;
-        parameters->eta_unit = parameters->y_unit;
+        parameters->eta_unit = unit_of(clmath_result_number(moments, "y_sd"), y_mean);
     } else if (text_ends_with(family, "_log"))
         parameters->eta_centre += log(y_mean > 0 ? y_mean : 1 / parameters->weight);
 }
@@ -139,7 +138,7 @@ double parameters_unit(const struct parameters *parameters, const struct block *
     case ROLE_SD:
         return parameters->eta_unit / parameters->z_unit[row];
     case ROLE_OWN:
-        return strcmp(block->name, "sigma") == 0 ? parameters->y_unit : 1;
+        return strcmp(block->name, "sigma") == 0 ? parameters->eta_unit : 1;
     default:
         return parameters->eta_unit;
     }

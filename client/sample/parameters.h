@@ -26,10 +26,13 @@ struct parameters {
 
     double weight;               /* of all rows together, and at least 1 */
     double eta_centre, eta_unit; /* where the predictor should lie, give or take */
-    double y_unit;
-    double *x_centre, *x_unit; /* the centres are 0 if no parameter can make up for a shift */
+    double *x_centre, *x_unit;   /* the centres are 0 if no parameter can make up for a shift */
     double *z_unit;
 };
+
+#define FOR_EACH_BLOCK(block, parameters)                                                          \
+    for (const struct block *(block) = (parameters)->blocks;                                       \
+         (block) < (parameters)->blocks + (parameters)->block_count; (block)++)
 
 /* Clear them even after a failure. */
 clmath_status parameters_read(struct parameters *parameters, clmath_model *model,

@@ -151,8 +151,7 @@ clmath_status priors_new(clmath_model *model, const char *const *choices, size_t
     if (!priors->densities)
         return clmath_fail(err, CLMATH_E_NO_MEMORY, "no memory for the priors");
 
-    for (size_t i = 0; i < parameters->block_count; i++) {
-        const struct block *block = &parameters->blocks[i];
+    FOR_EACH_BLOCK (block, parameters) {
         for (size_t row = 0; has_prior(block) && row < block->rows; row++)
             set_row(priors, block, row, default_for(parameters, block, row));
     }
@@ -206,8 +205,7 @@ static void print_block(const struct block *block, const struct density *densiti
 
 void priors_print(const struct priors *priors, const struct labels *labels, const char *prefix,
                   size_t most_lines, FILE *stream) {
-    for (size_t i = 0; i < priors->parameters.block_count; i++) {
-        const struct block *block = &priors->parameters.blocks[i];
+    FOR_EACH_BLOCK (block, &priors->parameters) {
         if (has_prior(block))
             print_block(block, priors->densities + block->coordinate, labels, prefix, most_lines,
                         stream);

@@ -5,10 +5,6 @@
 
 #include <math.h>
 
-#define FOR_EACH_BLOCK(block, parameters)                                                          \
-    for (const struct block *(block) = (parameters)->blocks;                                       \
-         (block) < (parameters)->blocks + (parameters)->block_count; (block)++)
-
 clmath_status transform_init(struct transform *transform, const struct priors *priors,
                              clmath_error *err) {
     const struct parameters *parameters = &priors->parameters;
@@ -17,8 +13,7 @@ clmath_status transform_init(struct transform *transform, const struct priors *p
     bool allocated = transform->terms;
     for (size_t term = 0; allocated && term < parameters->term_count; term++) {
         const size_t count = parameters->terms[term].count;
-        transform->terms[term] =
-            (struct levels){ count, vector_new(count), vector_new(count), .knee = 1, .bend = 1 };
+        transform->terms[term] = (struct levels){ count, vector_new(count), vector_new(count) };
         allocated = transform->terms[term].information && transform->terms[term].pull;
     }
     return allocated ? CLMATH_OK
@@ -83,9 +78,11 @@ static double guess_value(const struct parameters *parameters, const struct bloc
     }
 }
 
-void transform_guess(const struct transform *transform, double *point, double *widths) {
+void transform_guess(struct transform *transform, double *point, double *widths) {
     const struct parameters *parameters = transform->parameters;
-    FOR_EACH_BLOCK(block, parameters) {
+    for (size_t term = 0; term < parameters->term_count; term++)
+        levels_reset(&transform->terms[term]);
+    FOR_EACH_BLOCK (block, parameters) {
         for (size_t i = 0; i < block->count; i++) {
             const bool logarithm = is_logarithm(transform, block, i);
             const double value = guess_value(parameters, block, i, logarithm);
@@ -106,7 +103,7 @@ static struct levels_scales term_scales(const struct transform *transform, size_
 
 void transform_to_values(const struct transform *transform, const double *point, double *values) {
     const struct parameters *parameters = transform->parameters;
-    FOR_EACH_BLOCK(block, parameters) {
+    FOR_EACH_BLOCK (block, parameters) {
         const double *from = point + block->coordinate;
         for (size_t i = 0; !is_of_terms(block) && i < block->count; i++)
             values[block->value + i] = is_logarithm(transform, block, i) ? exp(from[i]) : from[i];
@@ -130,7 +127,7 @@ void transform_to_values(const struct transform *transform, const double *point,
 static double add_priors(const struct transform *transform, const double *values,
                          double *d_values) {
     double lp = 0;
-    FOR_EACH_BLOCK(block, transform->parameters) {
+    FOR_EACH_BLOCK (block, transform->parameters) {
         for (size_t i = 0; block->role != ROLE_LEVELS && i < block->count; i++)
             lp += density_log(&transform->densities[block->coordinate + i],
                               values[block->value + i], &d_values[block->value + i]);
@@ -169,7 +166,7 @@ double transform_pull_back(const struct transform *transform, const double *poin
         vector_add(d_values + beta->value + c * beta->rows,
                    shifted.sign * d_values[shifted.value + c], parameters->x_centre, beta->rows);
 
-    FOR_EACH_BLOCK(block, parameters) {
+    FOR_EACH_BLOCK (block, parameters) {
         for (size_t i = 0; !is_of_terms(block) && i < block->count; i++) {
             const size_t at = block->coordinate + i;
             gradient[at] = d_values[block->value + i];

@@ -1,8 +1,8 @@
 /* From coordinates, which may be any real numbers, to the model's values; and the priors.
  *
  *   positive values  their logarithms
- *   alpha            the predictor at the columns' centres, so that a column far from 0 does no
- * harm cuts             the first, measured from those centres too, and the logarithms of the gaps
+ *   alpha            the predictor at the columns' centres, which may be far from 0
+ *   cuts             the first, from those centres too, and the logarithms of the gaps
  *   u and sd         see levels.h */
 #pragma once
 
@@ -12,7 +12,7 @@
 struct transform {
     const struct parameters *parameters;
     const struct density *densities;
-    struct levels *terms; /* non-centred at first */
+    struct levels *terms;
 };
 
 /* Clear it even after a failure. */
@@ -21,8 +21,8 @@ clmath_status transform_init(struct transform *transform, const struct priors *p
 void transform_clear(struct transform *transform);
 
 /* A point that the data's moments suggest, and a guess at the posterior's width in each
- * coordinate. */
-void transform_guess(const struct transform *transform, double *point, double *widths);
+ * coordinate. Call it first: it also makes the group terms non-centred. */
+void transform_guess(struct transform *transform, double *point, double *widths);
 
 /* Values that are fixed are not written. */
 void transform_to_values(const struct transform *transform, const double *point, double *values);

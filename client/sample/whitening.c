@@ -14,7 +14,6 @@ clmath_status whitening_init(struct whitening *whitening, struct posterior *post
                                      .points = vector_new(POSTERIOR_BATCH * dim) };
     if (!whitening->origin || !whitening->widths || !whitening->points)
         return clmath_fail(err, CLMATH_E_NO_MEMORY, "no memory for %zu parameters", dim);
-    transform_guess(&posterior->transform, whitening->origin, whitening->widths);
     return CLMATH_OK;
 }
 

@@ -24,7 +24,7 @@ struct whitening {
     double *points; /* room for a batch */
 };
 
-/* Starts from the transform's guess. Clear it even after a failure. */
+/* mode_find fills it. Clear it even after a failure. */
 clmath_status whitening_init(struct whitening *whitening, struct posterior *posterior,
                              clmath_error *err);
 void whitening_clear(struct whitening *whitening);
