@@ -15,8 +15,9 @@
 static const struct {
     const char *label, *name;
 } counters[] = {
-    { "Matrices", "matrices" }, { "Models", "models" },           { "Clients", "clients" },
-    { "Requests", "requests" }, { "Gradients", "glm_gradients" }, { "Passes", "glm_passes" },
+    { "Matrices", "matrices" }, { "Models", "models" },     { "Programs", "programs" },
+    { "Clients", "clients" },   { "Requests", "requests" }, { "Gradients", "glm_gradients" },
+    { "Passes", "glm_passes" },
 };
 
 struct facts {

@@ -101,14 +101,22 @@ static clmath_status hold(struct parser *parser, struct lexeme at, clmath_operan
     return CLMATH_OK;
 }
 
-static clmath_status copy_expression(struct parser *parser, const char *start, const char **out) {
-    const size_t length = (size_t)(parser->taken_end - start);
+/* On one line, and without comments. */
+static clmath_status copy_expression(struct parser *parser, struct lexeme first, const char **out) {
+    const size_t length = (size_t)(parser->taken_end - first.start);
     char *copy = script_allocate(parser->script, length + 1, parser->err);
     if (!copy)
         return CLMATH_E_NO_MEMORY;
-    for (size_t i = 0; i < length; i++)
-        copy[i] = strchr("\t\r\n", start[i]) ? ' ' : start[i];
     *out = copy;
+    const char *end = first.start;
+    for (struct lexeme part = first; part.start < parser->taken_end; part = lexeme_after(part)) {
+        if (part.kind == '\n')
+            continue;
+        if (part.start > end)
+            *copy++ = ' ';
+        copy = mempcpy(copy, part.start, (size_t)(part.end - part.start));
+        end = part.end;
+    }
     return CLMATH_OK;
 }
 
@@ -138,7 +146,7 @@ static clmath_status parse_result(struct parser *parser) {
     if (is_named)
         CLMATH_TRY(define(parser, first, value.kind == CLMATH_OPERAND_RESIDENT, name));
     else
-        CLMATH_TRY(copy_expression(parser, first.start, &expression));
+        CLMATH_TRY(copy_expression(parser, first, &expression));
     if (!is_named && may_be_named_last(parser))
         *name = LAST_NAME;
     struct script *script = parser->script;
