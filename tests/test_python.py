@@ -11,7 +11,7 @@ from decimal import Decimal
 import clmath
 import numpy as np
 import pytest
-from clmath import _definition, _wire
+from clmath import _wire
 from scipy.special import expit
 
 from support.cases import flattened, nearby, simulate, simulate_with_terms, term_numbers
@@ -28,8 +28,7 @@ def py(daemon):
 
 @pytest.fixture
 def small_pieces(monkeypatch):
-    for module in (_wire, _definition):
-        monkeypatch.setattr(module, "PIECE_BYTES", 1000)
+    monkeypatch.setattr(_wire, "PIECE_BYTES", 1000)
 
 
 def operands(case, inputs):

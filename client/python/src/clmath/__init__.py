@@ -5,6 +5,7 @@ with clmath.connect() as client:
     lp, grad = model.grad(model.pack(alpha=0, beta=0))
 """
 
+from . import linalg
 from ._client import Client, connect
 from ._definition import Group
 from ._errors import (
@@ -24,9 +25,11 @@ from ._errors import (
     ShapeError,
     TimeoutError,
 )
+from ._expression import Expression, parameter
 from ._layout import Block
 from ._matrix import Matrix
 from ._model import Model
+from ._program import Program
 
 __version__ = "0.1.0"
 
@@ -41,6 +44,7 @@ __all__ = [
     "DomainError",
     "Error",
     "ExistsError",
+    "Expression",
     "Group",
     "InvalidError",
     "LimitError",
@@ -48,8 +52,11 @@ __all__ = [
     "Model",
     "NoMemoryError",
     "NotFoundError",
+    "Program",
     "ProtocolError",
     "ShapeError",
     "TimeoutError",
     "connect",
+    "linalg",
+    "parameter",
 ]

@@ -2,19 +2,26 @@
 
 import numbers
 import os
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, TypeAlias
 
 from numpy.typing import ArrayLike
 
-from . import _stack, _transfer, _values, _wire
+from . import _run, _stack, _transfer, _values, _wire
+from ._binding import Binding
 from ._definition import Definition, Group, Operand
 from ._errors import InvalidError
+from ._expression import Expression, Term, node_of
 from ._link import Link
 from ._matrix import Matrix, name_of
 from ._model import Model
 from ._pool import Pool
+from ._program import Program, program_request
+from ._staging import Staging
 from ._wire import Array, Fields
+
+# A float, an array, or a tuple of those.
+Value: TypeAlias = Any
 
 # Sockets count their timeouts in milliseconds, in 31 bits.
 LONGEST_TIMEOUT = 2e6
@@ -39,10 +46,10 @@ def connect(
     return Client(pool)
 
 
-def _model_key(model: Model | str | int) -> Fields:
-    if isinstance(model, str):
-        return {"name": model}
-    return {"model": model.number if isinstance(model, Model) else model}
+def _key(kind: str, held: Binding | str | int) -> Fields:
+    if isinstance(held, str):
+        return {"name": held}
+    return {kind: held.number if isinstance(held, Binding) else held}
 
 
 class Client:
@@ -66,7 +73,7 @@ class Client:
         return self._pool.path
 
     def close(self) -> None:
-        """Ends its temporary matrices, its hold on models, and the use of its handles."""
+        """Ends its temporary matrices, its hold on models and programs, and its handles."""
         self._pool.close()
 
     def hello(self) -> dict[str, Any]:
@@ -80,7 +87,7 @@ class Client:
     def put(
         self,
         name: str,
-        value: ArrayLike,
+        value: Term,
         *,
         replace: bool = False,
         share: bool = False,
@@ -89,15 +96,15 @@ class Client:
         """Stores an array, a list, a frame or a series of any size, whole or not at all.
 
         `replace` takes over a name in use, `share` lets other users read the matrix, and a
-        `temporary` one ends with this client.
+        `temporary` one ends with this client. An expression is computed and kept on the device.
         """
+        if isinstance(value, Expression) and not isinstance(value, Matrix):
+            return self.keep({name: value}, replace=replace, share=share, temporary=temporary)[name]
         values = _values.read(value, "value")
         _transfer.check_rank(values, "value")
         with self._pool.anchor() as link:
             _transfer.upload(link, name, values, replace=replace, share=share, temporary=temporary)
-        self._pool.temporaries.pop(name, None)
-        if temporary:
-            self._pool.temporaries[name] = link
+        self._note_stored([name], link if temporary else None)
         return Matrix(self._pool, name, values.shape, values.dtype)
 
     def get(self, matrix: Matrix | str) -> Array:
@@ -176,7 +183,7 @@ class Client:
 
     def find(self, model: str | int) -> Model:
         """Takes hold of a model that is bound already, by its name or its number."""
-        return self._hold(_model_key(model))
+        return self._hold(_key("model", model))
 
     def models(self) -> list[dict[str, Any]]:
         """Lists your models: `model` (the number), `names`, `family`, `rows` and more."""
@@ -184,7 +191,7 @@ class Client:
 
     def evict_model(self, model: Model | str | int) -> None:
         """Ends a model, whoever holds it."""
-        self._pool.call("glm.evict", **_model_key(model))
+        self._pool.call("glm.evict", **_key("model", model))
 
     def stack_multiply(
         self,
@@ -203,6 +210,119 @@ class Client:
         values; by default, as many as help.
         """
         return _stack.multiply(self._pool, a, b, trans_a, trans_b, out, threads)
+
+    def evaluate(self, *expressions: Term, at: Mapping[str, ArrayLike] | None = None) -> Value:
+        """An array or a float for one expression, and a tuple of those for several, in one request.
+
+        `at` has the values of their parameters, by name.
+        """
+        values = _run.evaluate(self._pool, [node_of(each) for each in expressions], at)
+        return values[0] if len(values) == 1 else tuple(values)
+
+    def keep(
+        self,
+        expressions: Mapping[str, Term],
+        *,
+        at: Mapping[str, ArrayLike] | None = None,
+        replace: bool = False,
+        share: bool = False,
+        temporary: bool = False,
+    ) -> dict[str, Matrix]:
+        """Computes expressions in one request, and stores all under their names, or none."""
+        if not isinstance(expressions, Mapping):
+            raise InvalidError("keep takes a dict of expressions by name")
+        nodes = {name: node_of(each, name) for name, each in expressions.items()}
+        flags = {"replace": replace, "share": share, "temporary": temporary}
+        with self._pool.anchor() as link:
+            _run.keep(self._pool, link, nodes, at, **flags)
+        self._note_stored(nodes, link if temporary else None)
+        return {name: self.matrix(name) for name in nodes}
+
+    def grad(
+        self,
+        of: Expression,
+        wrt: Expression | Sequence[Expression],
+        *,
+        adjoint: "Term | None" = None,
+        at: Mapping[str, ArrayLike] | None = None,
+    ) -> tuple[Value, Value]:
+        """The value of an expression, and its gradient by `wrt`, or a tuple of them for a list.
+
+        `of` has one element, or else `adjoint` has its shape and weights its elements.
+        """
+        is_list = isinstance(wrt, list | tuple)
+        nodes = [node_of(each) for each in (wrt if isinstance(wrt, list | tuple) else [wrt])]
+        weights = None if adjoint is None else node_of(adjoint, "adjoint")
+        value, *gradients = _run.differentiate(self._pool, node_of(of), nodes, weights, at)
+        return value, tuple(gradients) if is_list else gradients[0]
+
+    def run(
+        self,
+        steps: Sequence[Mapping[str, Any]],
+        *,
+        let: Mapping[str, Operand] | None = None,
+        returns: Sequence[str] | None = None,
+        keep: Sequence[str] | None = None,
+        grad: Mapping[str, Any] | None = None,
+        replace: bool = False,
+        share: bool = False,
+        temporary: bool = False,
+        profile: bool = False,
+    ) -> dict[str, Any]:
+        """The protocol's `run`, with `returns` for `return`. A step is {"op", "args", "as"}."""
+        for number, step in enumerate(steps, 1):
+            if not isinstance(step, Mapping) or not isinstance(step.get("args"), list | tuple):
+                raise InvalidError(f"step {number} must be a dict with op, as and a list of args")
+        request: Fields = {"let": let or {}, "steps": steps, "return": returns, "grad": grad}
+        flags = {"replace": replace, "share": share, "temporary": temporary, "profile": profile}
+        with Definition(self._pool) as definition:
+            request = _run.map_operands(request, definition.plain) | flags | {"keep": keep}
+            if not keep:
+                return _run.send(self._pool, request)
+            with self._pool.anchor() as link:
+                results = _run.send(self._pool, request, link)
+        self._note_stored(keep, link if temporary else None)
+        return results
+
+    def bind_program(
+        self,
+        outputs: Expression | Mapping[str, Expression],
+        parameters: Sequence[Expression] = (),
+        *,
+        name: str | None = None,
+        replace: bool = False,
+    ) -> Program:
+        """Stores expressions, to be called with values for `parameters`, in theta's order.
+
+        A lone expression is the output "value", and if it is a number it has a gradient. `name` and
+        `replace` are as in `bind`.
+        """
+        with Staging(self._pool) as staging:
+            request = _run.placed(program_request(self._pool, outputs, parameters), staging)
+            return self._hold_program({**request, "name": name, "replace": replace})
+
+    def find_program(self, program: str | int) -> Program:
+        """Takes hold of a program that is bound already, by its name or its number."""
+        return self._hold_program(_key("program", program))
+
+    def programs(self) -> list[dict[str, Any]]:
+        """Lists your programs: `program` (the number), `names`, `parameters` and more."""
+        return list(_wire.decode(self._pool.call("program.list"))["programs"])
+
+    def evict_program(self, program: Program | str | int) -> None:
+        """Ends a program, whoever holds it."""
+        self._pool.call("program.evict", **_key("program", program))
+
+    def _note_stored(self, names: Iterable[str], anchor: Link | None) -> None:
+        for name in names:
+            self._pool.temporaries.pop(name, None)
+            if anchor:
+                self._pool.temporaries[name] = anchor
+
+    def _hold_program(self, arguments: Fields) -> Program:
+        with self._pool.anchor() as anchor:
+            description = anchor.call("program.bind", **arguments)
+        return Program(self._pool, description, anchor)
 
     def _hold(self, arguments: Fields) -> Model:
         with self._pool.anchor() as anchor:

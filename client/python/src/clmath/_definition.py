@@ -1,26 +1,22 @@
-"""Turns a model's data into the arguments of glm.bind and glm.eval."""
+"""Turns a model's data into the arguments of glm.bind and glm.eval, and any operand into one."""
 
 import dataclasses
-import uuid
 from collections.abc import Mapping, Sequence
 from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from . import _transfer, _values
+from . import _run, _transfer, _values
 from ._errors import InvalidError, ShapeError
+from ._expression import Expression, node_of
 from ._frames import series_column
-from ._link import Link, release
 from ._matrix import Matrix, name_of
-from ._pool import Pool
-from ._values import Origin, Values
-from ._wire import PIECE_BYTES, Array, Fields
+from ._staging import Staging, temporary_name
+from ._values import Origin
+from ._wire import Array, Fields
 
-Operand: TypeAlias = Matrix | str | ArrayLike
-
-# What the operands in one request may take together.
-INLINE_BYTES = 16 << 20
+Operand: TypeAlias = Expression | str | ArrayLike
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -38,46 +34,29 @@ class Group:
     u: Operand | None = None
 
 
-class Definition:
-    """The operands of one request. Large ones are temporary matrices until the block ends."""
+class Definition(Staging):
+    """The operands of one request, as users give them."""
 
-    def __init__(self, pool: Pool) -> None:
-        self._pool = pool
-        self._room = INLINE_BYTES
-        self._uploads: Link | None = None
-
-    def __enter__(self) -> "Definition":
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        if self._uploads:
-            release([self._uploads])
-
-    def _place(self, values: Values, argument: str) -> object:
-        _transfer.check_rank(values, argument)
-        if not values.shape and values.dtype.kind != "c":
-            return values.whole().item()
-        if values.nbytes <= min(self._room, PIECE_BYTES):
-            self._room -= values.nbytes
-            return values.whole()
-        self._uploads = self._uploads or self._pool.open()
-        name = f"operand-{uuid.uuid4().hex}"
-        _transfer.upload(self._uploads, name, values, temporary=True)
+    def plain(self, value: Operand, argument: str) -> object:
+        if isinstance(value, Matrix | str):
+            return name_of(value, self._pool)
+        if not isinstance(value, Expression):
+            return self.place(_values.read(value, argument), argument)
+        name = temporary_name()
+        _run.keep(self._pool, self.link, {name: node_of(value)}, temporary=True)
         return name
 
     def operand(self, value: Operand | None, argument: str) -> object:
         if value is None:
             return None
-        if isinstance(value, Matrix | str):
-            return name_of(value, self._pool)
-        if argument != "x":
-            return self._place(_values.read(value, argument), argument)
+        if argument != "x" or isinstance(value, Expression | str):
+            return self.plain(value, argument)
         if column := series_column(value):
             values = _values.read_columns([column], len(column.values), argument)
         else:
             values = _values.read(value, argument)
         # A model would keep an x of integers twice: as it came, and as doubles.
-        return self._place(values.as_doubles(), argument)
+        return self.place(values.as_doubles(), argument)
 
     def _codes(
         self, value: Operand, argument: str, noun: str, count: int | None, ordered: bool = False
@@ -102,7 +81,7 @@ class Definition:
                 " pandas, or an Enum in polars"
             )
         largest = _count_codes(values.whole(), origin, noun)
-        return self._place(values, argument), (categories or largest) if count is None else count
+        return self.place(values, argument), (categories or largest) if count is None else count
 
     def _group(self, group: Group | Operand, term: int) -> Fields:
         if not isinstance(group, Group):

@@ -39,12 +39,12 @@ def _flattened(value: object, block: Block) -> Doubles:
     return _transposed(values, block).reshape(*chains, block.size)
 
 
-def pack(layout: Mapping[str, Block], values: Mapping[str, object]) -> Doubles:
+def pack(layout: Mapping[str, Block], values: Mapping[str, object], kind: str) -> Doubles:
     known = f"its parameters are {', '.join(layout)}"
     if unknown := [name for name in values if name not in layout]:
-        raise InvalidError(f"the model has no parameter {unknown[0]!r}; {known}")
+        raise InvalidError(f"the {kind} has no parameter {unknown[0]!r}; {known}")
     if absent := [name for name in layout if name not in values and layout[name].size]:
-        raise InvalidError(f"the model needs a value for {absent[0]}; {known}")
+        raise InvalidError(f"the {kind} needs a value for {absent[0]}; {known}")
     parts = [_flattened(values.get(name, 0), block) for name, block in layout.items()]
     try:
         chains = np.broadcast_shapes(*(part.shape[:-1] for part in parts))

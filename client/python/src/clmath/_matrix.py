@@ -3,34 +3,33 @@
 from typing import Any
 
 import numpy as np
-from numpy.typing import DTypeLike
 
 from ._errors import InvalidError
+from ._expression import Expression
+from ._graph import Resident
 from ._pool import Pool
 from ._transfer import download
 from ._wire import Array
 
 
-class Matrix:
-    """A matrix that the daemon holds, from `Client.put` or `Client.matrix`.
+class Matrix(Expression):
+    """A matrix that the daemon holds, from `Client.put`, `Client.keep` or `Client.matrix`.
 
     It serves as an operand, and `np.asarray` fetches it. It stands for its name: once that is
     replaced it reaches the new matrix, though `shape` and `dtype` still describe the old one.
     """
 
     def __init__(self, pool: Pool, name: str, shape: tuple[int, ...], dtype: np.dtype[Any]) -> None:
+        super().__init__(Resident(shape, pool, name))
         self._pool = pool
         self.name = name
-        self.shape = shape
         self.dtype = dtype
 
     def __repr__(self) -> str:
         return f"<clmath.Matrix {self.name!r}: {self.dtype}, shape {self.shape}>"
 
-    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Array:
-        if copy is False:
-            raise InvalidError(f"the matrix {self.name!r} is on the device, and has to be copied")
-        return np.asarray(download(self._pool, self.name), dtype)
+    def _fetch(self) -> Array:
+        return download(self._pool, self.name)
 
 
 def name_of(matrix: Matrix | str, pool: Pool) -> str:

@@ -6,19 +6,16 @@ import operator
 import os
 import threading
 import time
-import weakref
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from . import _layout, _wire
-from ._errors import DomainError, InvalidError, NotFoundError, ShapeError, from_wire
-from ._layout import Block
-from ._link import Link, release
+from . import _wire
+from ._binding import Binding
+from ._errors import DomainError, ShapeError, from_wire
+from ._link import Link
 from ._pool import Pool
-from ._values import read_doubles
 from ._wire import F64, Doubles, Fields
 
 # Waking a sleeping process takes over 10 µs, which matters only beside a reply this quick.
@@ -36,30 +33,21 @@ def _grad_head(number: int, shape: tuple[int, ...], propto: bool) -> bytes:
     return _wire.request_head("glm.grad", {"model": number, "propto": propto}, "theta", like, "F")
 
 
-class Model:
+class Model(Binding):
     """A family bound to its data, from `Client.bind` or `Client.find`.
 
     Threads may share it, and it can be pickled or inherited by other processes. One without a name
     lasts while some process has it open; a copy takes hold when it is first used.
     """
 
+    _kind, _methods = "model", "glm"
+
     def __init__(self, pool: Pool, description: Fields, anchor: Link | None = None) -> None:
-        self.number: int = description["model"]
-        self.digest: str = description["digest"]
+        super().__init__(pool, description, anchor, description["layout"])
         self.family: str = description["family"]
         self.rows: int = description["rows"]
         self.columns: int = description["columns"]
-        self.dim: int = description["dim"]
         self.note: str | None = description.get("note")
-        self.layout: Mapping[str, Block] = {
-            block["name"]: Block(block["name"], block["offset"], tuple(block["shape"]))
-            for block in description["layout"]
-        }
-        self._pool = pool
-        self._description = description
-        self._anchor = anchor
-        self._is_closed = False
-        self._checked_links: weakref.WeakSet[Link] = weakref.WeakSet()
         self._may_spin = pool.spin and len(os.sched_getaffinity(0)) > 2
         self._quick_replies = 0
         self._last_thread = 0
@@ -67,33 +55,6 @@ class Model:
     def __repr__(self) -> str:
         sizes = f"{self.rows} rows, {self.columns} columns, dim {self.dim}"
         return f"<clmath.Model {self.number}: {self.family}, {sizes}>"
-
-    def __reduce__(self) -> tuple[object, ...]:
-        return Model, (self._pool, self._description)
-
-    def __deepcopy__(self, memo: object) -> "Model":
-        return self  # a copy would have no hold until it was used
-
-    def __enter__(self) -> "Model":
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self.close()
-
-    def close(self) -> None:
-        """Gives up this handle's hold on the model, as dropping the handle does."""
-        self._is_closed = True
-        self._checked_links.clear()
-        anchor, self._anchor = self._anchor, None
-        release([anchor] if anchor else [])
-
-    def pack(self, values: Mapping[str, ArrayLike] | None = None, /, **more: ArrayLike) -> Doubles:
-        """Theta from every parameter by name. A number fills its block; further axes are chains."""
-        return _layout.pack(self.layout, {**(values or {}), **more})
-
-    def unpack(self, theta: ArrayLike) -> dict[str, Doubles]:
-        """The parts of a theta or a gradient by name. Axes before the last are kept."""
-        return _layout.unpack(self.layout, self._read_theta(theta))
 
     def grad(self, theta: ArrayLike, *, propto: bool = False) -> tuple[Any, Doubles]:
         """The log density and its gradient. `propto` leaves out the constant terms.
@@ -120,45 +81,9 @@ class Model:
         """The scales of the data, such as `x_mean`, `x_sd` and `y_sd`."""
         return _wire.decode(self._call("glm.moments"))
 
-    def _read_theta(self, value: ArrayLike) -> Doubles:
-        theta = read_doubles(value, "theta")
-        if theta.shape[-1:] != (self.dim,):
-            raise ShapeError(
-                f"theta has the shape {theta.shape}, and must have ({self.dim},) or, for a batch,"
-                f" (chains, {self.dim})"
-            )
-        return theta
-
-    def _find(self, link: Link) -> None:
-        if link.call("glm.bind", model=self.number)["digest"] != self.digest:
-            raise NotFoundError(f"model {self.number} at {link.path} now has other data")
-
-    def _check(self, link: Link) -> None:
-        """A link that is new to the model may be in another process, or reach another daemon."""
-        if self._is_closed:
-            raise InvalidError(f"this handle to model {self.number} is closed")
-        if not self._anchor or self._anchor.has_ended():
-            with self._pool.anchor() as anchor:
-                self._find(anchor)
-            self._anchor = anchor
-        # The link must not go back to the pool while it holds the model.
-        link.unanswered += 1
-        self._find(link)
-        link.call("glm.unbind", model=self.number)
-        link.unanswered -= 1
-        self._checked_links.add(link)
-
-    def _exchange(self, request: bytes) -> Fields:
-        link = self._pool.take()
-        try:
-            if link not in self._checked_links:
-                self._check(link)
-            link.send(request)
-            return self._receive_eagerly(link) if self._may_spin else link.receive()
-        finally:
-            self._pool.give_back(link)
-
-    def _receive_eagerly(self, link: Link) -> Fields:
+    def _receive(self, link: Link) -> Fields:
+        if not self._may_spin:
+            return link.receive()
         # Threads that spun together would fight for the GIL.
         thread = threading.get_ident()
         streak = self._quick_replies if thread == self._last_thread else 0

@@ -12,6 +12,7 @@ import mmap
 import numbers
 import os
 import threading
+import traceback
 from collections.abc import Iterator
 from concurrent import futures
 from typing import Any
@@ -147,13 +148,17 @@ class Products:
 
     def _run_lane(self, blocks: Iterator[Block]) -> None:
         try:
-            with contextlib.closing(self._pool.open()) as link:
-                self._links.append(link)
-                window = _open_window(link, self._plan["bytes"])
-                while not self._failures and (block := self._next_block(blocks)):
-                    self._multiply_block(link, window, block)
+            self._take_blocks(blocks)
         except Exception as failure:
+            traceback.clear_frames(failure.__traceback__)  # they would keep the window mapped
             self._fail(failure)
+
+    def _take_blocks(self, blocks: Iterator[Block]) -> None:
+        with contextlib.closing(self._pool.open()) as link:
+            self._links.append(link)
+            window = _open_window(link, self._plan["bytes"])
+            while not self._failures and (block := self._next_block(blocks)):
+                self._multiply_block(link, window, block)
 
     def _next_block(self, blocks: Iterator[Block]) -> Block | None:
         with self._turn:
@@ -186,7 +191,7 @@ def _open_window(link: Link, size: int) -> mmap.mmap:
 
 def _put(window: mmap.mmap, offset: int, part: Array) -> tuple[Fields, int]:
     """Copies an operand into the window. Gives its description, and where it ends."""
-    placed = np.ndarray(part.shape, _travelling_type(part), window, offset)
+    placed: Array = np.ndarray(part.shape, _travelling_type(part), window, offset)
     np.copyto(placed, part)
     return {
         **_wire.array_type(placed.dtype, placed.shape),

@@ -84,6 +84,11 @@ def decode(result: Fields) -> Fields:
     return {key: tuple(item) if key == "shape" else _decode(item) for key, item in result.items()}
 
 
+def decode_values(result: Fields) -> Fields:
+    """The same for a result whose names the user chose."""
+    return {name: _decode(value) for name, value in result.items()}
+
+
 def pieces(first: int, stop: int, row_bytes: int) -> list[slice]:
     """Ranges of rows that each make about one piece."""
     step = max(1, PIECE_BYTES // row_bytes) if row_bytes else max(1, stop - first)
