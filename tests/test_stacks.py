@@ -51,8 +51,9 @@ def by_columns(stack):
     return np.ascontiguousarray(stack.swapaxes(1, 2)).swapaxes(1, 2)
 
 
-def windows(daemon):
-    with open(f"/proc/{daemon.process.pid}/maps") as maps:
+def windows(daemon=None):
+    """Those that it has mapped, or else that we have."""
+    with open(f"/proc/{daemon.process.pid if daemon else 'self'}/maps") as maps:
         return maps.read().count("clmath-window")
 
 
@@ -129,12 +130,11 @@ def test_sizes_around_the_edges_are_right(glm, skeleton, rng):
 
 
 @pytest.mark.oclgrind
-@pytest.mark.parametrize("sizes", [SMALL, TILED])
-@pytest.mark.parametrize("kinds", [(float, float), (float, complex), (complex, complex)])
-def test_one_matrix_serves_every_product(glm, rng, sizes, kinds):
-    a, b = operands(rng, 2, sizes, kinds)
+@pytest.mark.parametrize("sizes", [SMALL, (17, 8, 17)])
+def test_one_matrix_serves_every_product(glm, rng, sizes):
+    a, b = operands(rng, 2, sizes, (complex, float))
     check(glm.call("stack.multiply", a=a[0], b=b)["c"], a[0], b)
-    check(glm.call("stack.multiply", a=a, b=b[:1])["c"], a, b[:1])
+    check(glm.call("stack.multiply", a=a.real, b=b[:1])["c"], a.real, b[:1])
 
 
 @pytest.mark.parametrize("shape", [(0, 2, 3, 4), (2, 0, 3, 4), (2, 3, 0, 4), (2, 3, 4, 0)])
@@ -280,6 +280,12 @@ def test_a_long_thin_product_is_cut_too(multiply_in_pieces, rng, sizes):
     assert np.array_equal(multiply_in_pieces(a, b), a @ b)
 
 
+def test_the_least_memory_will_do(start_daemon, rng):
+    a, b = operands(rng, 2, TILED)
+    with clmath.connect(start_daemon("--memory-limit", "32K").socket) as client:
+        check(client.stack_multiply(a, b), a, b)
+
+
 def test_python_converts_numbers_and_repeats_one_matrix(multiply_in_pieces, rng):
     a, b = rng.integers(-9, 9, (5000, 4, 3)).astype(">i2"), random(rng, (3, 5)).astype("c8")
     check(multiply_in_pieces(a, b), a.astype(float), b.astype(complex))
@@ -353,9 +359,11 @@ def once_it_streams(daemon, action):
         action()
 
     thread = threading.Thread(target=act)
+    ours = windows()
     thread.start()
     yield
     thread.join()
+    assert windows() <= ours
     assert not [lane for lane in threading.enumerate() if "clmath-stack" in lane.name]
 
 

@@ -2,6 +2,7 @@
 
 #include <complex.h>
 #include <stdatomic.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 static int64_t parts_of(const clmath_stack *stack) {
@@ -107,7 +108,7 @@ static clmath_status write_three_parts(const clmath_stack_part *part, const void
     const bool is_right = *(const double *)values == 2;
     if (is_right && ++*(atomic_int *)context <= 3)
         return CLMATH_OK;
-    strcpy(err->message, is_right ? "the disk is full" : "a wrong value");
+    snprintf(err->message, sizeof err->message, is_right ? "the disk is full" : "a wrong value");
     return CLMATH_E_LIMIT;
 }
 
