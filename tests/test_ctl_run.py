@@ -68,6 +68,7 @@ def test_options_choose_what_is_stored_and_printed(ctl, client):
     assert output_of(ctl("run", lines, "--print", "w")) == "2\n-4\n"
     assert output_of(ctl("run", lines, "w'", "--print", "total")) == "total = 20\nw' =\n2,-4\n"
     assert output_of(ctl("run", lines, "--grad", "s,v")) == "total = 20\nd_s = 20\nd_v =\n8\n-16\n"
+    assert_fails(ctl("run", lines, "w", "--grad", "s"), 1, "--grad", "vector of 2")
     assert new_names(client) == set()
     finished = ctl("run", lines, "--grad", "v", "--keep", "w,d_v")
     assert (finished.stdout, new_names(client)) == ("20\n", {"w", "d_v"})

@@ -257,6 +257,8 @@ def test_gradients_are_by_matrices_parameters_and_parts(py, host, device):
     assert_close(py.grad(part, v, adjoint=device["w"])[1], host["w"] @ host["A"])
     with refuses(clmath.ShapeError, "adjoint"):
         py.grad(part, v)
+    with refuses(clmath.InvalidError, "very object"):
+        py.grad(part.sum(), a @ v)
     with refuses(clmath.InvalidError, "not an array"):
         py.grad(part.sum(), host["v"])
     with refuses(clmath.ShapeError, "t has the shape (2,)"):

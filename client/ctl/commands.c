@@ -71,13 +71,13 @@ static const struct command commands[] = {
       .read = read_multiply,
       .run = run_multiply },
     { .name = "run",
-      .operands = "[LINE]...",
+      .operands = "[LINES]",
       .most_operands = SIZE_MAX,
       .options = OPTION_RANGE(OPTION_FILE, OPTION_GRAD) | OPTION_BIT(OPTION_REPLACE) |
                  OPTION_BIT(OPTION_SHARE),
       .summary = "Compute with matrices on the device.",
       .details = LINES_HELP
-      "Without LINE or --file, the lines come from standard input. A bare expression is\n"
+      "Without LINES or --file, they come from standard input. A bare expression is\n"
       "printed. Named results are stored, unless --keep, --print or --grad is given.\n"
       "\n"
       "Examples:\n"
@@ -87,7 +87,7 @@ static const struct command commands[] = {
       .read = read_run,
       .run = run_run },
     { .name = "program",
-      .operands = "NAME [LINE]...",
+      .operands = "NAME [LINES]",
       .least_operands = 1,
       .most_operands = SIZE_MAX,
       .options = OPTION_BIT(OPTION_FILE) | OPTION_BIT(OPTION_RETURN) |
@@ -96,7 +96,7 @@ static const struct command commands[] = {
       .details =
           LINES_HELP "Parameters are declared as in Stan: real a, b; vector[3] v; matrix[2, 3] M.\n"
                      "A call gives the last line's value and, if that is a number, its gradient.\n"
-                     "Without LINE or --file, it shows the program that has this name.\n"
+                     "Without LINES or --file, it shows the program that has this name.\n"
                      "\n"
                      "Example:\n"
                      "  clmath-ctl program gp --stan-data gp.json 'real sigma, rho, noise' \\\n"

@@ -65,11 +65,12 @@ static void print_table(const clmath_matrix_info *first) {
     printf("%-*s  %-*s  TYPE  %10s  MODELS\n", name_width, "NAME", shape_width, "SHAPE", "SIZE");
     for (const clmath_matrix_info *matrix = first; matrix; matrix = matrix->next) {
         const struct text_line name = text_line(matrix->name);
-        printf("%s%*s  %-*s  %-4s  %10s  %6" PRId64 "%s%s\n", name.text,
+        printf("%s%*s  %-*s  %-4s  %10s  %6" PRId64 "%s%s%s\n", name.text,
                name_width - text_width(name.text), "", shape_width, short_shape(&matrix->type).text,
                clmath_dtype_name(matrix->type.dtype),
                clmath_size_text((uint64_t)matrix->bytes).text, matrix->models,
-               matrix->shared ? "  shared" : "", matrix->temporary ? "  temporary" : "");
+               matrix->shared ? "  shared" : "", matrix->temporary ? "  temporary" : "",
+               matrix->programs > 0 ? "  in a program" : "");
     }
 }
 

@@ -112,10 +112,12 @@ static clmath_status compute(clmath_client *client, const struct script *script,
                                               .share = options->given[OPTION_SHARE]);
     const clmath_status status = clmath_run(client, &computation, opts, out, err);
     if (status == CLMATH_E_EXISTS && !opts->replace)
-        return clmath_fail(err, status, "%s; give --replace, or choose with --keep or --print",
+        return clmath_fail(err, status, "%s (see --replace, --keep and --print)", err->message);
+    if (status == CLMATH_OK || script_explain(script, err))
+        return status;
+    if (status == CLMATH_E_SHAPE && computation.grad_of)
+        return clmath_fail(err, status, "for --grad, the last line must be a number: %s",
                            err->message);
-    if (status != CLMATH_OK)
-        script_explain(script, err);
     return status;
 }
 
@@ -125,9 +127,11 @@ clmath_status run_run(clmath_client *client, const struct arguments *arguments, 
     CLMATH_CLEANUP(fates_clear) struct fates fates = { 0 };
     CLMATH_CLEANUP(result_freep) clmath_result *result = NULL;
     const char *path = options->given[OPTION_FILE];
-    if (!arguments->script)
+    const struct script *script = arguments->script;
+    if (!script) {
         CLMATH_TRY(lines_from_file(path ? path : "-", &from_file, err));
-    const struct script *script = from_file ? from_file : arguments->script;
+        script = from_file;
+    }
     if (script->parameter_count > 0)
         return clmath_fail(err, CLMATH_E_INVALID,
                            "'%s' is a parameter, which only a stored program can have; give it a "

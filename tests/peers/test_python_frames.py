@@ -35,7 +35,7 @@ def test_a_frame_of_mixed_columns_goes_up_in_pieces(py, library, rng, monkeypatc
     frame = library.DataFrame(columns)
     assert np.array_equal(py.get(py.put("all", frame)), np.column_stack(list(columns.values())))
     assert py.put("flags", frame[["flag"]]).dtype == np.int32
-    assert np.array_equal(py.put("one", frame["real"]), columns["real"])
+    assert np.array_equal(py.get(py.put("one", frame["real"])), columns["real"])
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@
 
 static clmath_status parse_call(struct parser *parser, struct lexeme at, const char *op,
                                 clmath_operand *out) {
-    clmath_operand args[SCRIPT_MAX_ARGUMENTS];
+    clmath_operand args[SCRIPT_MAX_ARGUMENTS] = { 0 };
     size_t count = 0;
     parser_open(parser);
     do {
@@ -104,7 +104,7 @@ static clmath_status parse_product(struct parser *parser, clmath_operand *out) {
         const struct lexeme sign = parser->next;
         if (sign.kind != '*' && sign.kind != '/' && sign.kind != LEXEME_DOT_STAR)
             return CLMATH_OK;
-        clmath_operand right;
+        clmath_operand right = { 0 };
         parser_take(parser);
         CLMATH_TRY(parse_factor(parser, &right));
         const char *op = sign.kind == '*' ? "multiply" : "elt_multiply";
@@ -117,7 +117,7 @@ clmath_status parse_expression(struct parser *parser, clmath_operand *out) {
     CLMATH_TRY(parse_product(parser, out));
     while (parser->next.kind == '+' || parser->next.kind == '-') {
         const struct lexeme sign = parser_take(parser);
-        clmath_operand right;
+        clmath_operand right = { 0 };
         CLMATH_TRY(parse_product(parser, &right));
         CLMATH_TRY(combine(parser, sign, sign.kind == '+' ? "add" : "subtract", out, right));
     }

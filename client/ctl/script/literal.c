@@ -34,7 +34,7 @@ static clmath_status parse_row(struct parser *parser, double *values, int64_t *l
     *length = 0;
     while (parser->next.kind != ']') {
         const bool is_negative = parser_take_if(parser, '-');
-        double value;
+        double value = 0;
         CLMATH_TRY(parse_number(parser, &value));
         values[(*length)++] = is_negative ? -value : value;
         if (!parser_take_if(parser, ','))

@@ -42,13 +42,15 @@ const char *script_last_name(const struct script *script) {
     return script->results[script->result_count - 1].name;
 }
 
-void script_explain(const struct script *script, clmath_error *err) {
+bool script_explain(const struct script *script, clmath_error *err) {
     static const char opening[] = "step ", closing[] = "): ";
     const char *cause = strstr(err->message, closing);
     if (!cause || strncmp(err->message, opening, strlen(opening)) != 0)
-        return;
+        return false;
     const size_t step = strtoul(err->message + strlen(opening), NULL, 10) - 1;
-    if (step < script->step_count)
-        clmath_describe(err, err->code, "line %zu, in %s: %s", script->lines[step],
-                        script->steps[step].op, cause + strlen(closing));
+    if (step >= script->step_count)
+        return false;
+    clmath_describe(err, err->code, "line %zu, in %s: %s", script->lines[step],
+                    script->steps[step].op, cause + strlen(closing));
+    return true;
 }

@@ -43,8 +43,8 @@ clmath_computation script_computation(const struct script *script);
 
 const char *script_last_name(const struct script *script);
 
-/* Turns the daemon's "step 2 (op, as name): " in *err into the user's line. */
-void script_explain(const struct script *script, clmath_error *err);
+/* Turns the daemon's "step 2 (op, as name): " in *err into the user's line, if it is there. */
+bool script_explain(const struct script *script, clmath_error *err);
 
 /* For the parser: zeroed memory that lasts as long as the script, or NULL after a failure. */
 void *script_allocate(struct script *script, size_t bytes, clmath_error *err);

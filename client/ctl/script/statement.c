@@ -40,7 +40,7 @@ static clmath_status parse_shape(struct parser *parser, clmath_parameter *type) 
         if (axis > 0 && !parser_take_if(parser, ','))
             return parser_refuse(parser, "',' and the number of columns");
         const struct lexeme at = parser->next;
-        double size;
+        double size = 0;
         CLMATH_TRY(parse_number(parser, &size));
         if (size != floor(size) || size > INT32_MAX)
             return lexeme_fail(at, parser->err, "a size is a whole number below 2^31");
@@ -139,7 +139,7 @@ static clmath_status parse_result(struct parser *parser) {
         parser_take(parser);
         parser_take(parser);
     }
-    clmath_operand value;
+    clmath_operand value = { 0 };
     const char **name, *expression = NULL;
     CLMATH_TRY(parse_expression(parser, &value));
     CLMATH_TRY(hold(parser, first, value, &name));

@@ -6,7 +6,7 @@ from typing import Any
 
 from . import _graph, _transfer, _values, _wire
 from ._errors import InvalidError, LimitError, ShapeError
-from ._graph import Constant, Listing, Node
+from ._graph import Constant, Listing, Node, Step
 from ._link import Link
 from ._pool import Pool
 from ._staging import Staging, temporary_name
@@ -111,6 +111,10 @@ def differentiate(
     """The value, then the gradients."""
     if any(isinstance(node, Constant) for node in wrt):
         raise InvalidError("a gradient is by a Matrix, a parameter or an expression, not an array")
+    if {node for node in wrt if isinstance(node, Step)} - {*_graph.in_order([of])}:
+        raise InvalidError(
+            "an expression in wrt must be the very object that the value was built from"
+        )
     if adjoint and adjoint.shape != of.shape:
         raise ShapeError(f"adjoint has the shape {adjoint.shape}, and must have {of.shape}")
     nodes = [of, *wrt, *([adjoint] if adjoint else [])]
