@@ -62,6 +62,16 @@ real clmath_categorical_logit_lpmf(int number, matrix beta, matrix u);
 real clmath_ordered_logistic_lpmf(int number, vector beta, vector cuts);
 real clmath_ordered_logistic_lpmf(int number, vector beta, vector u, vector cuts);
 
+// A stored program's density: `number` is the program's, and its parameters follow in their order.
+// One vector holds them all, one after another. For any other list of reals, vectors and matrices,
+// add a declaration like these to your functions block.
+real clmath_program_lpmf(int number, vector theta);
+real clmath_program_lpmf(int number, real a);
+real clmath_program_lpmf(int number, real a, real b);
+real clmath_program_lpmf(int number, real a, real b, real c);
+real clmath_program_lpmf(int number, real a, real b, real c, real d);
+real clmath_program_lpmf(int number, real a, vector b, real c);
+
 // Each row's log density, for generated quantities. The parameters are those of the model's family,
 // as above: `own` is its sigma, phi or shape, and (beta, u) also serves as (beta, cuts).
 vector clmath_pointwise(int number, data real alpha, data vector beta);

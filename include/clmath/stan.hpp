@@ -6,6 +6,7 @@
 #include <stan/model/model_header.hpp>
 
 #include "stan/glm.hpp"
+#include "stan/program.hpp"
 
 #include <tuple>
 #include <utility>
@@ -65,6 +66,14 @@ Eigen::VectorXd clmath_pointwise_segment(int number, int first, int count,
     const auto call = [=](const auto &...parameters) {
         return clmath::detail::pointwise("clmath_pointwise_segment", number, first, count,
                                          parameters...);
+    };
+    return clmath::detail::without_stream(call, arguments...);
+}
+
+template <bool propto, class... Arguments>
+auto clmath_program_lpmf(int number, const Arguments &...arguments) {
+    const auto call = [=](const auto &...parameters) {
+        return clmath::detail::Program::numbered(number).log_density<propto>(parameters...);
     };
     return clmath::detail::without_stream(call, arguments...);
 }

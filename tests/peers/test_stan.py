@@ -1,4 +1,4 @@
-"""Stan programs, built by a real CmdStan: the example, and one that calls every function."""
+"""Stan programs, built by a real CmdStan: the examples, and one that calls every function."""
 
 import json
 import re
@@ -10,16 +10,19 @@ from itertools import product
 import numpy as np
 import pytest
 
+from support import gp
 from support.cases import simulate
 from support.cmdstan import make, own_settings
 from support.daemon import wait_until
+from support.dense import step
 from support.families import FAMILIES
-from support.posteriors import POSTERIORS, read_draws
+from support.posteriors import POSTERIORS, effective_size, read_draws
 from support.programs import PATIENCE, ROOT, environment, run
 from support.text import assert_fails, assert_mentions, output_of
 
 cmdstanpy = pytest.importorskip("cmdstanpy")
 
+EXAMPLES = ROOT / "examples" / "stan"
 NORMAL, LOGISTIC = FAMILIES["normal_id"], FAMILIES["bernoulli_logit"]
 CATEGORICAL = FAMILIES["categorical_logit"]
 ROWS, COLUMNS, CLASSES, LEVELS = 41, 3, 4, (5, 2)
@@ -38,11 +41,18 @@ SPECIALS = {
     "transposed": "target += clmath_categorical_logit_lpmf(number | betas[1]', (2 * betas')');",
     "all data": "target += clmath_normal_id_lpmf(number | 1, ones_vector(K), 2);",
     "all data, ~": "number ~ clmath_normal_id(1, ones_vector(K), 2);",
+    "reals": "target += clmath_program_lpmf(number | alpha, 2);",
+    "scales": "number ~ clmath_program(alpha, beta, own[1]);",
+    "packed": "target += clmath_program_lpmf(number | append_row(to_vector(betas), alphas));",
+    "declared": "target += clmath_program_lpmf(number | betas, alphas);",
+    "program of data": "target += clmath_program_lpmf(number | 3, 2);",
+    "program of data, ~": "number ~ clmath_program(3, 2);",
 }
 
 PROGRAM = """
 functions {{
   #include clmath.stan
+  real clmath_program_lpmf(int number, matrix a, vector b);
 }}
 data {{
   int number, call, K, J, C, first, count;
@@ -114,8 +124,8 @@ def build_with_make(cmdstan, folder):
     return make(cmdstan, source, settings_in(cmdstan, folder), flags)
 
 
-def build_with_cmdstanpy(cmdstan, folder):
-    source = shutil.copy(ROOT / "examples" / "stan" / "visits.stan", folder)
+def build_with_cmdstanpy(cmdstan, folder, name):
+    source = shutil.copy(EXAMPLES / name, folder)
     flags = json.loads(output_of(run("clmath-ctl", "stan-flags", "--json")))
     flags["cpp_options"] |= settings_in(cmdstan, folder)
     return cmdstanpy.CmdStanModel(stan_file=source, **flags)
@@ -123,17 +133,22 @@ def build_with_cmdstanpy(cmdstan, folder):
 
 @pytest.fixture(scope="module")
 def builds(cmdstan, tmp_path_factory):
-    """The compiler takes most of this suite's time, so the two programs are built at once."""
-    with ThreadPoolExecutor() as pool:
-        return [
-            pool.submit(build, cmdstan, tmp_path_factory.mktemp("stan"))
-            for build in (build_with_make, build_with_cmdstanpy)
-        ]
+    """The compiler takes most of this suite's time, so it works on while the first tests run."""
+    with ThreadPoolExecutor(2) as pool:
+
+        def start(build, *arguments):
+            return pool.submit(build, cmdstan, tmp_path_factory.mktemp("stan"), *arguments)
+
+        yield {
+            "every function": start(build_with_make),
+            "visits": start(build_with_cmdstanpy, "visits.stan"),
+            "gp": start(build_with_cmdstanpy, "gp.stan"),
+        }
 
 
 @pytest.fixture
 def example(builds):
-    return builds[1].result()
+    return builds["visits"].result()
 
 
 class Call:
@@ -222,7 +237,7 @@ def vector(draws, name):
 
 @pytest.fixture
 def program(builds):
-    return builds[0].result()
+    return builds["every function"].result()
 
 
 @pytest.fixture
@@ -240,7 +255,8 @@ SEVERAL_THREADS = [*QUICK_SAMPLER, "num_chains=4", "num_samples=100000000", "num
 def test_each_declared_density_is_among_the_forms():
     declarations = (ROOT / "include" / "clmath" / "clmath.stan").read_text()
     declared = re.findall(r"clmath_(\w+)_lpmf\(", declarations)
-    assert sorted(declared) == sorted(family.name for family, _, _ in FORMS)
+    families = [name for name in declared if name != "program"]
+    assert sorted(families) == sorted(family.name for family, _, _ in FORMS)
 
 
 @pytest.mark.parametrize(("family", "intercept", "terms"), FORMS, ids=str)
@@ -315,6 +331,89 @@ def test_arguments_may_be_transposed(call_of):
     d["betas"][0] += d["alphas"]
     d["alphas"][:] = 0
     np.testing.assert_allclose([lp, *gradient], [expected_lp, *flat(d)], rtol=1e-12)
+
+
+def use_program(call, special, shapes, **changes):
+    """Binds the log of a weighted sum of squares. Each of its values has a weight of its own."""
+    steps, total, weights = [], 0, []
+    for name, shape in shapes.items():
+        weights.append(1.0 + len(steps) + np.arange(np.prod(shape, dtype=int)).reshape(shape))
+        steps += [
+            step(f"{name} squared", "square", name),
+            step(f"{name} weighted", "elt_multiply", f"{name} squared", weights[-1]),
+            step(f"{name} summed", "sum", f"{name} weighted"),
+            step(f"{name} added", "add", f"{name} summed", total),
+        ]
+        total = f"{name} added"
+    steps.append(step("lp", "log", total))
+    arguments = gp.definition(parameters=gp.declare(**shapes), steps=steps, **changes)
+    call.data["number"] = call.client.call("program.bind", **arguments)["program"]
+    call.use(special)
+    return weights
+
+
+@pytest.mark.parametrize(
+    ("special", "family", "arguments"),
+    [
+        ("reals", NORMAL, ["alpha", 2]),
+        ("scales", NORMAL, ["alpha", "beta", "sigma"]),
+        ("packed", CATEGORICAL, ["beta", "alpha"]),
+        ("declared", CATEGORICAL, ["beta", "alpha"]),
+        ("program of data", NORMAL, [3, 2]),
+    ],
+    ids=str,
+)
+def test_a_stored_program_takes_each_form_of_arguments(call_of, special, family, arguments):
+    call = call_of(family)
+    at = call.case.inputs
+    values = [at.get(argument, argument) for argument in arguments]
+    weights = use_program(call, special, {f"p{i}": np.shape(v) for i, v in enumerate(values)})
+    total = sum(np.sum(w * np.square(v)) for w, v in zip(weights, values, strict=True))
+    slopes = {name: np.zeros_like(value) for name, value in call.case.inputs.items()}
+    slopes |= {a: 2 * w * v / total for a, w, v in zip(arguments, weights, values, strict=True)}
+    lp, gradient = call.log_prob()
+    expected = [np.log(total), *flat(call.as_parameters(slopes))]
+    np.testing.assert_allclose([lp, *gradient], expected, rtol=1e-12)
+
+
+def test_with_data_alone_a_stored_program_after_a_tilde_adds_nothing(call_of):
+    call = call_of(NORMAL)
+    use_program(call, "program of data, ~", {"a": (), "b": ()})
+    assert call.log_prob()[0] == 0
+
+
+@pytest.mark.parametrize(
+    ("special", "shapes", "changes", "facts"),
+    [
+        ("reals", {"a": (), "b": (2,)}, {}, ["takes (real a, vector b), not (real, real)"]),
+        ("scales", {"a": (), "b": (2,), "c": ()}, {}, ["b has size 3", "needs 2"]),
+        ("packed", {"a": (2, 2)}, {}, ["theta has size 16", "needs 4"]),
+        ("reals", {"a": (), "b": ()}, {"grad": None}, ["no log density"]),
+    ],
+    ids=str,
+)
+def test_a_stored_program_that_does_not_fit_ends_the_run(call_of, special, shapes, changes, facts):
+    call = call_of(NORMAL)
+    use_program(call, special, shapes, **changes)
+    assert_fails(call.run(*SEVERAL_THREADS), 1, "clmath_program", call.data["number"], *facts)
+
+
+def test_a_models_number_is_no_programs(call_of):
+    call = call_of(NORMAL)
+    call.use("reals")
+    assert_fails(call.run("sample"), 1, f"no program {call.number}", "clmath-ctl program")
+
+
+def test_a_stored_programs_domain_error_rejects_the_proposal(call_of):
+    call = call_of(NORMAL)
+    call.case = call.case.with_inputs(alpha=0.5)
+    arguments = gp.definition(parameters=gp.declare(a=[], b=[]), steps=[step("lp", "log", "a")])
+    call.data |= {"number": call.client.call("program.bind", **arguments)["program"], "priors": 1}
+    call.use("reals")
+    finished = call.run(*QUICK_SAMPLER, "num_samples=20", "init=point.json")
+    assert finished.returncode == 0
+    assert_mentions(finished.stderr, "rejected", "clmath_program", "step 1")
+    assert read_draws(call.folder)["alpha"].min() > 0
 
 
 def test_a_value_outside_the_domain_rejects_the_proposal(call_of):
@@ -439,3 +538,35 @@ def test_threads_and_processes_share_passes_and_give_the_same_draws(sample_examp
     processes = sample_example("processes", processes=True, **short)
     assert threads["alpha"].shape == (4, 10)
     assert all(np.array_equal(threads[name], processes[name]) for name in threads)
+
+
+def gp_posterior(data):
+    """The mean and sd of each hyperparameter's log, by quadrature, under the priors of gp.stan."""
+    axis = np.linspace(-4, 3, 71)
+    logs = np.array(np.meshgrid(axis, axis, axis, indexing="ij"))
+    sigma, noise = np.exp(axis)[:, None], np.exp(axis)
+    likelihoods = [gp.log_likelihood(**data, sigma=sigma, rho=r, noise=noise) for r in np.exp(axis)]
+    density = np.stack(likelihoods, axis=1) - (logs[0] ** 2 + logs[1] ** 2 + (logs[2] + 1) ** 2) / 2
+    weights = np.exp(density - density.max())
+    means = [np.average(values, weights=weights) for values in logs]
+    squares = [np.average(values**2, weights=weights) for values in logs]
+    return zip(means, np.sqrt(squares - np.square(means)), strict=True)
+
+
+def test_the_gp_example_reaches_its_posterior(builds, daemon, ctl, tmp_path, rng, monkeypatch):
+    data, client = gp.simulate(rng, 40), daemon.connect()
+    for name, value in data.items():
+        client.put(name, value)
+    stan_data = str(tmp_path / "gp.json")
+    output_of(ctl("program", "gp", "--file", EXAMPLES / "gp.txt", "--stan-data", stan_data))
+    monkeypatch.setenv("CLMATH_SOCKET", str(daemon.socket))
+    short = {"chains": 2, "iter_warmup": 150, "iter_sampling": 300, "inits": 0.5, "seed": 1}
+    builds["gp"].result().sample(stan_data, output_dir=tmp_path, show_progress=False, **short)
+
+    draws = read_draws(tmp_path)
+    for name, (mean, sd) in zip(gp.NAMES, gp_posterior(data), strict=True):
+        values = np.log(draws[name])
+        size, of_squares = effective_size(values), effective_size((values - mean) ** 2)
+        assert min(size, of_squares) > 100, name
+        assert abs(values.mean() - mean) < 4.5 * sd / np.sqrt(size), name
+        assert abs(values.std() - sd) < 4.5 * sd / np.sqrt(2 * of_squares), name

@@ -49,6 +49,24 @@ inline clmath_client *connection(const char *function) {
     return client.get();
 }
 
+/* Takes hold of a "model" or a "program", which is also the command of clmath-ctl that binds one.
+ */
+template <class Handle>
+Handle *find(const char *function, const char *noun,
+             clmath_status (*find_number)(clmath_client *, int32_t, Handle **, clmath_error *),
+             int number) {
+    Handle *handle = nullptr;
+    clmath_error err;
+    clmath_client *client = connection(function);
+    const clmath_status status =
+        number > 0 ? find_number(client, number, &handle, &err) : CLMATH_E_NOT_FOUND;
+    if (status == CLMATH_E_NOT_FOUND)
+        stop(function, "the daemon at ", clmath_socket_path(client), " has no ", noun, " ", number,
+             "; bind it with clmath-ctl ", noun);
+    check(status, function, err);
+    return handle;
+}
+
 } // namespace clmath::detail
 
 #endif
