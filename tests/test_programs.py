@@ -129,6 +129,24 @@ def test_data_that_come_with_the_bind_stay_on_the_device_once(daemon, client, rn
     assert client.stat("memory_used") == before
 
 
+@pytest.mark.parametrize("rows", [0, 1, 9])
+@pytest.mark.parametrize("columns", [0, 3])
+def test_data_may_be_empty_or_whole_numbers(client, rng, rows, columns):
+    x, v = rng.integers(-9, 9, (rows, columns)), np.arange(float(columns))
+    steps = [step("y", "multiply", x, "v"), step("total", "sum", "y")]
+    arguments = request(steps, ["y"], parameters=declare(v=[columns]), grad={"of": "total"})
+    number = client.call("program.bind", **arguments)["program"]
+    result = client.call("program.call", program=number, parameters={"v": v})
+    assert (list(result["y"]), list(result["d_v"])) == (list(x @ v), list(x.sum(axis=0)))
+
+
+def test_data_that_do_not_fit_are_refused_with_their_name(shared_daemon):
+    client = shared_daemon("--memory-limit", "4M").connect()
+    lets = {"first": np.zeros(300_000), "second": np.ones(300_000)}
+    assert_mentions(client.refusal("no_memory", "program.bind", let=lets, steps=[]), "second")
+    assert (client.stat("programs"), client.stat("memory_used")) == (0, 0)
+
+
 def test_calls_from_several_connections_keep_their_own_answers(daemon, client, data):
     number = bind(client)
     scales = np.linspace(0.5, 2, 12).reshape(3, 4)
@@ -153,7 +171,7 @@ def test_equal_definitions_give_one_program_however_they_are_written(daemon, cli
 
 
 def test_another_daemon_gives_the_same_number(client, data, shared_daemon):
-    other = shared_daemon("--memory-limit", "64M").connect()
+    other = shared_daemon("--memory-limit", "4M").connect()
     assert bind(other, let=data) == bind(client, let=data)
 
 
@@ -261,6 +279,7 @@ def test_calls_that_were_accepted_outlast_their_program(daemon, client, data):
         ({"let": {"y": [1, 2]}}, "shape", ["step 5"]),
         ({"let": {"y": [np.nan] * 21}}, "domain", ["y"]),
         ({"steps": [step("r", "rep_vector", 1, "rho")], "grad": None}, "invalid", ["step 1"]),
+        (request([step("r", "rep_matrix", 0, 3000, 3000)], "r", grad=None), "limit", ["fewer"]),
         ({"grad": {"of": "L"}}, "shape", ["L"]),
     ],
     ids=lambda value: str(value)[:40],

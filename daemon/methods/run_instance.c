@@ -4,6 +4,8 @@
 #include "daemon/methods/operands.h"
 #include "daemon/methods/run_input.h"
 
+#include <assert.h>
+
 const struct operand *instance_input(const struct instance *instance, int index) {
     const struct value *value = &instance->script->values[index];
     if (value->kind == VALUE_PARAMETER && instance->parameters)
@@ -53,6 +55,7 @@ static clmath_status find_weights(struct instance *instance, struct node **out, 
     const struct script *script = instance->script;
     const struct fate *of = &instance->fates[script->of];
     const char *name = script->values[script->of].name;
+    assert(of->node);
     if (script->adjoint == NO_VALUE) {
         if (clmath_array_count(&of->type) != 1)
             return clmath_fail(err, CLMATH_E_SHAPE, "'%s' is %s, so its gradient needs an adjoint",
@@ -63,7 +66,8 @@ static clmath_status find_weights(struct instance *instance, struct node **out, 
     }
     const struct fate *adjoint = &instance->fates[script->adjoint];
     *out = adjoint->node;
-    if (node_rows(*out) != node_rows(of->node) || node_columns(*out) != node_columns(of->node))
+    if (clmath_array_rows(&adjoint->type) != clmath_array_rows(&of->type) ||
+        clmath_array_columns(&adjoint->type) != clmath_array_columns(&of->type))
         return clmath_fail(err, CLMATH_E_SHAPE, "the adjoint is %s, but '%s' is %s",
                            clmath_shape_text(&adjoint->type).text, name,
                            clmath_shape_text(&of->type).text);
@@ -115,8 +119,8 @@ static clmath_status keep(struct instance *instance, int index, clmath_error *er
 
 static clmath_status add_outputs(struct instance *instance, clmath_error *err) {
     const struct script *script = instance->script;
-    const char *advice = script->parameter_count > 0
-                             ? "return less"
+    const char *advice = script->use == TO_STORE
+                             ? "return fewer or smaller values"
                              : "keep the large values, and fetch them in pieces";
     uint64_t bytes = 0;
     for (int i = 0; i < script->count; i++) {

@@ -11,7 +11,6 @@
 struct reader {
     struct script *script;
     const struct call *call;
-    enum script_use use;
     clmath_error *err;
 };
 
@@ -205,7 +204,7 @@ static clmath_status read_grad(const struct reader *it) {
     const struct argument described[] = {
         { "of", ARG_TEXT, REQUIRED },
         { "adjoint", ARG_OPERAND },
-        { "wrt", ARG_LIST, it->use == TO_RUN ? REQUIRED : OPTIONAL },
+        { "wrt", ARG_LIST, it->script->use == TO_RUN ? REQUIRED : OPTIONAL },
         { 0 },
     };
     struct script *script = it->script;
@@ -216,7 +215,7 @@ static clmath_status read_grad(const struct reader *it) {
     CLMATH_TRY(resolve(it, argument(grad, "of"), "of", &script->of));
     if (argument(grad, "adjoint"))
         CLMATH_TRY(read_operand(it, argument(grad, "adjoint"), "the adjoint", &script->adjoint));
-    else if (it->use == TO_STORE)
+    else if (it->script->use == TO_STORE)
         script->values[script->of].is_returned = true;
     return read_wrt(it, grad);
 }
@@ -243,8 +242,8 @@ static clmath_status read_results(const struct reader *it) {
 
 clmath_status script_read(struct script *script, const struct call *call, enum script_use use,
                           clmath_error *err) {
-    const struct reader reader = { script, call, use, err };
-    *script = (struct script){ .of = NO_VALUE, .adjoint = NO_VALUE };
+    const struct reader reader = { script, call, err };
+    *script = (struct script){ use, .of = NO_VALUE, .adjoint = NO_VALUE };
     CLMATH_TRY(read_parameters(&reader));
     CLMATH_TRY(read_lets(&reader));
     CLMATH_TRY(read_steps(&reader));

@@ -27,7 +27,10 @@ struct value {
     int args[MOST_OPERANDS];
 };
 
+enum script_use { TO_RUN, TO_STORE };
+
 struct script {
+    enum script_use use;
     struct value *values; /* the parameters come first */
     int count, capacity;
     int parameter_count;
@@ -37,8 +40,6 @@ struct script {
 #define FOR_EACH_VALUE(value, script)                                                              \
     for (struct value * (value) = (script)->values;                                                \
          (value) && (value) < (script)->values + (script)->count; (value)++)
-
-enum script_use { TO_RUN, TO_STORE };
 
 /* Clear it even after a failure. */
 clmath_status script_read(struct script *script, const struct call *call, enum script_use use,

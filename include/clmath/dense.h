@@ -118,7 +118,7 @@ typedef struct clmath_program_info {
     int64_t dim;        /* the length of theta, which holds the parameters one after another */
     const clmath_block *parameters;
     size_t parameter_count;
-    const clmath_block *outputs; /* the returned values, then the gradients; offsets are 0 */
+    const clmath_block *outputs; /* the returned values and the gradients; offsets are 0 */
     size_t output_count;
     /* The output that clmath_program_grad gives. NULL unless the program takes a gradient by all
      * its parameters, without an adjoint. */
