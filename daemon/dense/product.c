@@ -10,20 +10,20 @@ static int64_t count_tiles(const struct tile *tile, int64_t rows, int64_t column
 }
 
 /* Large tiles are quicker, but only in waves that fill the device. */
-static bool wants_small_tiles(const struct toolkit *toolkit, const struct dense_launch *launch,
-                              int64_t layers) {
-    const struct tile *large = &toolkit->large, *small = &toolkit->small;
-    const int64_t large_waves =
-        howmany(layers * count_tiles(large, launch->rows, launch->columns), toolkit->units);
-    const int64_t small_waves =
-        howmany(layers * count_tiles(small, launch->rows, launch->columns), toolkit->units);
-    const bool is_ragged =
-        (launch->out.highest < launch->columns || launch->a.highest < launch->depth ||
-         launch->b.highest < launch->depth || launch->a.lowest > -launch->rows ||
-         launch->b.lowest > -launch->columns);
-    return launch->slice < 256 || (is_ragged && large_waves < 16) ||
-           1.25 * (double)(small_waves * small->rows * small->columns) <
-               (double)(large_waves * large->rows * large->columns);
+static double guess_time(const struct toolkit *toolkit, const struct tile *tile,
+                         const struct dense_launch *launch, int64_t layers) {
+    int64_t busy = 0, total = 0, longest = 0;
+    for (int64_t group = 0; group < count_tiles(tile, launch->rows, launch->columns); group++) {
+        const struct product_tile it = product_tile(launch, group, tile->rows, tile->columns);
+        const int64_t terms = it.end_term - it.first_term;
+        busy += terms > 0;
+        total += terms;
+        longest = MAX(longest, terms);
+    }
+    const int64_t later_waves = howmany(layers * busy, toolkit->units) - 1;
+    const int64_t terms =
+        longest + later_waves * (total / MAX(busy, 1) + IDLE_TERMS / tile->per_unit);
+    return (double)(terms + IDLE_TERMS) * tile->rows * tile->columns / tile->speed;
 }
 
 /* A launch ends only after a whole wave of the tiles that have work, so that few units idle. */
@@ -32,7 +32,8 @@ static void launch_waves(struct launcher *launcher, const struct work *work,
     const struct toolkit *toolkit = launcher->toolkit;
     const int64_t groups = layers * count_tiles(tile, work->out.rows, work->out.columns);
     const int64_t wave = (int64_t)toolkit->units * tile->per_unit;
-    const double term_ns = tile->rows * tile->columns / (toolkit->terms_per_ns * toolkit->units);
+    const double term_ns =
+        tile->rows * tile->columns / (tile->speed * toolkit->terms_per_ns * toolkit->units);
     int64_t first = 0, busy = 0;
     double ns = 0;
     for (int64_t group = 0; group < groups && launcher->error.code == CLMATH_OK; group++) {
@@ -66,7 +67,8 @@ static void multiply(struct launcher *launcher, struct view out, struct view a, 
     launch.depth = a.columns;
     launch.slice = launch.slice_step ? launch.slice_step : MIN(a.columns, toolkit->most_terms);
 
-    const bool is_small = wants_small_tiles(toolkit, &launch, layers);
+    const bool is_small = guess_time(toolkit, &toolkit->small, &launch, layers) <
+                          guess_time(toolkit, &toolkit->large, &launch, layers);
     const int variant =
         (a.lattice.across.line == 1) + 2 * (b.lattice.across.line == 1) + 4 * is_small;
     struct work work = { TOOL_PRODUCT + variant, "product", out, a, b, .launch = launch };

@@ -170,7 +170,7 @@ static double guess_ns(const struct toolkit *toolkit, const struct node *node) {
     if (node->kind == NODE_PRODUCT)
         terms = size * (double)node_columns(node->args[0]);
     if (node->kind == NODE_CHOLESKY || node->kind == NODE_SOLVE) {
-        launches = 2 * rows / toolkit->block;
+        launches = 3 * rows / toolkit->solve_block;
         terms = size * rows / 2;
     }
     return launches * LAUNCH_NS +

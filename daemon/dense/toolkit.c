@@ -7,9 +7,9 @@ enum { WARP = 32, GPU_LOCAL_BYTES = 12 << 10 };
 
 static void shape_for_cpu(struct toolkit *it) {
     it->side = 1;
-    it->block = 32;
+    it->factor_block = it->solve_block = 32;
     it->systems = 128;
-    it->large = it->small = (struct tile){ 96, 192, 1 };
+    it->large = it->small = (struct tile){ 96, 192, 1, .speed = 1 };
     it->terms_per_ns = 12;
     it->elements_per_ns = 0.3;
     it->launch_ns = 4e6;
@@ -19,9 +19,10 @@ static void shape_for_cpu(struct toolkit *it) {
 /* The speed is that of a card with few units for doubles. */
 static void shape_for_gpu(struct toolkit *it, int most_threads) {
     it->side = most_threads >= 256 ? 16 : 8;
-    it->block = 32;
-    it->systems = 64;
-    it->large = it->small = (struct tile){ 4 * it->side, 4 * it->side, 2 };
+    it->factor_block = 4 * it->side;
+    it->solve_block = it->side * it->side;
+    it->systems = 16;
+    it->large = it->small = (struct tile){ 4 * it->side, 4 * it->side, 2, .speed = 1 };
     it->terms_per_ns = 12;
     it->elements_per_ns = 0.5;
     it->launch_ns = 1.4e6;
@@ -30,10 +31,10 @@ static void shape_for_gpu(struct toolkit *it, int most_threads) {
 
 /* Tuned on an H200, within the 48 KiB of local memory that OpenCL offers there. */
 static void shape_for_tensor(struct toolkit *it) {
-    it->block = 64;
-    it->large = (struct tile){ 128, 128, 1, 64, 32, 1, 3, 0 };
-    it->small = (struct tile){ 64, 64, 3, 32, 32, 1, 4, 0 };
-    it->terms_per_ns = it->tensor >= 9 ? 220 : 80;
+    it->factor_block = 128;
+    it->large = (struct tile){ 128, 128, 1, 64, 32, 3, .speed = 1 };
+    it->small = (struct tile){ 64, 64, 3, 32, 32, 4, .speed = 0.65 };
+    it->terms_per_ns = it->tensor >= 9 ? 195 : 70;
     it->elements_per_ns = 1.5;
     it->most_terms = 8192;
 }
@@ -75,9 +76,7 @@ static void add_product(struct recipe *recipe, const struct toolkit *it, int var
     recipe_define(recipe, "B_ALONG", variant >> 1 & 1);
     recipe_define(recipe, "WARP_ROWS", tile->warp_rows);
     recipe_define(recipe, "WARP_COLUMNS", tile->warp_columns);
-    recipe_define(recipe, "DEPTH", tile->depth);
     recipe_define(recipe, "STAGES", tile->stages);
-    recipe_define(recipe, "AHEAD", tile->ahead);
     recipe_option(recipe, " -cl-nv-maxrregcount=%d",
                   MIN(65536 / (recipe->threads * tile->per_unit) / 8 * 8, 255));
 }
@@ -87,7 +86,6 @@ static struct recipe recipe_for(const struct toolkit *it, enum tool tool) {
                              .threads = it->side * it->side };
     recipe_define(&recipe, "LANES", it->side == 1 ? PANEL_ROWS : 1);
     recipe_define(&recipe, "SIDE", it->side);
-    recipe_define(&recipe, "BLOCK", it->block);
     switch (tool) {
     case TOOL_ELEMENTS:
         recipe_add(&recipe, "dense/functions.cl");
@@ -98,11 +96,12 @@ static struct recipe recipe_for(const struct toolkit *it, enum tool tool) {
         break;
     case TOOL_FACTOR:
         recipe_add(&recipe, "dense/factor.cl");
+        recipe_define(&recipe, "BLOCK", it->factor_block);
         break;
     case TOOL_SUBSTITUTE:
-        recipe_add(&recipe, "dense/substitute.cl");
+        recipe_add(&recipe, it->side == 1 ? "dense/substitute_cpu.cl" : "dense/substitute_gpu.cl");
+        recipe_define(&recipe, "BLOCK", it->solve_block);
         recipe_define(&recipe, "SYSTEMS", it->systems);
-        recipe.threads = MIN(recipe.threads, it->systems);
         break;
     default:
         add_product(&recipe, it, (int)tool - TOOL_PRODUCT);

@@ -22,15 +22,16 @@ enum tool {
 struct tile {
     int rows, columns;
     int per_unit; /* that run at a time */
-    int warp_rows, warp_columns, depth, stages, ahead;
+    int warp_rows, warp_columns, stages;
+    double speed; /* as a share of terms_per_ns */
 };
 
 struct toolkit {
     struct device *device;
     int units, tensor;
-    int side;    /* of the square of threads in a work-group; 1 for the CPU's shape */
-    int block;   /* the rows of a triangle that one launch factors or solves */
-    int systems; /* that a work-group solves */
+    int side; /* of the square of threads in a work-group; 1 for the CPU's shape */
+    int factor_block, solve_block; /* the rows of a triangle that one launch takes */
+    int systems;                   /* that a work-group solves */
     struct tile large, small;
 
     /* Rough figures, which decide only how work is cut into launches and put on queues. */

@@ -2,8 +2,8 @@
 
 #include "daemon/dense/product.h"
 
-static int64_t first_half(const struct launcher *launcher, int64_t size) {
-    return roundup(howmany(size, 2), launcher->toolkit->block);
+static int64_t first_half(int64_t size, int block) {
+    return roundup(howmany(size, 2), block);
 }
 
 /* Solves one block for each row of `systems`. */
@@ -15,16 +15,16 @@ static void substitute(struct launcher *launcher, struct view triangle, bool is_
                                          .is_upper = is_upper };
     const struct work work = { TOOL_SUBSTITUTE, "substitute", view_with_band(systems, WHOLE),
                                triangle, .launch = launch };
-    const int terms = toolkit->systems * toolkit->block * toolkit->block;
+    const int terms = toolkit->systems * toolkit->solve_block * toolkit->solve_block;
     launch_in_pieces(launcher, &work, howmany(systems.rows, toolkit->systems),
-                     4 * terms / toolkit->terms_per_ns);
+                     2 * terms / toolkit->terms_per_ns);
 }
 
 /* `strip` is some columns, from the diagonal at `row` down. Whatever overflows on the way spoils a
  * later pivot, so only those are checked. */
 static void factor(struct launcher *launcher, struct view strip, int64_t row, int fault) {
     const int64_t width = strip.columns;
-    if (width <= launcher->toolkit->block) {
+    if (width <= launcher->toolkit->factor_block) {
         const struct view corner = view_part(strip, 0, width, 0, width);
         const struct work work = { TOOL_FACTOR, "factor_block", corner,
                                    .launch = { .rows = width, .first_term = row } };
@@ -34,7 +34,7 @@ static void factor(struct launcher *launcher, struct view strip, int64_t row, in
         substitute(launcher, corner, false, view_part(strip, width, strip.rows - width, 0, width));
         return;
     }
-    const int64_t half = first_half(launcher, width), rest = width - half;
+    const int64_t half = first_half(width, launcher->toolkit->factor_block), rest = width - half;
     const struct view left = view_part(strip, half, strip.rows - half, 0, half);
     const struct view right = view_part(strip, half, strip.rows - half, half, rest);
     factor(launcher, view_part(strip, 0, strip.rows, 0, half), row, fault);
@@ -56,12 +56,12 @@ void launch_solve(struct launcher *launcher, struct view triangle, bool is_upper
     const int64_t size = triangle.rows;
     if (size == 0 || x.columns == 0)
         return;
-    if (size <= launcher->toolkit->block) {
+    if (size <= launcher->toolkit->solve_block) {
         substitute(launcher, triangle, is_upper, view_transpose(x));
         return;
     }
     /* An upper triangle is solved from the bottom. */
-    const int64_t half = first_half(launcher, size);
+    const int64_t half = first_half(size, launcher->toolkit->solve_block);
     const int64_t early = is_upper ? half : 0, early_size = is_upper ? size - half : half;
     const int64_t late = is_upper ? 0 : half, late_size = size - early_size;
     const struct view known = rows_of(x, early, early_size);

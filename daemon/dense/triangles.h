@@ -1,5 +1,8 @@
 /* The Cholesky factor and triangular solves, in place. Each halves its triangle until one launch
- * can take it, which leaves nearly all the arithmetic to large products. */
+ * can take it, which leaves nearly all the arithmetic to large products.
+ *
+ * The blocks are solved by substitution. A product with their inverses would be quicker, but breaks
+ * down on covariance matrices that only a little jitter keeps positive definite. */
 #pragma once
 
 #include "daemon/dense/launcher.h"

@@ -14,7 +14,6 @@
 #define PAIRS_ACROSS (WARP_COLUMNS / 16)
 #define A_BLOCKS (TILE_ROWS / 8)
 #define B_BLOCKS (TILE_COLUMNS / 8)
-#define STRIP (8 * DEPTH)
 
 INLINE int row_of_pair(bool along, int i, int which) {
     return along ? i + 8 * which : 2 * i + which;
@@ -61,21 +60,17 @@ struct sources {
 
 INLINE void start_strip(local double2 *stage, struct sources *sources) {
     UNROLLED
-    for (int d = 0; d < DEPTH; d++) {
-        local double2 *blocks = stage + (d * (A_BLOCKS + B_BLOCKS) + WARP) * 32;
-        UNROLLED
-        for (int i = 0; i < A_BLOCKS / WARPS; i++) {
-            copy_block(blocks + i * WARPS * 32, sources->a[i], A_ALONG, sources->terms);
-            sources->a[i] += sources->a_step;
-        }
-        UNROLLED
-        for (int i = 0; i < B_BLOCKS / WARPS; i++) {
-            copy_block(blocks + (A_BLOCKS + i * WARPS) * 32, sources->b[i], B_ALONG,
-                       sources->terms);
-            sources->b[i] += sources->b_step;
-        }
-        sources->terms -= 8;
+    for (int i = 0; i < A_BLOCKS / WARPS; i++) {
+        copy_block(stage + (i * WARPS + WARP) * 32, sources->a[i], A_ALONG, sources->terms);
+        sources->a[i] += sources->a_step;
     }
+    UNROLLED
+    for (int i = 0; i < B_BLOCKS / WARPS; i++) {
+        copy_block(stage + (A_BLOCKS + i * WARPS + WARP) * 32, sources->b[i], B_ALONG,
+                   sources->terms);
+        sources->b[i] += sources->b_step;
+    }
+    sources->terms -= 8;
     close_copies();
 }
 
@@ -143,7 +138,7 @@ INLINE int exchange(warp_sums sums, global double *out, const struct dense_launc
 }
 
 DENSE_KERNEL(product) {
-    local double2 stages[STAGES][DEPTH * (A_BLOCKS + B_BLOCKS) * 32];
+    local double2 stages[STAGES][(A_BLOCKS + B_BLOCKS) * 32];
     const struct product_tile tile = product_tile(&it, GROUP, TILE_ROWS, TILE_COLUMNS);
     const int terms = (int)(tile.end_term - tile.first_term);
     if (it.accumulates && terms == 0)
@@ -161,7 +156,7 @@ DENSE_KERNEL(product) {
         sources.b[i] = source_of(b + tile.layer * it.b.layer, it.b, B_ALONG,
                                  tile.column + 8 * (i * WARPS + WARP), it.columns, tile.first_term);
     UNROLLED
-    for (int stage = 0; stage < STAGES - 1; stage++)
+    for (int stage = 0; stage < STAGES; stage++)
         start_strip(stages[stage], &sources);
 
     const int down = WARP % (TILE_ROWS / WARP_ROWS) * WARP_ROWS;
@@ -175,45 +170,22 @@ DENSE_KERNEL(product) {
     if (it.accumulates)
         exchange(sums, out, &it, top, left, false, false);
 
-#if AHEAD
-    start_strip(stages[STAGES - 1], &sources);
+    /* The next strip is read into registers in the middle of this one's products. */
     await_copies(STAGES - 1);
     barrier(CLK_LOCAL_MEM_FENCE);
     struct operands now = read_operands(stages[0], down, across);
-    _Pragma("unroll 2") for (int done = 0, stage = 0; done < terms; done += STRIP) {
+#pragma unroll 2
+    for (int done = 0, stage = 0; done < terms; done += 8) {
         const int next = stage == STAGES - 1 ? 0 : stage + 1;
-        UNROLLED
-        for (int d = 1; d < DEPTH; d++) {
-            const struct operands later =
-                read_operands(stages[stage] + d * (A_BLOCKS + B_BLOCKS) * 32, down, across);
-            multiply_operands(sums, &now, 0, PAIRS_DOWN);
-            now = later;
-        }
-        multiply_operands(sums, &now, 0, AHEAD);
+        multiply_operands(sums, &now, 0, PAIRS_DOWN / 2);
         await_copies(STAGES - 2);
         barrier(CLK_LOCAL_MEM_FENCE);
         const struct operands later = read_operands(stages[next], down, across);
         start_strip(stages[stage], &sources);
-        multiply_operands(sums, &now, AHEAD, PAIRS_DOWN);
+        multiply_operands(sums, &now, PAIRS_DOWN / 2, PAIRS_DOWN);
         now = later;
         stage = next;
     }
-#else
-    for (int done = 0, stage = 0; done < terms; done += STRIP) {
-        await_copies(STAGES - 2);
-        barrier(CLK_LOCAL_MEM_FENCE);
-        UNROLLED
-        for (int d = 0; d < DEPTH; d++) {
-            const struct operands now =
-                read_operands(stages[stage] + d * (A_BLOCKS + B_BLOCKS) * 32, down, across);
-            multiply_operands(sums, &now, 0, 1);
-            if (d == 0)
-                start_strip(stages[stage == 0 ? STAGES - 1 : stage - 1], &sources);
-            multiply_operands(sums, &now, 1, PAIRS_DOWN);
-        }
-        stage = stage == STAGES - 1 ? 0 : stage + 1;
-    }
-#endif
     await_copies(0);
 
     report(faults, &it,

@@ -7,6 +7,7 @@ from algebra import beside_products, gaussian_process, operations, overlap
 from python_client import python
 from rig import WORKLOADS, Rig, beside, row, table, time_jax, time_stan
 from sampling import against_numpyro, efficiency, levels
+from stacks import stacks
 from support.families import FAMILIES
 
 
@@ -101,7 +102,7 @@ PARTS: dict[str, Callable[[Rig], None]] = {
     for part in (
         *(gradients, families, chains, upload, endurance),
         *(python, against_numpyro, efficiency, levels),
-        *(operations, gaussian_process, overlap, beside_products),
+        *(operations, gaussian_process, overlap, beside_products, stacks),
     )
 }
 
