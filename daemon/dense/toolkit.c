@@ -25,7 +25,7 @@ static void shape_for_gpu(struct toolkit *it, int most_threads) {
     it->large = it->small = (struct tile){ 4 * it->side, 4 * it->side, 2, .speed = 1 };
     it->terms_per_ns = 12;
     it->elements_per_ns = 0.5;
-    it->launch_ns = 1.4e6;
+    it->launch_ns = 7e5; /* a gradient may wait for up to four */
     it->most_terms = 2048;
 }
 
