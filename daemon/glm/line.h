@@ -11,7 +11,7 @@ struct sampler {
     int32_t model;        /* that answered it last */
     uint64_t deadline;    /* for coming back to that */
     int misses;           /* in a row */
-    _Atomic bool is_gone; /* nobody will read its answers, or the daemon will not wait to give them */
+    _Atomic bool is_gone; /* or the daemon is stopping, and will not wait for its work */
     struct line *expected_at;
     LIST_ENTRY(sampler) link;
 };
