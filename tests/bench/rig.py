@@ -39,7 +39,10 @@ def table(*headings: str) -> None:
 
 
 def beside(peer_us: float | None, our_us: float) -> str:
-    return f"{peer_us:,.0f} ({peer_us / our_us:.{1 if peer_us > 3 * our_us else 2}f} x)" if peer_us else ""
+    if not peer_us:
+        return ""
+    ratio = peer_us / our_us
+    return f"{peer_us:,.0f} ({ratio:.{1 if ratio > 3 else 2}f} x)"
 
 
 def figures_from(
