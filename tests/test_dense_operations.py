@@ -379,6 +379,13 @@ def test_views_of_views_are_right(glm, rng):
         p.check_gradients(glm, rng, p.multiply(p.transpose(value), value))
 
 
+@pytest.mark.parametrize("dimension", [0, 256, 257, 600])
+def test_points_may_have_any_dimension(glm, rng, dimension):
+    points = [uniform(rng, 9, dimension), Transposed(uniform(rng, dimension, 5))]
+    program, result = one_step("gp_exp_quad_cov", [*points, 1.3, 15 + positive(rng, dimension)])
+    program.check_gradients(glm, rng, result)
+
+
 @pytest.mark.parametrize("op", COVARIANCES)
 def test_equal_and_distant_points_have_finite_gradients(glm, rng, op):
     p = Program({"x": np.array([[0, 1], [0, 1], [1, 1], [1e6, 0.0]]), "sigma": 1.3, "length": 0.7})

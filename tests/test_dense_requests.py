@@ -1,5 +1,6 @@
 """`run` as a request: names, bad input, memory, the order of work, and other clients."""
 
+import itertools
 import re
 import select
 import socket
@@ -65,12 +66,23 @@ def has_reply(client):
     return bool(select.select([client.socket], [], [], 0)[0])
 
 
-def start_hours_of_work(daemon, observer, *first_steps):
-    """Returns the client whose request is under way. Even a GPU needs many seconds for it."""
+# Even a GPU needs many seconds for these.
+MANY_PRODUCTS = [
+    step("zero", "rep_matrix", 0, 4096, 4096),
+    step("v0", "add_diag", "zero", 1),
+    *chain(4000, "multiply", "v0"),
+    step("total", "sum", "v4000"),
+]
+MANY_DIMENSIONS = [
+    step("x", "rep_matrix", 0, 1, 2**44),
+    step("total", "gp_exp_quad_cov", "x", 1, 1),
+]
+
+
+def start_hours_of_work(daemon, observer, *first_steps, work=MANY_PRODUCTS):
+    """Returns the client whose request is under way."""
     before = observer.stat("memory_used")
-    steps = [*first_steps, step("zero", "rep_matrix", 0, 4096, 4096)]
-    steps += [step("v0", "add_diag", "zero", 1), *chain(4000, "multiply", "v0")]
-    steps += [step("total", "sum", "v4000")]
+    steps = [*first_steps, *work]
     worker = daemon.connect()
     worker.send("run", steps=steps, keep=["total", *(each["as"] for each in first_steps)])
     wait_until(lambda: observer.stat("memory_used") > before, "the work has its memory")
@@ -259,8 +271,25 @@ def test_the_most_steps_run_and_one_more_is_refused(daemon, client):
     refusal(client, "limit", [], let={f"v{i}": i for i in range(most + 1)})
 
 
+def test_each_of_the_most_lets_is_found_by_its_name(daemon, client, rng):
+    let = {f"v{i}": float(i) for i in rng.permutation(daemon.hello["limits"]["steps"])}
+    assert client.call("run", **request([], list(let), let=let)) == let
+
+
 def test_a_reply_that_would_be_too_long_is_refused(client):
     refusal(client, "limit", [step("A", "rep_matrix", 1, 3000, 3000)], ["A"])
+
+
+def test_nothing_is_kept_if_the_end_of_a_reply_is_too_much(client):
+    last = "b" * 200
+    steps = [step("A", "rep_vector", 1, 2**23 - 16), step(last, "exp", 1)]
+    refusal(client, "limit", steps, ["A", last], keep=[last])
+
+
+def test_an_empty_product_takes_no_time_for_its_terms(client):
+    steps = [step("B", "crossprod", "A"), step("total", "sum", "B")]
+    reply = client.call("run", **request(steps, ["B", "total"], let={"A": ones(2**50, 0)}))
+    np.testing.assert_equal(reply, {"B": ones(0, 0), "total": 0})
 
 
 def test_a_matrix_in_several_buffers_is_refused(shared_daemon):
@@ -375,10 +404,11 @@ def test_independent_steps_take_different_queues_and_their_user_waits_for_both(g
     assert min(event["start"] for event in last) >= max(event["end"] for event in first + second)
 
 
-def test_work_for_a_client_that_has_gone_is_dropped(daemon, client):
+@pytest.mark.parametrize("work", [MANY_PRODUCTS, MANY_DIMENSIONS], ids=["products", "dimensions"])
+def test_work_for_a_client_that_has_gone_is_dropped(daemon, client, work):
     client.put("A", EYE)
     before = state(client)
-    worker = start_hours_of_work(daemon, client, *DOUBLE)
+    worker = start_hours_of_work(daemon, client, *DOUBLE, work=work)
     client.call("matrix.evict", name="A")
     worker.close()
     client.put("A", EYE)
@@ -399,6 +429,21 @@ def test_other_clients_are_answered_during_long_work(daemon, client, rng):
             case.check_grad(client, model)
             p.check_values(client, factor)
         assert not has_reply(worker)
+    wait_until(lambda: state(client) == before, "the work has freed its memory")
+
+
+def test_a_ninth_request_waits_only_for_the_first_of_eight_to_end(daemon, client):
+    before = state(client)
+    workers = [start_hours_of_work(daemon, client, work=MANY_DIMENSIONS) for _ in range(8)]
+    with daemon.connect() as ninth:
+        requests = client.stat("requests")
+        ninth.send("run", **request(DOUBLE, "B", let={"A": 1}))
+        polls = itertools.count(1)
+        wait_until(lambda: client.stat("requests") > requests + next(polls), "it has arrived")
+        workers.pop().close()
+        assert ninth.receive().unwrap() == {"B": 2}
+    for worker in workers:
+        worker.close()
     wait_until(lambda: state(client) == before, "the work has freed its memory")
 
 

@@ -52,6 +52,8 @@ static void launch_node(const struct execution *it, struct launcher *launcher,
     const struct view out = view_of(it, node), a = view_of(it, node->args[0]);
     const struct view b = view_of(it, node->args[1]), c = view_of(it, node->args[2]);
     const struct view scratch = within(turn->scratch, NO_VIEW);
+    if (out.rows == 0 || out.columns == 0) /* though it may have any number of terms */
+        return;
     launcher->fault = node->number;
     if (node->kept)
         clear_padding(launcher, out);

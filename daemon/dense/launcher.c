@@ -1,6 +1,6 @@
 #include "daemon/dense/launcher.h"
 
-enum { LEAST_LAUNCH_NS = 10 * 1000, USUAL_TILE_COLUMNS = 32 };
+enum { LEAST_LAUNCH_NS = 10 * 1000, USUAL_TILE_COLUMNS = 32, DIMENSIONS_AT_ONCE = 256 };
 
 void launcher_clear(struct launcher *launcher) {
     event_free(CLMATH_TAKE(launcher->behind));
@@ -117,10 +117,18 @@ void launch_sum(struct launcher *launcher, struct view out, struct view a, struc
 
 void launch_distances(struct launcher *launcher, struct view out, struct view a, struct view b,
                       struct view scales) {
-    const struct work work = {
-        .kernel = "square_distances", out, a, b, scales, .launch.depth = a.columns
-    };
-    launch_tiles(launcher, work, out, 1 + a.columns / 2);
+    int64_t first = 0;
+    do {
+        const int64_t count = MIN(a.columns - first, DIMENSIONS_AT_ONCE);
+        const struct work work = { .kernel = "square_distances",
+                                   out,
+                                   view_part(a, 0, a.rows, first, count),
+                                   view_part(b, 0, b.rows, first, count),
+                                   view_part(scales, first, count, 0, 1),
+                                   .launch = { .depth = count, .accumulates = first > 0 } };
+        launch_tiles(launcher, work, out, 1 + count / 2);
+        first += count;
+    } while (first < a.columns && launcher->error.code == CLMATH_OK);
 }
 
 void launch_gaps(struct launcher *launcher, struct view out, int power, struct view weights,

@@ -46,7 +46,7 @@ void reply_begin(struct reply *reply, uint32_t id) {
     msgpack_pack_nil(&reply->packer);
 }
 
-static clmath_status check_fault(const struct reply *reply, clmath_error *err) {
+clmath_status reply_check(const struct reply *reply, clmath_error *err) {
     if (reply->fault == CLMATH_E_LIMIT)
         return clmath_fail(err, CLMATH_E_LIMIT, "the reply would be above the limit of %d bytes",
                            CLMATH_MAX_MESSAGE_BYTES);
@@ -55,7 +55,7 @@ static clmath_status check_fault(const struct reply *reply, clmath_error *err) {
 
 bool reply_end(struct reply *reply, const clmath_error *failure) {
     clmath_error fault;
-    if (!failure && check_fault(reply, &fault) != CLMATH_OK)
+    if (!failure && reply_check(reply, &fault) != CLMATH_OK)
         failure = &fault;
     if (failure) {
         start_over(reply);
@@ -76,7 +76,7 @@ clmath_status reply_check_size(uint64_t bytes, const char *advice, clmath_error 
 clmath_status reply_reserve_array(struct reply *reply, clmath_array *array, clmath_error *err) {
     clmath_pack_array_header(&reply->packer, array);
     array->data = extend(reply, clmath_array_bytes(array));
-    return check_fault(reply, err);
+    return reply_check(reply, err);
 }
 
 void pack_doubles(msgpack_packer *packer, const clmath_array *type, const double *values) {

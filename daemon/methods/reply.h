@@ -20,6 +20,9 @@ void reply_begin(struct reply *reply, uint32_t id);
  * the memory for that. */
 bool reply_end(struct reply *reply, const clmath_error *failure);
 
+/* Fails if what has been packed so far did not fit. */
+clmath_status reply_check(const struct reply *reply, clmath_error *err);
+
 /* Refuses in advance a result with this many bytes of data. */
 clmath_status reply_check_size(uint64_t bytes, const char *advice, clmath_error *err);
 

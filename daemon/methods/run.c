@@ -134,7 +134,9 @@ static clmath_status pack_results(struct run *run, clmath_error *err) {
     for (int i = 0; i < script->count; i++)
         if (fates[i].output)
             CLMATH_TRY(pack_value(run, script->values[i].name, &fates[i], err));
-    return run->execution.is_timed ? pack_profile(run, err) : CLMATH_OK;
+    if (run->execution.is_timed)
+        CLMATH_TRY(pack_profile(run, err));
+    return reply_check(&run->call.client->reply, err); /* before anything is kept */
 }
 
 static clmath_status execute(void *state, struct worker *worker, clmath_error *err) {

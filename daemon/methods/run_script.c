@@ -29,6 +29,17 @@ static clmath_status read_list(const msgpack_object *map, const char *name,
 
 /* ---- Values ---------------------------------------------------------------------------------- */
 
+static size_t bucket_of(const char *name) {
+    return XXH3_64bits(name, strlen(name)) % NAME_BUCKETS;
+}
+
+static void index_name(struct script *script, int index) {
+    struct value *value = &script->values[index];
+    int *bucket = &script->buckets[bucket_of(value->name)];
+    value->next_in_bucket = *bucket;
+    *bucket = index + 1;
+}
+
 /* Adds a value, whose operand is filled in afterwards. Earlier pointers to values go stale. */
 static clmath_status add(const struct reader *it, const char *name, struct value value) {
     struct script *script = it->script;
@@ -46,6 +57,8 @@ static clmath_status add(const struct reader *it, const char *name, struct value
     if (name && !(value.name = strdup(name)))
         return out_of_memory(it->err);
     script->values[script->count++] = value;
+    if (name)
+        index_name(script, script->count - 1);
     return CLMATH_OK;
 }
 
@@ -110,6 +123,13 @@ static int by_name(const void *a, const void *b) {
     return strcmp(((const struct value *)a)->name, ((const struct value *)b)->name);
 }
 
+static void sort_lets(struct script *script, size_t count) {
+    qsort(script->values + script->parameter_count, count, sizeof(struct value), by_name);
+    memset(script->buckets, 0, sizeof script->buckets);
+    for (int i = 0; i < script->count; i++)
+        index_name(script, i);
+}
+
 /* A map has no order. So a name in it always means a resident matrix, and the values are sorted. */
 static clmath_status read_lets(const struct reader *it) {
     const msgpack_object *lets = argument(it->call->arguments, "let");
@@ -122,9 +142,8 @@ static clmath_status read_lets(const struct reader *it) {
         CLMATH_TRY(name_read(&let->key, "a name in let", &name, it->err));
         CLMATH_TRY(add_input(it, VALUE_DATA, name.text, &let->val, name.text, &index));
     }
-    if (count > 0)
-        qsort(it->script->values + it->script->parameter_count, count, sizeof(struct value),
-              by_name);
+    if (count > 1)
+        sort_lets(it->script, count);
     return CLMATH_OK;
 }
 
@@ -262,10 +281,10 @@ void script_clear(struct script *script) {
 }
 
 int script_find(const struct script *script, const char *name) {
-    for (int i = script->count - 1; i >= 0; i--)
-        if (script->values[i].name && strcmp(script->values[i].name, name) == 0)
-            return i;
-    return NO_VALUE;
+    int i = script->buckets[bucket_of(name)] - 1;
+    while (i != NO_VALUE && strcmp(script->values[i].name, name) != 0)
+        i = script->values[i].next_in_bucket - 1;
+    return i;
 }
 
 static msgpack_object as_string(const char *text) {

@@ -14,7 +14,7 @@ enum value_kind {
     VALUE_GRADIENT, /* by its one argument */
 };
 
-enum { NO_VALUE = -1 };
+enum { NO_VALUE = -1, NAME_BUCKETS = 512 };
 
 struct value {
     enum value_kind kind;
@@ -25,6 +25,7 @@ struct value {
     const struct operation *operation;
     size_t arg_count; /* as given, and so perhaps more than there are args */
     int args[MOST_OPERANDS];
+    int next_in_bucket; /* an earlier value, counted from 1; or 0 */
 };
 
 enum script_use { TO_RUN, TO_STORE };
@@ -34,7 +35,8 @@ struct script {
     struct value *values; /* the parameters come first */
     int count, capacity;
     int parameter_count;
-    int of, adjoint; /* of the gradient; either may be NO_VALUE */
+    int of, adjoint;           /* of the gradient; either may be NO_VALUE */
+    int buckets[NAME_BUCKETS]; /* the latest value for each hash of a name, counted from 1; or 0 */
 };
 
 #define FOR_EACH_VALUE(value, script)                                                              \

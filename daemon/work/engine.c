@@ -19,6 +19,7 @@ static uint64_t linger_ns(const struct engine *engine) {
 clmath_status engine_start(struct engine *engine, uv_loop_t *loop, struct device *device,
                            clmath_error *err) {
     *engine = (struct engine){ .loop = loop, .device = device, .lingers = has_spare_cores(device) };
+    TAILQ_INIT(&engine->dense_line);
     programs_init(&engine->programs);
     uv_idle_init(loop, &engine->awake);
     uv_timer_init(loop, &engine->sweep_timer);
@@ -55,14 +56,12 @@ void engine_stay_awake(struct engine *engine) {
 
 clmath_status engine_dense_worker(struct engine *engine, struct worker **out, clmath_error *err) {
     *out = NULL;
-    for (struct worker **it = engine->dense; it < engine->dense + DENSE_WORKERS; it++) {
+    for (struct worker **it = engine->dense; !*out && it < engine->dense + DENSE_WORKERS; it++) {
         if (!*it)
             CLMATH_TRY(
                 worker_start(engine->loop, engine->device, linger_ns(engine), true, it, err));
-        if (!*out || worker_job_count(*it) < worker_job_count(*out))
+        if (worker_is_idle(*it))
             *out = *it;
-        if (worker_job_count(*out) == 0)
-            break;
     }
     return CLMATH_OK;
 }

@@ -13,6 +13,7 @@ struct engine {
     struct worker *bulk;      /* allocates, frees, transfers and checks */
     struct worker *compiler;
     struct worker *dense[DENSE_WORKERS]; /* started as they are needed */
+    TAILQ_HEAD(, job) dense_line;        /* for whichever of them is free first */
     struct programs programs;
     uint64_t matrices_made;
 
@@ -35,7 +36,7 @@ void engine_stop(struct engine *engine);
  * loop keeps polling for a moment when a sampler is at work. */
 void engine_stay_awake(struct engine *engine);
 
-/* The dense worker that has the least to do. */
+/* An idle dense worker, or NULL if all are at work. */
 clmath_status engine_dense_worker(struct engine *engine, struct worker **out, clmath_error *err);
 
 /* Keeps a buffer as a spare, until it has lain unused for a second or two. */

@@ -9,7 +9,17 @@ static void on_returned(struct job *job, const clmath_error *failure) {
     task_resume(CONTAINER_OF(job, struct task, job), failure);
 }
 
-/* *out is NULL for the loop. */
+static void on_dense_returned(struct job *job, const clmath_error *failure) {
+    struct engine *engine = CONTAINER_OF(job, struct task, job)->engine;
+    struct job *next = TAILQ_FIRST(&engine->dense_line);
+    if (next) {
+        TAILQ_REMOVE(&engine->dense_line, next, link);
+        task_resume(CONTAINER_OF(next, struct task, job), NULL);
+    }
+    on_returned(job, failure);
+}
+
+/* *out is NULL for the loop, and when no dense worker is idle. */
 static clmath_status find_worker(struct engine *engine, enum place place, struct worker **out,
                                  clmath_error *err) {
     if (place == ON_DENSE)
@@ -33,8 +43,12 @@ void task_resume(struct task *task, const clmath_error *failure) {
         clmath_status status = find_worker(task->engine, step->place, &worker, &error);
         if (status == CLMATH_OK && worker) {
             task->job.run = run_on_worker;
-            task->job.done = on_returned;
+            task->job.done = step->place == ON_DENSE ? on_dense_returned : on_returned;
             worker_submit(worker, &task->job);
+            return;
+        }
+        if (status == CLMATH_OK && step->place == ON_DENSE) {
+            TAILQ_INSERT_TAIL(&task->engine->dense_line, &task->job, link);
             return;
         }
         if (status == CLMATH_OK)

@@ -125,8 +125,8 @@ clmath_status worker_other_queue(struct worker *worker, int number, struct queue
     return CLMATH_OK;
 }
 
-size_t worker_job_count(const struct worker *worker) {
-    return worker->jobs_out;
+bool worker_is_idle(const struct worker *worker) {
+    return worker->jobs_out == 0;
 }
 
 clmath_status worker_start(uv_loop_t *loop, struct device *device, uint64_t linger_ns,

@@ -31,7 +31,7 @@ void worker_stop(struct worker *worker);
 /* The loop keeps running while any job is out. */
 void worker_submit(struct worker *worker, struct job *job);
 
-size_t worker_job_count(const struct worker *worker);
+bool worker_is_idle(const struct worker *worker);
 
 struct queue *worker_queue(const struct worker *worker);
 

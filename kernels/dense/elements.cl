@@ -86,7 +86,7 @@ DENSE_KERNEL(square_distances) {
     const struct corner corner = tile_corner(&it, GROUP);
     int bad_row = NO_ROW;
     FOR_EACH_ELEMENT (corner) {
-        real total = 0;
+        real total = it.accumulates ? read_rows(out, it.out, row, column, it.rows) : (real)0;
         for (long d = 0; d < it.depth; d++) {
             const real gap = (read_rows(a, it.a, row, d, it.rows) - b[locate(it.b, column, d)]) /
                              c[locate(it.c, d, 0)];
