@@ -222,3 +222,23 @@ def test_the_model_alone_holds_its_data_and_holds_them_once(model, ctl, client, 
     assert (client.names(), client.stat("memory_used")) == ([], with_model)
     output_of(ctl("evict", "m"))
     assert client.stat("memory_used") == before
+
+
+@pytest.mark.parametrize(
+    ("given", "meant"),
+    [
+        ("bernouli_logit", "bernoulli_logit"),
+        ("Poisson", "poisson_log"),
+        ("probit", "bernoulli_probit"),
+        ("binomial", "binomial_logit"),
+        ("negative_binomial", "neg_binomial_2_log"),
+        ("normal_id_glm", "normal_id"),
+        ("gaussian", "normal_id"),
+        ("logistic", "bernoulli_logit"),
+    ],
+)
+def test_an_unknown_family_is_refused_with_the_nearest(model, ctl, client, data, given, meant):
+    client.put("y", data["y"])
+    of_matrices = ctl("model", "m", "--family", given, "--x=y", "--y=y")
+    for finished in (model(data, "y ~ a", family=given), of_matrices):
+        assert_fails(finished, 1, f"'{given}'; the nearest is {meant} ", "beta_logit")

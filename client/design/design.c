@@ -1,6 +1,7 @@
 #include "client/design/design.h"
 
 #include "client/design/dataset.h"
+#include "client/design/family_hint.h"
 #include "client/design/response.h"
 #include "proto/array.h"
 #include "proto/cleanup.h"
@@ -27,8 +28,8 @@ static clmath_status parse_formula(const struct design *design, struct formula *
     const enum response_kind kind = response_kind_of(design->family);
     if (kind == RESPONSE_NUMBER && out->mentions->is_factor)
         return clmath_fail(err, CLMATH_E_INVALID,
-                           "factor() around the response is for the bernoulli, categorical and "
-                           "ordered families, and not for '%s'",
+                           "factor() around the response is for bernoulli_*, categorical_logit "
+                           "and ordered_logistic, and not for '%s'",
                            text_excerpt(design->family).text);
     if (kind == RESPONSE_UNORDERED && out->offset)
         return clmath_fail(err, CLMATH_E_INVALID,
@@ -96,6 +97,9 @@ clmath_status design_bind(clmath_client *client, const struct design *design, cl
                           struct labels *labels, clmath_error *err) {
     *labels = (struct labels){ 0 };
     CLMATH_TRY(design_check(design, err));
-    return design->data ? bind_file(client, design, out, labels, err)
-                        : bind_matrices(client, design, out, err);
+    const clmath_status status = design->data ? bind_file(client, design, out, labels, err)
+                                              : bind_matrices(client, design, out, err);
+    if (status == CLMATH_E_INVALID)
+        family_hint_add(design->family, err);
+    return status;
 }

@@ -33,8 +33,8 @@ clmath_status response_check_levels(const struct design *design, clmath_error *e
         return CLMATH_OK;
     if (kind == RESPONSE_NUMBER)
         return clmath_fail(err, CLMATH_E_INVALID,
-                           "--levels is for the bernoulli, categorical and ordered families, and "
-                           "not for '%s'",
+                           "--levels is for bernoulli_*, categorical_logit and ordered_logistic, "
+                           "and not for '%s'",
                            text_excerpt(design->family).text);
     if (!design->data)
         return clmath_fail(err, CLMATH_E_INVALID,
