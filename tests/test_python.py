@@ -156,6 +156,26 @@ def test_matrices_are_found_listed_replaced_and_evicted(py):
             py.put(name, [1])
 
 
+def test_a_handle_follows_the_replacement_of_its_matrix(py, client):
+    matrix = py.put("m", [1, 2])
+    py.put("m", np.ones((3, 2)), replace=True)
+    assert (matrix.shape, matrix.dtype, matrix.T.shape) == ((3, 2), np.float64, (2, 3))
+    py.put("m", matrix.T, replace=True)
+    assert matrix.shape == (2, 3)
+    py.run([{"op": "transpose", "args": [np.ones((1, 4))], "as": "m"}], keep=["m"], replace=True)
+    assert matrix.shape == (4, 1)
+    client.call("matrix.put", name="m", value=[1.5], replace=True)
+    assert py.matrix("m").shape == matrix.shape == (1,)
+
+
+def test_text_as_levels_or_classes_is_refused_with_the_remedy(py):
+    x, words = np.ones((2, 1)), np.array(["a", "b"])
+    with refuses(clmath.DataError, "number the levels from 1, or give a categorical series"):
+        py.bind("normal_id", x=x, y=[0, 1], groups=[words])
+    with refuses(clmath.DataError, "number the classes from 1"):
+        py.bind("categorical_logit", x=x, y=words)
+
+
 def test_a_temporary_matrix_ends_with_its_client(py, daemon):
     with clmath.connect(daemon.socket) as other:
         other.put("m", [1], temporary=True)

@@ -13,7 +13,7 @@ from ._definition import Definition, Group, Operand
 from ._errors import InvalidError
 from ._expression import Expression, Term, node_of
 from ._link import Link
-from ._matrix import Matrix, name_of
+from ._matrix import Matrix, handle, name_of
 from ._model import Model
 from ._pool import Pool
 from ._program import Program, program_request
@@ -105,7 +105,7 @@ class Client:
         with self._pool.anchor() as link:
             _transfer.upload(link, name, values, replace=replace, share=share, temporary=temporary)
         self._note_stored([name], link if temporary else None)
-        return Matrix(self._pool, name, values.shape, values.dtype)
+        return handle(self._pool, name, values.shape, values.dtype)
 
     def get(self, matrix: Matrix | str) -> Array:
         """Fetches a matrix of any size."""
@@ -114,7 +114,7 @@ class Client:
     def matrix(self, name: str) -> Matrix:
         """A handle to a matrix that is resident already."""
         shape, dtype, _ = _transfer.describe(self._pool, name)
-        return Matrix(self._pool, name, shape, dtype)
+        return handle(self._pool, name, shape, dtype)
 
     def matrices(self) -> list[dict[str, Any]]:
         """Lists your matrices and the shared ones: `name`, `dtype`, `shape`, `bytes` and more."""
@@ -282,6 +282,9 @@ class Client:
             with self._pool.anchor() as link:
                 results = _run.send(self._pool, request, link)
         self._note_stored(keep, link if temporary else None)
+        for name in keep:
+            if name in self._pool.handles:
+                self.matrix(name)  # its handle learns the new shape
         return results
 
     def bind_program(

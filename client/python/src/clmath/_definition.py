@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from . import _run, _transfer, _values
-from ._errors import InvalidError, ShapeError
+from ._errors import DataError, InvalidError, ShapeError
 from ._expression import Expression, node_of
 from ._frames import series_column
 from ._matrix import Matrix, name_of
@@ -70,10 +70,16 @@ class Definition(Staging):
             return name, count
         column = series_column(value)
         origin = Origin(argument, column and column.name)
-        if column is None:
-            values = _values.read(value, argument)
-        else:
-            values = _values.read_column(column, argument, allow_codes=True)
+        try:
+            if column is None:
+                values = _values.read(value, argument)
+            else:
+                values = _values.read_column(column, argument, allow_codes=True)
+        except DataError as error:
+            if " has the text " not in str(error):
+                raise
+            remedy = f"number the {noun} from 1, or give a categorical series"
+            raise DataError(f"{error}; {remedy}") from None
         categories = column and column.categories
         if ordered and column and categories and not column.is_ordered:
             raise InvalidError(

@@ -15,8 +15,8 @@ from ._wire import Array
 class Matrix(Expression):
     """A matrix that the daemon holds, from `Client.put`, `Client.keep` or `Client.matrix`.
 
-    It serves as an operand, and `np.asarray` fetches it. It stands for its name: once that is
-    replaced it reaches the new matrix, though `shape` and `dtype` still describe the old one.
+    It serves as an operand, and `np.asarray` fetches it. It stands for its name, and follows a
+    replacement. If another client made that, `Client.matrix` brings `shape` and `dtype` up to date.
     """
 
     def __init__(self, pool: Pool, name: str, shape: tuple[int, ...], dtype: np.dtype[Any]) -> None:
@@ -25,11 +25,22 @@ class Matrix(Expression):
         self.name = name
         self.dtype = dtype
 
+    def __reduce__(self) -> tuple[object, ...]:
+        return handle, (self._pool, self.name, self.shape, self.dtype)
+
     def __repr__(self) -> str:
         return f"<clmath.Matrix {self.name!r}: {self.dtype}, shape {self.shape}>"
 
     def _fetch(self) -> Array:
         return download(self._pool, self.name)
+
+
+def handle(pool: Pool, name: str, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Matrix:
+    """A client has one for each name, so that all who hold it see a new shape."""
+    fresh = Matrix(pool, name, shape, dtype)
+    matrix: Matrix = pool.handles.setdefault(name, fresh)
+    matrix._node, matrix.dtype = fresh._node, dtype
+    return matrix
 
 
 def name_of(matrix: Matrix | str, pool: Pool) -> str:

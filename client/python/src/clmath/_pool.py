@@ -12,6 +12,7 @@ import collections
 import contextlib
 import weakref
 from collections.abc import Iterator
+from typing import Any
 
 from ._errors import ConnectionError
 from ._link import Link, living, release
@@ -24,6 +25,7 @@ class Pool:
     def __init__(self, path: str, timeout: float | None, spin: bool) -> None:
         self.path, self.timeout, self.spin = path, timeout, spin
         self.temporaries: dict[str, Link] = {}  # their anchors, by name
+        self.handles: weakref.WeakValueDictionary[str, Any] = weakref.WeakValueDictionary()
         self._is_closed = False
         self._idle: collections.deque[Link] = collections.deque(maxlen=MOST_IDLE_LINKS)
         self._borrowable: weakref.WeakValueDictionary[int, Link] = weakref.WeakValueDictionary()
