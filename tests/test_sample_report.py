@@ -222,6 +222,13 @@ def test_the_digits_follow_the_sd(rng, mean, sd):
     assert max(map(len, row.values())) <= 21
 
 
+def test_what_rounds_to_zero_has_no_sign(rng):
+    model = Model({"alpha": ()})
+    values = model.simulate(rng)
+    table = read_table(model.report(values - values.mean() - 1e-9).stdout)
+    assert set(table["alpha"]["mean"]) == {"0", "."}
+
+
 def test_one_far_draw_does_not_cost_the_quantiles_their_digits(rng):
     values = rng.normal(size=(4, 100, 1))
     values[0, 0] = 1e6

@@ -31,6 +31,9 @@ struct number_text wording_value(double value, const struct estimates *estimates
         const int decimals = value == 0 ? 0 : MIN(exponent(value) - last, DBL_DIG + 1);
         snprintf(out.text, sizeof out.text, "%.*e", MAX(decimals, 0), value);
     }
+    /* What rounds to zero has no sign. */
+    if (out.text[0] == '-' && strtod(out.text, NULL) == 0)
+        memmove(out.text, out.text + 1, strlen(out.text));
     return out;
 }
 
