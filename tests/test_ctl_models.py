@@ -1,4 +1,4 @@
-"""clmath-ctl's commands for models and for Stan. tests/peers/test_stan.py builds real programs."""
+"""clmath-ctl's commands for models and for Stan. The suites in tests/peers build programs."""
 
 import json
 import shutil

@@ -14,6 +14,11 @@ def own_settings(cmdstan, folder, main="main.o"):
     return {"CMDSTAN_MAIN_O": str(folder / main), "LDFLAGS_OS": "$(addprefix -L,$(TBB_LIB))"}
 
 
+def quick_threaded_settings(cmdstan, folder):
+    """For a program that compiles quickly, and whose chains may be threads."""
+    return {"O": "0", "STAN_THREADS": "true", **own_settings(cmdstan, folder, "main_threads.o")}
+
+
 def make(cmdstan, source, settings, flags=()):
     """Builds a program beside its source, and returns its path."""
     program = source.with_suffix("")
