@@ -67,6 +67,8 @@ v + 2; A / 3; A / s; 2 / s; A ** 2; s ** 2; A.sum(); s.sum(); A.sum(0); A.sum(ax
 col.sum(1); row.sum(0); A.diagonal(); B.diagonal(); s.T; np.exp(A); np.log(A * A); np.square(v)
 np.float64(2) * A; [1, 2, 3] @ B; A @ [1, 2, 3]; np.sum(A, axis=1); np.transpose(A); np.trace(K)
 np.diag(v); np.diag(K); np.diagonal(A); np.dot(w, A); np.dot(s, A); np.linalg.cholesky(K)
+A + v; v - A; A * row; B - col; v - col; col * row; row + v; one * A; v + one; (row @ col) - v
+one + row @ col; empty + v; empty.T * col; row - empty; A * [1, 2, 3]; A - A.sum(0) / 5
 """
 
 
@@ -134,9 +136,10 @@ def test_every_operation_is_there_under_stans_name(py, host, device):
 
 REFUSED = {
     clmath.ShapeError: {
-        "A + v": "(5, 3) and (3,)",
-        "v - col": "broadcast",
-        "np.ones((1, 3)) * A": "(1, 3) and (5, 3)",
+        "A + w": "(5, 3) and (5,)",
+        "v - w": "broadcast",
+        "np.ones((1, 5)) * A": "(1, 5) and (5, 3)",
+        "linalg.add(A, v)": "equal shapes",
         "A @ A": "(5, 3) and (5, 3)",
         "A @ 2": "(5, 3) and ()",
         "1 / A": "a number to divide by",
@@ -180,6 +183,14 @@ def test_what_cannot_be_done_is_refused_at_once_and_nothing_is_fetched(device, s
             with refuses(kind, message):
                 eval(text, {"np": np, "linalg": linalg, "clmath": clmath}, device)
     assert sent == []
+
+
+def test_a_row_is_repeated_more_often_than_a_matrix_may_have_columns(py, host, device):
+    rows, v = 1_000_001, device["v"]
+    tall = linalg.rep_matrix(device["row"], rows)
+    value, gradient = py.grad((tall * v).sum(), v)
+    assert value == pytest.approx(rows * (host["row"][0] @ host["v"]), rel=1e-9)
+    assert gradient == pytest.approx(rows * host["row"][0], rel=1e-9)
 
 
 def test_equal_parts_are_sent_once_and_come_back_as_separate_arrays(py, host, device, sent):

@@ -1,10 +1,12 @@
 """NumPy's operators as steps, with NumPy's shapes.
 
-The daemon gives a transposed vector ranks of its own. Only `matmul` makes one, and uses it at once.
+The daemon gives a transposed vector ranks of its own. Those made here are used at once.
 """
 
 import math
 from collections.abc import Callable
+
+import numpy as np
 
 from ._errors import DomainError, InvalidError, ShapeError
 from ._graph import Constant, Node, Shape, constant, step
@@ -25,9 +27,30 @@ def each(op: str) -> Callable[[Node], Node]:
 
 def _common_shape(op: str, a: Node, b: Node) -> Shape:
     if a.shape and b.shape and a.shape != b.shape:
-        need = "equal shapes or a number (nothing else is broadcast; see linalg.rep_matrix)"
-        raise refuse(op, need, a, b)
+        raise refuse(op, "equal shapes or a number", a, b)
     return a.shape or b.shape
+
+
+def repeat(a: Node, shape: Shape) -> Node:
+    """As np.broadcast_to. The daemon makes a view, which takes no memory."""
+    if a.shape == shape:
+        return a
+    if math.prod(a.shape) == 1:
+        op = "rep_vector" if len(shape) == 1 else "rep_matrix"
+        return step(op, shape, total(a), *map(number, shape))
+    line = step("transpose", (1, *a.shape), a) if len(a.shape) == 1 else a
+    return step("rep_matrix", shape, line, number(shape[0 if line.shape[0] == 1 else 1]))
+
+
+def broadcasting(operation: Callable[[Node, Node], Node]) -> Callable[[Node, Node], Node]:
+    def broadcast(a: Node, b: Node) -> Node:
+        try:
+            shape = np.broadcast_shapes(a.shape, b.shape)
+        except ValueError:
+            raise refuse("an elementwise operation", "shapes that broadcast", a, b) from None
+        return operation(*(repeat(node, shape) if node.shape else node for node in (a, b)))
+
+    return broadcast
 
 
 def add(a: Node, b: Node) -> Node:

@@ -16,9 +16,9 @@ from ._wire import C128, F64, Array, Fields
 Term: TypeAlias = "Expression | ArrayLike"
 
 _OPERATIONS: dict[object, Callable[..., Node]] = {
-    np.add: _algebra.add,
-    np.subtract: _algebra.subtract,
-    np.multiply: _algebra.times,
+    np.add: _algebra.broadcasting(_algebra.add),
+    np.subtract: _algebra.broadcasting(_algebra.subtract),
+    np.multiply: _algebra.broadcasting(_algebra.times),
     np.divide: _algebra.divide,
     np.power: _algebra.power,
     np.negative: _algebra.negative,

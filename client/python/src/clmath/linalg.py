@@ -128,10 +128,9 @@ def rep_matrix(x: Term, m: int, n: int | None = None) -> Expression:
         return Expression(step("rep_matrix", (m, n), cell, number(m), number(n)))
     line = node_of(x)
     is_transposed = isinstance(line, Step) and line.op == "transpose"
-    is_row = line.shape[:-1] == (1,) and (line.shape != (1, 1) or is_transposed)
-    column = _algebra.transpose(line) if is_row else line
-    copies = step("rep_matrix", (vector_length("rep_matrix", column), m), column, number(m))
-    return Expression(_algebra.transpose(copies) if is_row else copies)
+    if line.shape[:-1] == (1,) and (line.shape != (1, 1) or is_transposed):
+        return Expression(_algebra.repeat(line, (m, line.shape[1])))
+    return Expression(step("rep_matrix", (vector_length("rep_matrix", line), m), line, number(m)))
 
 
 def sum(a: Term) -> Expression:
