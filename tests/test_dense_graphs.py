@@ -79,6 +79,19 @@ def test_the_gradient_by_a_result_is_that_by_an_input_of_the_same_values(glm, rn
     p.check_gradients(glm, rng, p.multiply(a, p.input(uniform(rng, 9, 5))), [a, *p.let])
 
 
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_product_with_its_own_transpose_is_known_to_be_symmetric(glm, rng, kind):
+    for order in (1, -1):
+        p = Program()
+        a = structured(p, rng, kind, 33)
+        pair = [a, p.transpose(a)][::order]
+        product = p.multiply(*pair)
+        p.check_gradients(glm, rng, product, [*pair, *p.let])
+        p.cholesky_decompose(product)
+        profile = p.run(glm, [], profile=True)["profile"]
+        assert {each["what"] for each in profile if each["step"] == len(p.steps)} == {"cholesky"}
+
+
 def test_views_of_views_are_right(glm, rng):
     views = [
         lambda p: p.transpose(p.transpose("a")),

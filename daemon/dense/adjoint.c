@@ -79,7 +79,7 @@ static struct node *plus_transpose(struct graph *graph, struct band part, struct
 
 static void through_product(struct graph *graph, struct node *node) {
     struct node *a = node->args[0], *b = node->args[1], *g = node->adjoint;
-    if (node->is_symmetric) { /* a is b' */
+    if (node->is_crossproduct) {
         PASS_ON(b, times(graph, b, plus_transpose(graph, WHOLE, g)));
         return;
     }

@@ -212,7 +212,7 @@ struct node *graph_crossproduct(struct graph *graph, struct node *a) {
     struct node *product = graph_product(graph, WHOLE, graph_transpose(graph, a), a);
     product->rank = 2;
     product->is_row = false;
-    product->is_symmetric = true;
+    product->is_symmetric = product->is_crossproduct = true;
     return product;
 }
 

@@ -40,6 +40,7 @@ struct node {
     int rank;
     bool is_row; /* the transpose of a vector */
     bool is_symmetric;
+    bool is_crossproduct; /* a product whose first argument is a private transpose of its second */
 
     enum function function;
     double factor;

@@ -167,6 +167,10 @@ static clmath_status rep_matrix(const struct application *it, struct node **out,
 
 /* ---- Products and triangles ------------------------------------------------------------------ */
 
+static bool is_transpose_of(const struct node *a, const struct node *b) {
+    return a->kind == NODE_TRANSPOSE && a->args[0] == b;
+}
+
 static clmath_status multiply(const struct application *it, struct node **out, clmath_error *err) {
     struct node *a = it->args[0], *b = it->args[1];
     if (a->rank == 0 || b->rank == 0)
@@ -175,6 +179,7 @@ static clmath_status multiply(const struct application *it, struct node **out, c
         return misfit("the first must have as many columns as the second has rows", a, b, err);
     CLMATH_TRY(check_size((double)node_rows(a), (double)node_columns(b), err));
     *out = graph_product(it->graph, WHOLE, a, b);
+    (*out)->is_symmetric = node_rows(a) > 1 && (is_transpose_of(a, b) || is_transpose_of(b, a));
     return CLMATH_OK;
 }
 
