@@ -25,15 +25,15 @@ struct execution {
 };
 
 /* The inputs have been found finite. */
-clmath_status execution_run(struct execution *execution, struct worker *worker, clmath_error *err);
+clmath_status execution_run(struct execution *it, struct worker *worker, clmath_error *err);
 
 /* On the loop. */
-void execution_clear(struct execution *execution);
+void execution_clear(struct execution *it);
 
 /* These two serve until the worker's job ends. */
 
 /* The panels of an output node. */
-const double *execution_output(const struct execution *execution, const struct node *output);
+const double *execution_output(const struct execution *it, const struct node *output);
 
 /* What a node of a timed execution did. `what` is NULL if it did nothing. */
 struct timing {
@@ -41,5 +41,5 @@ struct timing {
     int queue;
     double start, end; /* seconds */
 };
-clmath_status execution_timing(const struct execution *execution, const struct node *node,
+clmath_status execution_timing(const struct execution *it, const struct node *node,
                                struct timing *out, clmath_error *err);
