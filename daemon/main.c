@@ -1,25 +1,22 @@
 #include "daemon/log.h"
 #include "daemon/options.h"
 #include "daemon/server/server.h"
-#include "proto/address.h"
 
 #include <locale.h>
 
 enum { EXIT_USAGE = 2 };
 
-static clmath_status serve(const struct options *options, clmath_error *err) {
-    const char *path = clmath_chosen_socket(options->socket);
-    struct sockaddr_un address;
-    CLMATH_TRY(path ? clmath_socket_address(path, &address, err)
-                    : clmath_user_socket(true, &address, err));
+static clmath_status serve(const struct settings *settings, clmath_error *err) {
+    struct socket_file file;
+    CLMATH_TRY(socket_file_choose(&file, settings->socket, settings->socket_mode, err));
     struct device *device;
-    CLMATH_TRY(device_open(&options->device, &device, err));
+    CLMATH_TRY(device_open(&settings->device, &device, err));
 
     struct service service;
     clmath_status status =
-        service_start(&service, uv_default_loop(), device, options->skeleton, err);
+        service_start(&service, uv_default_loop(), device, &settings->service, err);
     if (status == CLMATH_OK)
-        status = server_run(&service, &address, err);
+        status = server_run(&service, &file, err);
     service_stop(&service);
     uv_loop_close(uv_default_loop());
     return status;
@@ -28,7 +25,7 @@ static clmath_status serve(const struct options *options, clmath_error *err) {
 static clmath_status act(const struct options *options, clmath_error *err) {
     switch (options->action) {
     case SERVE:
-        return serve(options, err);
+        return serve(&options->settings, err);
     case LIST_DEVICES:
         return device_list(stdout, err);
     default:
@@ -41,13 +38,11 @@ int main(int argc, char **argv) {
     struct options options;
     clmath_error error;
     setlocale(LC_CTYPE, "C.UTF-8");
-    if (options_read(argc, argv, &options, &error) != CLMATH_OK) {
-        log_line("%s; see --help", error.message);
-        return EXIT_USAGE;
-    }
-    if (act(&options, &error) != CLMATH_OK) {
-        log_line("%s", error.message);
-        return EXIT_FAILURE;
-    }
-    return EXIT_SUCCESS;
+    const int status = options_read(argc, argv, &options, &error) != CLMATH_OK ? EXIT_USAGE
+                       : act(&options, &error) != CLMATH_OK                    ? EXIT_FAILURE
+                                                                               : EXIT_SUCCESS;
+    if (status != EXIT_SUCCESS)
+        log_line(LOG_ERR, "%s", error.message);
+    settings_clear(&options.settings);
+    return status;
 }

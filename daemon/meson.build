@@ -1,17 +1,23 @@
 opencl = dependency('OpenCL')
-daemon_dependencies = [proto, opencl, dependency('libuv'), dependency('libxxhash'), threads, libm]
+daemon_dependencies = [proto, opencl, dependency('libuv'), dependency('libxxhash'),
+  dependency('inih'), dependency('libsystemd'), threads, libm]
+config_dir = get_option('prefix') / get_option('sysconfdir') / 'clmath'
+
+subdir('glm/host')
 
 daemon_library = static_library('daemon',
-  'common.c', 'log.c', 'options.c',
+  'budget.c', 'common.c', 'config.c', 'folder.c', 'log.c', 'options.c', 'settings.c', 'text.c',
   'device/buffer.c', 'device/device.c', 'device/discover.c', 'device/host_memory.c',
   'device/opencl.c', 'device/program.c', 'device/queue.c',
-  'device/spares.c', 'device/target.c',
+  'device/health.c', 'device/spares.c', 'device/target.c',
+  'work/account.c',
   'work/arena.c', 'work/engine.c', 'work/programs.c', 'work/task.c', 'work/worker.c',
   'store/binding.c', 'store/matrix.c', 'store/operand.c', 'store/panels.c', 'store/registry.c',
   'store/store.c',
   'glm/definition.c', 'glm/evaluate.c', 'glm/family.c', 'glm/gauge.c', 'glm/layout.c',
   'glm/level_index.c', 'glm/model.c', 'glm/plan.c', 'glm/prepare.c', 'glm/recipes.c',
   'glm/response.c', 'glm/row_reader.c', 'glm/row_results.c', 'glm/row_table.c',
+  'glm/meter.c', 'glm/placement.c', 'glm/placer.c',
   'glm/runner.c', 'glm/scheduler.c', 'glm/span.c', 'glm/tiling.c',
   'dense/adjoint.c', 'dense/execute.c', 'dense/graph.c', 'dense/launcher.c', 'dense/operations.c',
   'dense/product.c', 'dense/schedule.c', 'dense/stack.c', 'dense/toolkit.c', 'dense/triangles.c',
@@ -21,10 +27,14 @@ daemon_library = static_library('daemon',
   'methods/glm_definition.c', 'methods/glm_eval.c',
   'methods/glm_grad.c', 'methods/glm_models.c', 'methods/glm_moments.c', 'methods/glm_parameters.c',
   'methods/matrix.c', 'methods/methods.c', 'methods/operands.c', 'methods/reply.c',
-  'methods/service.c', 'methods/text.c', 'methods/upload.c', 'methods/window.c',
+  'methods/service.c', 'methods/upload.c', 'methods/window.c',
   'methods/stack_multiply.c', 'methods/stack_plan.c',
   'server/connection.c', 'server/inbox.c', 'server/server.c', 'server/socket_file.c',
+  'server/watchdog.c',
   kernel_sources,
+  c_args: '-DCLMATH_CONFIG_DIR="@0@"'.format(config_dir),
+  objects: host_path.extract_all_objects(recursive: false),
+  link_with: host_objects,
   dependencies: daemon_dependencies)
 
 daemon = declare_dependency(link_with: daemon_library, dependencies: daemon_dependencies)

@@ -21,4 +21,13 @@ enum {
     CLMATH_MAX_DIM = 8300000,
     CLMATH_MAX_BATCH = 16384,
     CLMATH_MAX_STEPS = 4096,
+
+    /* For a connection. Requests wait while this many bytes of replies are unread. */
+    CLMATH_MAX_UNSENT_BYTES = 32 << 20,
+    CLMATH_MAX_PIPELINED_BYTES = 32 << 20, /* of the requests that then wait, beyond the first */
+    CLMATH_MAX_UPLOADS = 1024,
+
+    /* For a user. */
+    CLMATH_MAX_MATRICES = 65536,
+    CLMATH_MAX_HOLDS = 16384, /* on models, and on programs: by a name or by a connection */
 };

@@ -3,7 +3,7 @@
 
 BUILD_PACKAGES='gcc libc6-dev meson ninja-build pkg-config|pkgconf
     libuv1-dev libmsgpack-c-dev|libmsgpack-dev libxxhash-dev libcsv-dev libyajl-dev
-    ocl-icd-opencl-dev opencl-c-headers pocl-opencl-icd'
+    libinih-dev libsystemd-dev ocl-icd-opencl-dev opencl-c-headers pocl-opencl-icd'
 
 CLMATH_BUILD=$(realpath -m "${CLMATH_BUILD:-build}")
 export CLMATH_BUILD

@@ -18,6 +18,7 @@ MARKERS = {
     "tools": "needs the source tree and build tools",
     "footprint": "measures the daemon's memory, which a sanitizer distorts",
     "cold": "compiles kernels anew on every run, during which PoCL leaks",
+    "binds": "asks a bound model for gradients, and so also runs with models on the host",
     "oclgrind": "small enough for a simulated device; selected by --oclgrind",
     "exhaustive(*skeletons)": "runs (on those) only with --exhaustive or --skeleton=auto",
     "long": "samples for seconds to test statistics, which adds nothing under a sanitizer",
@@ -29,8 +30,8 @@ def pytest_addoption(parser):
     parser.addoption(
         "--skeleton",
         action="append",
-        choices=["auto", "cpu", "gpu"],
-        help="a skeleton for the numerical tests; repeatable (default: cpu and gpu)",
+        choices=["auto", "cpu", "gpu", "host"],
+        help="a skeleton for the numerical tests; repeatable (default: cpu, gpu and host)",
     )
     parser.addoption("--exhaustive", action="store_true", help="run every family at every width")
     parser.addoption("--no-skips", action="store_true", help="fail if any test is skipped")
@@ -43,12 +44,15 @@ def pytest_addoption(parser):
 def pytest_configure(config):
     for name, meaning in MARKERS.items():
         config.addinivalue_line("markers", f"{name}: {meaning}")
+    os.environ.update(XDG_CACHE_HOME=str(BUILD / "cache"), XDG_STATE_HOME=str(BUILD / "state"))
     os.environ.setdefault("POCL_CACHE_DIR", str(BUILD / "pocl-cache"))
 
 
 def pytest_generate_tests(metafunc):
     if "skeleton" in metafunc.fixturenames:
-        metafunc.parametrize("skeleton", metafunc.config.getoption("skeleton") or ["cpu", "gpu"])
+        skeletons = metafunc.config.getoption("skeleton") or ["cpu", "gpu", "host"]
+        binds = metafunc.definition.get_closest_marker("binds")
+        metafunc.parametrize("skeleton", [it for it in skeletons if binds or it != "host"])
 
 
 def pytest_collection_modifyitems(config, items):
@@ -165,7 +169,8 @@ def ctl(daemon):
 
 @pytest.fixture
 def skeleton_flags(skeleton):
-    return () if skeleton == "auto" else ("--skeleton", skeleton)
+    special = {"auto": (), "host": ("--placement", "host")}
+    return special.get(skeleton, ("--skeleton", skeleton))
 
 
 @pytest.fixture

@@ -26,6 +26,7 @@ def test_batches_keep_their_bits_in_a_ragged_last_tile(glm, rng, rows, columns):
     check_batches(glm, rng, simulate(NORMAL, rng, rows, columns), [3, EXACT_BATCH])
 
 
+@pytest.mark.binds
 def test_batches_keep_their_bits_over_several_buffers(shared_daemon, skeleton_flags, rng):
     client = shared_daemon(*skeleton_flags, "--max-buffer", "2M").connect()
     check_batches(client, rng, simulate(NORMAL, rng, 9001, 100), [3, EXACT_BATCH])
@@ -34,6 +35,7 @@ def test_batches_keep_their_bits_over_several_buffers(shared_daemon, skeleton_fl
 @every_kind_of_family
 @pytest.mark.parametrize("size", [9, 19, 64])
 @pytest.mark.parametrize("order", "FC")
+@pytest.mark.binds
 def test_a_larger_batch_is_right_to_rounding(glm, rng, family, size, order):
     case = simulate(family, rng, 1031, 3)
     chains = [nearby(case, rng) for _ in range(size)]
@@ -58,6 +60,7 @@ def test_a_chain_whose_residual_overflows_fails_alone(glm, rng):
     check_bad_chain(glm, rng, case, case.with_inputs(alpha=1e200).theta)
 
 
+@pytest.mark.binds
 def test_a_batch_in_which_every_chain_is_bad_is_still_answered(glm, rng):
     case = simulate(NORMAL, rng, 203, 3)
     batch = grad(glm, case.bind(glm)["model"], np.full((len(case.theta), 2), np.nan))
@@ -74,6 +77,7 @@ def test_eval_gives_the_same_bits_however_its_operands_arrive(glm, rng, family):
     assert replies == [replies[0]] * len(forms)
 
 
+@pytest.mark.binds
 def test_another_run_of_the_daemon_gives_the_same_model_and_bits(
     glm, start_daemon, skeleton_flags, rng
 ):

@@ -12,6 +12,7 @@ from support.text import assert_mentions
 @families_with_classes
 @pytest.mark.parametrize("classes", [1, 2, 33, 1000, *exhaustive(3, 7, 8, 9, 16, 17, 32, 65)])
 @pytest.mark.parametrize("make", [simulate, simulate_with_terms])
+@pytest.mark.binds
 def test_any_number_of_classes_is_right(glm, rng, family, classes, make):
     case = make(family, rng, 131 if classes < 1000 else 29, 3, classes=classes)
     case.check_resident(glm)
@@ -21,6 +22,7 @@ def test_any_number_of_classes_is_right(glm, rng, family, classes, make):
 
 @families_with_classes
 @pytest.mark.parametrize(("rows", "columns", "classes"), [(523, 100, 8), (67, 300, 33)])
+@pytest.mark.binds
 def test_many_classes_are_right_with_many_columns(glm, rng, family, rows, columns, classes):
     case = simulate_with_terms(family, rng, rows, columns, classes=classes)
     case.check_resident(glm)
@@ -38,6 +40,7 @@ def test_the_first_and_last_class_are_right_in_a_ragged_tile(glm, rng, family, c
 
 @families_with_classes
 @pytest.mark.exhaustive("gpu")
+@pytest.mark.binds
 def test_a_thousand_classes_are_right_over_several_buffers(
     shared_daemon, skeleton_flags, rng, family
 ):
@@ -49,6 +52,7 @@ def test_a_thousand_classes_are_right_over_several_buffers(
 
 
 @families_with_classes
+@pytest.mark.binds
 def test_a_class_that_no_row_has_still_counts(glm, rng, family):
     case = simulate(family, rng, 203, 3).solved(y=rng.choice([2, 3], 203))
     case.check_eval(glm)

@@ -110,6 +110,7 @@ def test_a_binomial_without_columns_keeps_its_intercept(glm):
 
 @pytest.mark.exhaustive("gpu")
 @every_family
+@pytest.mark.binds
 def test_no_columns_are_not_taken_for_no_data(glm, rng, family):
     simulate(family, rng, 37, 0).check_resident(glm)
 
@@ -152,6 +153,7 @@ def test_a_log_density_that_overflows_to_minus_infinity_is_a_success(glm):
 @pytest.mark.parametrize(
     "row", [[1e200, -1e200, 0], [1e200, 1, 1], [-1e200, 1, 1], [1, 0, 0], [-1, 0, 0]], ids=str
 )
+@pytest.mark.binds
 def test_finite_operands_never_give_nan(glm, rng, family, row):
     # Products or the mean overflow. Any answer will do but a success that holds NaN.
     case = simulate(family, rng, 3, 3)
@@ -181,6 +183,7 @@ def test_no_scale_escapes_its_check(client, rng, family, rows):
 
 @pytest.mark.parametrize("propto", [False, True])
 @pytest.mark.parametrize(("rows", "columns"), [(1, 1), (0, 3), (3, 0), (20_011, 100)])
+@pytest.mark.binds
 def test_a_negative_sigma_is_refused_on_the_fast_path_too(glm, rng, rows, columns, propto):
     case = simulate(NORMAL, rng, rows, columns)
     bad, model = case.with_inputs(sigma=-1), case.bind(glm)["model"]
@@ -192,6 +195,7 @@ def test_a_negative_sigma_is_refused_on_the_fast_path_too(glm, rng, rows, column
 
 
 @every_family
+@pytest.mark.binds
 def test_padding_rows_add_nothing_where_a_real_row_would_be_extreme(glm, rng, family):
     # Every real eta is near 0, but a row of zeros would have eta = 2^600, whose square overflows.
     case = simulate(family, rng, 13, 3)
@@ -203,6 +207,7 @@ def test_padding_rows_add_nothing_where_a_real_row_would_be_extreme(glm, rng, fa
     case.solved(**extreme).check_model(glm)
 
 
+@pytest.mark.binds
 def test_pointwise_values_of_a_million_rows_come_in_pieces_that_add_up(glm, rng):
     rows, piece = 1_000_000, 65_537
     case = simulate(BERNOULLI, rng, rows, 3, weights=True, groups=[50])

@@ -89,6 +89,7 @@ def test_eval_gives_them_for_operands_in_any_form(glm, case):
         case.check_eval(glm, **form(glm, case, case.inputs))
 
 
+@pytest.mark.binds
 @pytest.mark.parametrize("case", by_kernel([case for case in CASES if case.fits_a_model]), ids=str)
 def test_a_model_gives_the_exact_results(glm, case):
     for form in (as_stan_sends_them, resident):

@@ -60,6 +60,7 @@ def bits_and_status(result):
 
 @every_family
 @pytest.mark.parametrize("make", [simulate, simulate_with_terms])
+@pytest.mark.binds
 def test_connections_share_a_pass_and_keep_their_bits(glm_daemon, glm, rng, family, make):
     case = make(family, rng, 1031, 3)
     clients, model = join(glm_daemon, case, EXACT_BATCH)
@@ -75,6 +76,7 @@ def test_connections_share_a_pass_and_keep_their_bits(glm_daemon, glm, rng, fami
 
 @every_kind_of_family
 @pytest.mark.parametrize("columns", [3, 100])
+@pytest.mark.binds
 def test_batches_and_single_chains_share_passes_in_any_mix(glm_daemon, glm, rng, family, columns):
     case, sizes = simulate_with_terms(family, rng, 523, columns), [1, 3, 8, 1, 5, 19, 2, 7, 1, 1]
     clients, model = join(glm_daemon, case, len(sizes))
@@ -90,6 +92,7 @@ def test_batches_and_single_chains_share_passes_in_any_mix(glm_daemon, glm, rng,
     [(NORMAL, "sigma", 0), (NORMAL, "alpha", 1e200), (NORMAL, "u.2", np.nan), (ORDERED, "cuts", 1)],
     ids=str,
 )
+@pytest.mark.binds
 def test_a_bad_chain_does_not_touch_those_in_its_pass(glm_daemon, glm, rng, family, name, value):
     case = simulate_with_terms(family, rng, 1031, 3)
     clients, model = join(glm_daemon, case, 6)

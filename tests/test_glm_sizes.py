@@ -32,18 +32,21 @@ def with_a_value_for_each_row(case, rng):
 
 @one_family
 @pytest.mark.parametrize("columns", [0, 3, 100])
+@pytest.mark.binds
 def test_every_number_of_rows_around_a_tile_edge_is_right(glm, rng, family, columns):
     for rows in EDGE_ROWS:
         simulate(family, rng, rows, columns).check_resident(glm)
 
 
 @families_with_classes
+@pytest.mark.binds
 def test_rows_around_a_tile_edge_are_right_with_classes(glm, rng, family):
     for rows in EDGE_ROWS:
         simulate(family, rng, rows, 3).check_resident(glm)
 
 
 @pytest.mark.parametrize("columns", EDGE_COLUMNS)
+@pytest.mark.binds
 def test_every_width_around_a_kernel_edge_is_right(glm, rng, columns):
     for rows in (1, 9, 65, 523):
         simulate(NORMAL, rng, rows, columns).check_resident(glm)
@@ -51,12 +54,14 @@ def test_every_width_around_a_kernel_edge_is_right(glm, rng, columns):
 
 @one_family
 @pytest.mark.parametrize("columns", [10, 100, 4099, *exhaustive_on_gpu(0, 50, 1000)])
+@pytest.mark.binds
 def test_data_that_keep_every_work_group_busy_are_right(glm, rng, family, columns):
     simulate(family, rng, MANY_ELEMENTS // max(columns, 10) + 3, columns).check_resident(glm)
 
 
 @one_family
 @pytest.mark.parametrize("rows", [0, 1, 43])
+@pytest.mark.binds
 def test_a_hundred_thousand_columns_are_right(glm, rng, family, rows):
     simulate(family, rng, rows, 100_000).check_resident(glm)
 
@@ -65,6 +70,7 @@ def test_a_hundred_thousand_columns_are_right(glm, rng, family, rows):
 @pytest.mark.parametrize(
     ("rows", "columns"), [(1, 1), (1301, 3), (263, 10), (131, 50), (67, 100), (9, 1000), (9, 1031)]
 )
+@pytest.mark.binds
 def test_ragged_last_tiles_are_right(glm, rng, rows, columns):
     simulate(NORMAL, rng, rows, columns).check_resident(glm)
 
@@ -82,11 +88,13 @@ def test_parameters_with_a_value_for_each_row_are_right(glm, rng, family, rows, 
 
 @one_family
 @pytest.mark.parametrize(("rows", "columns"), [(20_011, 3), (1031, 100), (67, 4099)])
+@pytest.mark.binds
 def test_one_row_of_x_is_repeated_for_any_number_of_rows(glm, rng, family, rows, columns):
     simulate(family, rng, rows, columns).check_with_first_row_of_x(glm)
 
 
 @every_family
+@pytest.mark.binds
 def test_one_y_is_repeated_for_any_number_of_rows(glm, rng, family):
     drawn = simulate(family, rng, 5003, 3)
     if family.has_trials:
@@ -98,6 +106,7 @@ def test_one_y_is_repeated_for_any_number_of_rows(glm, rng, family):
 
 @every_kind_of_family
 @pytest.mark.parametrize("columns", [3, *exhaustive_on_gpu(0, 100)])
+@pytest.mark.binds
 def test_a_model_without_an_intercept_is_right(glm, rng, family, columns):
     simulate(family, rng, 203, columns).without("alpha").solved().check_resident(glm)
 
@@ -111,6 +120,7 @@ def test_any_range_of_rows_is_right(glm, rng, family, what, columns):
 
 @one_family
 @pytest.mark.parametrize(("rows", "columns"), [(100_003, 10), (9001, 100), (203, 4099)])
+@pytest.mark.binds
 def test_an_x_that_spans_several_buffers_is_right(
     shared_daemon, skeleton_flags, rng, family, rows, columns
 ):
@@ -127,6 +137,7 @@ def test_an_x_that_spans_several_buffers_is_right(
 
 
 @one_family
+@pytest.mark.binds
 def test_a_y_that_spans_several_buffers_is_right(shared_daemon, skeleton_flags, rng, family):
     client = shared_daemon(*skeleton_flags, "--max-buffer", "2M").connect()
     case = simulate(family, rng, 700_001, 3)

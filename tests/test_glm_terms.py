@@ -75,6 +75,7 @@ def forty_terms(rng):
         forty_terms,
     ],
 )
+@pytest.mark.binds
 def test_every_design_of_groups_is_right(glm, rng, family, design):
     case = simulate(family, rng, ROWS, 3, **design(rng))
     case.check_eval(glm)
@@ -86,6 +87,7 @@ def test_every_design_of_groups_is_right(glm, rng, family, design):
 @pytest.mark.parametrize(
     "terms", [{"weights": True}, {"offset": True}, {"groups": [2]}, {"slopes": [9]}], ids=min
 )
+@pytest.mark.binds
 def test_each_term_is_right_alone(glm, rng, family, terms):
     case = simulate(family, rng, 203, 3, **terms)
     case.check_eval(glm)
@@ -94,12 +96,14 @@ def test_each_term_is_right_alone(glm, rng, family, terms):
 
 @every_family
 @pytest.mark.parametrize("rows", [0, 1, 9, 1031])
+@pytest.mark.binds
 def test_all_terms_are_right_together(glm, rng, family, rows):
     simulate_with_terms(family, rng, rows, 3).check_resident(glm)
 
 
 @every_kind_of_family
 @pytest.mark.parametrize(("rows", "columns"), [(203, 0), (1031, 100), (67, 4099)])
+@pytest.mark.binds
 def test_terms_are_right_at_any_width(glm, rng, family, rows, columns):
     case = simulate_with_terms(family, rng, rows, columns)
     case.check_resident(glm)
@@ -127,6 +131,7 @@ def test_terms_are_right_in_small_work_groups(shared_daemon, skeleton_flags, rng
 
 
 @one_family
+@pytest.mark.binds
 def test_a_level_of_any_size_is_summed_whole(glm, rng, family):
     sizes = [2**power + step for power in range(14) for step in (-1, 0, 1)]
     level = rng.permutation(np.repeat(np.arange(len(sizes)) + 1, sizes))
@@ -135,6 +140,7 @@ def test_a_level_of_any_size_is_summed_whole(glm, rng, family):
 
 @every_kind_of_family
 @pytest.mark.parametrize(("rows", "levels"), [(300_007, 2), (100_003, 1_000_000)])
+@pytest.mark.binds
 def test_two_levels_and_a_million_are_right(glm, rng, family, rows, levels):
     case = simulate(family, rng, rows, 3, groups=[levels])
     case.check_grad(glm, case.bind(glm)["model"])
@@ -145,6 +151,7 @@ def test_a_batch_with_a_million_levels_keeps_its_bits(glm, rng):
 
 
 @every_kind_of_family
+@pytest.mark.binds
 def test_terms_are_right_over_several_buffers(shared_daemon, skeleton_flags, rng, family):
     client = shared_daemon(*skeleton_flags, "--max-buffer", "2M").connect()
     rows = 70_001 if family.by_class else 270_001
@@ -157,6 +164,7 @@ def test_terms_are_right_over_several_buffers(shared_daemon, skeleton_flags, rng
 
 
 @every_kind_of_family
+@pytest.mark.binds
 def test_a_number_is_repeated_for_every_row(glm, rng, family):
     numbers = {"weights": 1.5, "offset": -0.25, "level.1": 2, "z.3": 0.75}
     case = simulate_with_terms(family, rng, 203, 3).solved(**numbers)
@@ -165,6 +173,7 @@ def test_a_number_is_repeated_for_every_row(glm, rng, family):
 
 
 @every_kind_of_family
+@pytest.mark.binds
 def test_terms_are_right_beside_one_repeated_row_of_x(glm, rng, family):
     simulate_with_terms(family, rng, 203, 3).check_with_first_row_of_x(glm)
 
@@ -175,6 +184,7 @@ def test_terms_are_right_beside_parameters_with_a_value_for_each_row(glm, rng):
 
 
 @every_kind_of_family
+@pytest.mark.binds
 def test_terms_give_the_same_model_and_bits_however_they_arrive(glm, rng, family):
     case = simulate_with_terms(family, rng, 203, 3)
     forms = [
@@ -209,6 +219,7 @@ def test_any_difference_in_the_terms_gives_another_model(client, rng):
 
 @every_family
 @pytest.mark.parametrize("extreme", [1e308, -1e308])
+@pytest.mark.binds
 def test_a_zero_weight_drops_its_row_whatever_it_would_give(glm, rng, family, extreme):
     dropped = [0, 7, 8, 100, 202]
     case = simulate_with_terms(family, rng, 203, 3).spoilt("weights", dropped, 0).solved()
@@ -218,6 +229,7 @@ def test_a_zero_weight_drops_its_row_whatever_it_would_give(glm, rng, family, ex
 
 
 @every_kind_of_family
+@pytest.mark.binds
 def test_weights_that_are_all_zero_give_zeros(glm, rng, family):
     case = simulate_with_terms(family, rng, 203, 3)
     reply = grad(glm, case.bind(glm, weights=0)["model"], case.theta)

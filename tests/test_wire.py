@@ -350,10 +350,17 @@ def test_a_client_that_stops_reading_costs_bounded_memory_and_loses_nothing(
         assert np.array_equal(client.receive().unwrap()["value"], value)
 
 
-def test_a_client_that_only_ever_writes_is_made_to_wait(client, bystander):
-    flood = request(7, "hello") * 100_000
-    client.socket.settimeout(1)
-    with pytest.raises(TimeoutError):
-        for _ in range(200):
+def test_a_client_that_only_ever_writes_is_refused_after_its_replies(daemon, client, bystander):
+    limits = daemon.hello["limits"]
+    value = np.arange(2.0**19)
+    client.put("m", value)
+    flood = request(7, "matrix.get", name="m") * 100_000
+    with pytest.raises(BrokenPipeError):
+        for _ in range(2 * limits["pipelined_bytes"] // len(flood)):
             client.socket.sendall(flood)
-    assert bystander.names() == ["bystander"]
+    assert bystander.names() == ["bystander", "m"]
+    *served, refused = iter(client.receive, None)
+    assert all(np.array_equal(reply.unwrap()["value"], value) for reply in served)
+    assert len(served) * value.nbytes <= limits["unsent_bytes"] + value.nbytes
+    assert (refused.id, refused.error["code"]) == (7, "limit")
+    assert str(limits["pipelined_bytes"]) in refused.error["message"]

@@ -38,7 +38,7 @@ clmath_status clmath_reply_array(const msgpack_object *map, const char *key, clm
 bool clmath_reply_flag(const msgpack_object *map, const char *key);
 
 /* Copies the data of a column-major array of doubles, which must have this size. */
-clmath_status clmath_reply_doubles(const msgpack_object *map, const char *key, size_t bytes,
+clmath_status clmath_reply_doubles(const msgpack_object *reply, const char *key, size_t bytes,
                                    double *out, clmath_error *err);
 
 /* Sets the array's rank and shape from the field `shape`. */

@@ -140,7 +140,7 @@ static clmath_status allocate(struct execution *it, struct worker *worker, clmat
     it->events = calloc((size_t)it->graph->count + 1, sizeof *it->events);
     if (!it->events)
         return out_of_memory(err);
-    CLMATH_TRY(arena_new(it->engine, bytes_of(schedule->temporary_size), "the request's work",
+    CLMATH_TRY(arena_new(it->owner, bytes_of(schedule->temporary_size), "the request's work",
                          &it->arena, err));
     arena_recycle(it->arena);
     for (struct pool *pool = schedule->pools; pool < schedule->pools + schedule->pool_count; pool++)

@@ -7,7 +7,7 @@
 
 /* Set the first five, and zero the rest. */
 struct execution {
-    struct engine *engine;
+    struct account *owner;
     struct toolkit *toolkit;
     const struct graph *graph;
     const atomic_bool *is_abandoned;

@@ -21,20 +21,22 @@ static void ask_for_huge_pages(struct queue *queue, cl_mem memory, size_t bytes)
 }
 
 /* Drivers allocate at first use, and a lack of memory should show now. */
-static clmath_status touch(struct queue *queue, struct buffer *buffer, clmath_error *err) {
-    CLMATH_TRY(queue_zero(queue, buffer, sizeof(cl_uint), err));
+static clmath_status touch(struct queue *queue, struct buffer *buffer, size_t bytes,
+                           clmath_error *err) {
+    CLMATH_TRY(queue_zero(queue, buffer, bytes, err));
     return queue_finish(queue, err);
 }
 
 static clmath_status allocate(struct device *device, struct queue *queue, size_t bytes,
-                              struct buffer **out, clmath_error *err) {
+                              enum buffer_start start, struct buffer **out, clmath_error *err) {
     cl_int code;
     cl_mem memory = clCreateBuffer(device->context, CL_MEM_READ_WRITE, bytes, NULL, &code);
     CLMATH_TRY(CHECK_CL_CODE(err, code, "clCreateBuffer"));
     if (device->facts.is_pocl_cpu && bytes >= 2 * (size_t)HUGE_PAGE)
         ask_for_huge_pages(queue, memory, bytes);
 
-    const clmath_status status = touch(queue, (struct buffer *)memory, err);
+    const clmath_status status = touch(queue, (struct buffer *)memory,
+                                       start == BUFFER_ZEROED ? bytes : sizeof(cl_uint), err);
     if (status == CLMATH_OK)
         *out = (struct buffer *)memory;
     else
@@ -43,25 +45,22 @@ static clmath_status allocate(struct device *device, struct queue *queue, size_t
 }
 
 clmath_status buffer_new(struct device *device, struct queue *queue, size_t bytes,
-                         struct buffer **out, clmath_error *err) {
+                         enum buffer_start start, struct buffer **out, clmath_error *err) {
     if (bytes > device->facts.max_buffer)
         return clmath_fail(err, CLMATH_E_NO_MEMORY,
                            "%s are needed in one piece, but the device's largest buffer is %s",
                            clmath_size_text(bytes).text,
                            clmath_size_text(device->facts.max_buffer).text);
-    *out = spares_take(device, bytes);
-    if (*out)
-        return CLMATH_OK;
     spares_make_room(device);
-    clmath_status status = allocate(device, queue, bytes, out, err);
+    clmath_status status = allocate(device, queue, bytes, start, out, err);
     if (status == CLMATH_E_NO_MEMORY && spares_drop_all(device))
-        status = allocate(device, queue, bytes, out, err);
+        status = allocate(device, queue, bytes, start, out, err);
     if (status != CLMATH_E_NO_MEMORY)
         return status;
     return clmath_fail(err, status,
                        "the device refused %s with %s of its %s reserved by clmath; another "
                        "program may hold the rest (%s)",
-                       clmath_size_text(bytes).text, clmath_size_text(device->memory_used).text,
+                       clmath_size_text(bytes).text, clmath_size_text(device->memory.used).text,
                        clmath_size_text(device->facts.memory).text, err->message);
 }
 

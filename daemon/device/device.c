@@ -1,14 +1,13 @@
 #include "daemon/device/host_memory.h"
 #include "daemon/device/opencl.h"
 #include "daemon/device/spares.h"
-#include "proto/size.h"
 
 /* A GPU's driver needs some memory of its own. The host's also has to hold the samplers. */
 static uint64_t spare_memory(const struct device_facts *facts) {
     const uint64_t on_device = facts->memory - facts->memory / 16;
     if (!facts->shares_host_memory)
         return on_device;
-    return MIN(on_device, host_memory("/proc/self/cgroup", "/sys/fs/cgroup") / 4 * 3);
+    return MIN(on_device, own_host_memory() / 4 * 3);
 }
 
 static clmath_status set_up(struct device *device, const struct device_options *options,
@@ -17,7 +16,7 @@ static clmath_status set_up(struct device *device, const struct device_options *
     CLMATH_TRY(opencl_choose(options, &device->id, facts, err));
     if (options->max_buffer)
         facts->max_buffer = MIN(facts->max_buffer, options->max_buffer);
-    device->memory_limit =
+    device->memory.limit =
         options->memory_limit ? MIN(options->memory_limit, facts->memory) : spare_memory(facts);
 
     cl_int code;
@@ -51,26 +50,17 @@ const struct device_facts *device_facts(const struct device *device) {
 
 clmath_status device_reserve(struct device *device, uint64_t bytes, const char *what,
                              clmath_error *err) {
-    const uint64_t limit = device->memory_limit;
-    uint64_t used = device->memory_used;
-    while (bytes <= limit - used)
-        if (atomic_compare_exchange_weak(&device->memory_used, &used, used + bytes))
-            return CLMATH_OK;
-    return clmath_fail(err, CLMATH_E_NO_MEMORY,
-                       "%s needs %s (%" PRIu64 " bytes) of device memory, but only %s of the "
-                       "limit of %s (%" PRIu64 " bytes) is free",
-                       what, clmath_size_text(bytes).text, bytes,
-                       clmath_size_text(limit - used).text, clmath_size_text(limit).text, limit);
+    return budget_take(&device->memory, bytes, what, "device memory", "the limit", err);
 }
 
 void device_unreserve(struct device *device, uint64_t bytes) {
-    device->memory_used -= bytes;
+    device->memory.used -= bytes;
 }
 
 uint64_t device_memory_used(const struct device *device) {
-    return device->memory_used;
+    return device->memory.used;
 }
 
 uint64_t device_memory_limit(const struct device *device) {
-    return device->memory_limit;
+    return device->memory.limit;
 }

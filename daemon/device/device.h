@@ -3,6 +3,7 @@
 
 #include "daemon/common.h"
 
+#include <limits.h>
 #include <stdio.h>
 
 struct device;
@@ -12,9 +13,10 @@ struct buffer;
 enum { ANY_NUMBER = -1 };
 
 struct device_options {
-    int platform, device;  /* as `clinfo -l` counts them, or ANY_NUMBER */
-    uint64_t memory_limit; /* 0: what the device can spare */
-    uint64_t max_buffer;   /* 0: the device's own */
+    int platform, device;     /* as `clinfo -l` counts them, or ANY_NUMBER */
+    uint64_t memory_limit;    /* 0: what the device can spare */
+    uint64_t max_buffer;      /* 0: the device's own */
+    char cache_dir[PATH_MAX]; /* for compiled kernels; may be empty */
 };
 
 struct device_facts {

@@ -2,6 +2,7 @@
 #pragma once
 
 #define CL_TARGET_OPENCL_VERSION 120
+#include "daemon/budget.h"
 #include "daemon/device/device.h"
 
 #include <CL/cl.h>
@@ -14,8 +15,11 @@ struct device {
     struct device_facts facts;
     cl_device_id id;
     cl_context context;
-    uint64_t memory_limit;
-    _Atomic uint64_t memory_used;
+    struct budget memory;
+
+    atomic_flag has_cause;
+    atomic_bool is_lost;
+    clmath_error loss; /* written once, before is_lost */
 
     pthread_mutex_t spares_lock;
     TAILQ_HEAD(spares, spare) spares; /* the oldest first */

@@ -75,7 +75,9 @@ static void log_build(struct device *device, const struct recipe *recipe, cl_pro
     CLMATH_CLEANUP(clmath_freep) char *text = calloc(bytes + 1, 1);
     if (text)
         clGetProgramBuildInfo(handle, device->id, CL_PROGRAM_BUILD_LOG, bytes, text, NULL);
-    log_line("a kernel did not build with%s:\n%s", recipe->options, text ? text : "");
+    log_line(LOG_ERR, "a kernel did not build with%s", recipe->options);
+    for (char *rest = text, *line; rest && (line = strtok_r(rest, "\n", &rest));)
+        log_line(LOG_INFO, "%s", line);
 }
 
 static clmath_status create_kernels(const struct recipe *recipe, struct program *program,

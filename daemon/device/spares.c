@@ -8,17 +8,18 @@ enum { MOST_SPARES = 256 };
 struct spare {
     struct buffer *buffer;
     size_t bytes;
+    uid_t owner;
     bool was_swept;
     TAILQ_ENTRY(spare) link;
 };
 
-void spares_add(struct device *device, struct buffer *buffer, size_t bytes) {
+void spares_add(struct device *device, struct buffer *buffer, size_t bytes, uid_t owner) {
     struct spare *spare = malloc(sizeof *spare);
     if (!spare) {
         buffer_free(buffer);
         return;
     }
-    *spare = (struct spare){ buffer, bytes };
+    *spare = (struct spare){ buffer, bytes, owner };
     pthread_mutex_lock(&device->spares_lock);
     TAILQ_INSERT_TAIL(&device->spares, spare, link);
     pthread_mutex_unlock(&device->spares_lock);
@@ -31,11 +32,11 @@ bool spares_exist(struct device *device) {
     return exist;
 }
 
-struct buffer *spares_take(struct device *device, size_t bytes) {
+struct buffer *spares_take(struct device *device, size_t bytes, uid_t owner) {
     struct spare *spare;
     pthread_mutex_lock(&device->spares_lock);
     TAILQ_FOREACH_REVERSE (spare, &device->spares, spares, link)
-        if (spare->bytes == bytes) {
+        if (spare->bytes == bytes && spare->owner == owner) {
             TAILQ_REMOVE(&device->spares, spare, link);
             break;
         }
@@ -73,7 +74,7 @@ static bool drop(struct device *device, uint64_t room, bool sweeps) {
 }
 
 void spares_make_room(struct device *device) {
-    drop(device, device->memory_limit - device->memory_used, false);
+    drop(device, budget_room(&device->memory), false);
 }
 
 void spares_sweep(struct device *device) {

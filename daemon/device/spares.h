@@ -5,11 +5,11 @@
 
 #include "daemon/device/device.h"
 
-void spares_add(struct device *device, struct buffer *buffer, size_t bytes);
+void spares_add(struct device *device, struct buffer *buffer, size_t bytes, uid_t owner);
 bool spares_exist(struct device *device);
 
-/* One of just this size, with its old contents; or NULL. */
-struct buffer *spares_take(struct device *device, size_t bytes);
+/* One of just this size, with what the same user left in it; or NULL. */
+struct buffer *spares_take(struct device *device, size_t bytes, uid_t owner);
 
 /* Frees those that do not fit beside what is reserved. */
 void spares_make_room(struct device *device);

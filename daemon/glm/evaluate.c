@@ -1,5 +1,6 @@
 #include "daemon/glm/evaluate.h"
 
+#include "daemon/glm/host/pass.h"
 #include "daemon/glm/span.h"
 
 #include <math.h>
@@ -33,6 +34,17 @@ static clmath_status run_spans(const struct runner *runner, int64_t first, int64
             CLMATH_TRY(row_results_take(by_row, &runner->model->shape, &launch, row, queue, err));
     }
     return CLMATH_OK;
+}
+
+/* Without rows nothing is launched, and the result keeps the zeros that it started with. */
+static clmath_status device_pass(const struct runner *runner, const double *const *thetas,
+                                 int count, struct row_results *by_row, struct worker *worker,
+                                 const double **slots, clmath_error *err) {
+    struct queue *queue = worker_queue(worker);
+    CLMATH_TRY(send_thetas(runner, thetas, count, queue, err));
+    CLMATH_TRY(run_spans(runner, 0, runner->model->shape.rows, count, by_row, worker, err));
+    return queue_receive(queue, runner->launch.result, 0, slots_bytes(runner, count),
+                         (void **)slots, err);
 }
 
 static clmath_status judge_lp(const struct family *family, double lp, clmath_error *err) {
@@ -97,13 +109,11 @@ clmath_status evaluate_chains(const struct runner *runner, const struct chain *c
     if (sound_count == 0)
         return CLMATH_OK;
 
-    /* Without rows nothing is launched, and the result keeps the zeros that it started with. */
-    struct queue *queue = worker_queue(worker);
     const double *slots;
-    CLMATH_TRY(send_thetas(runner, thetas, sound_count, queue, err));
-    CLMATH_TRY(run_spans(runner, 0, model->shape.rows, sound_count, by_row, worker, err));
-    CLMATH_TRY(queue_receive(queue, runner->launch.result, 0, slots_bytes(runner, sound_count),
-                             (void **)&slots, err));
+    CLMATH_TRY(runner->host
+                   ? host_pass(runner->host, runner->plan.span_rows, thetas, sound_count, worker,
+                               &slots, err)
+                   : device_pass(runner, thetas, sound_count, by_row, worker, &slots, err));
     for (int i = 0; i < sound_count; i++)
         deliver(model, slots + i * model->layout.chain_slots, sound[i]);
     if (by_row && *chains->lp == -INFINITY) {

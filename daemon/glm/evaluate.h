@@ -1,4 +1,4 @@
-/* Passes over a model. These run on the gradient worker. */
+/* Passes over a model. These run on the gradient worker, or the host worker for its runners. */
 #pragma once
 
 #include "daemon/glm/chain.h"

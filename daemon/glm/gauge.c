@@ -15,7 +15,8 @@ static struct recipe recipe_for(const struct model *model) {
     return recipe;
 }
 
-clmath_status gauge_init(struct gauge *gauge, struct model *model, clmath_error *err) {
+clmath_status gauge_init(struct gauge *gauge, struct model *model, struct account *payer,
+                         clmath_error *err) {
     const struct shape *shape = &model->shape;
     const struct recipe recipe = recipe_for(model);
     gauge->model = model_ref(model);
@@ -26,7 +27,7 @@ clmath_status gauge_init(struct gauge *gauge, struct model *model, clmath_error 
         return out_of_memory(err);
     gauge->offset = gauge->x + shape->columns;
     gauge->z = gauge->offset + shape->predictors;
-    return arena_new(model->engine, 0, "the workspace for moments", &gauge->arena, err);
+    return arena_new(payer, 0, "the workspace for moments", &gauge->arena, err);
 }
 
 void gauge_clear(struct gauge *gauge) {

@@ -15,7 +15,8 @@ struct gauge {
 };
 
 /* These are its steps: on the loop, then on the bulk, compiling and gradient workers. */
-clmath_status gauge_init(struct gauge *gauge, struct model *model, clmath_error *err);
+clmath_status gauge_init(struct gauge *gauge, struct model *model, struct account *payer,
+                         clmath_error *err);
 clmath_status gauge_allocate(struct gauge *gauge, struct worker *worker, clmath_error *err);
 clmath_status gauge_compile(struct gauge *gauge, struct worker *worker, clmath_error *err);
 clmath_status gauge_run(struct gauge *gauge, struct worker *worker, clmath_error *err);

@@ -30,14 +30,14 @@ static void model_unrefp(struct model **model) {
     model_unref(*model);
 }
 
-clmath_status model_new(struct engine *engine, const struct target *target,
+clmath_status model_new(struct account *owner, const struct target *target,
                         const struct definition *definition, struct model **out,
                         clmath_error *err) {
     CLMATH_CLEANUP(model_unrefp) struct model *model = malloc(sizeof *model);
     if (!model)
         return out_of_memory(err);
-    *model = (struct model){ .binding = { .references = 1, .destroy = destroy },
-                             .engine = engine,
+    *model = (struct model){ .binding = { .references = 1, .destroy = destroy, .owner = owner },
+                             .engine = owner->engine,
                              .target = target };
     TAILQ_INIT(&model->line.waiting);
     CLMATH_TRY(definition_shape(definition, &model->shape, err));

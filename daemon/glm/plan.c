@@ -1,5 +1,7 @@
 #include "daemon/glm/plan.h"
 
+#include "daemon/glm/host/tile.h"
+
 /* The most that any one of a plan's buffers should take. */
 static int64_t buffer_budget(const struct premises *premises) {
     const uint64_t at_most = MIN(premises->target->facts->max_buffer, premises->memory_limit / 16);
@@ -83,7 +85,20 @@ static int64_t choose_span_rows(const struct premises *premises, const struct pl
     return power_of_two_below(MAX(rows, PANEL_ROWS));
 }
 
+/* A span takes about a millisecond. */
+static struct plan plan_for_host(const struct premises *premises) {
+    const struct shape *shape = premises->shape;
+    const int64_t row_values =
+        (shape->columns + 16 + 8 * (int64_t)shape->group_count) * shape->predictors;
+    return (struct plan){
+        .chains = choose_chains(premises, &(struct tiling){ CPU_TILES }, SHARED_CHAINS),
+        .span_rows = power_of_two_below(MAX((2 << 20) / row_values, HOST_TILE_ROWS)),
+    };
+}
+
 struct plan plan_make(const struct premises *premises, enum purpose purpose, unsigned wants) {
+    if (purpose == FOR_HOST)
+        return plan_for_host(premises);
     static const int chains[PURPOSES] = {
         [FOR_GRADIENTS] = SHARED_CHAINS,
         [FOR_BATCHES] = MAX_CHAINS,

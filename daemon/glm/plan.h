@@ -13,6 +13,7 @@ enum purpose {
     FOR_BATCHES, /* of more than SHARED_CHAINS */
     FOR_ROWS,
     FOR_EVALUATION,
+    FOR_HOST, /* gradients, without the device */
     PURPOSES,
 };
 
@@ -44,6 +45,7 @@ struct plan {
     bool sums_levels;
 };
 
+/* Of a plan FOR_HOST, only the chains and the spans count. */
 struct plan plan_make(const struct premises *premises, enum purpose purpose, unsigned wants);
 
 /* Whether a plan for batches would take more chains in a pass than one for gradients. */

@@ -2,10 +2,6 @@
 
 #include "daemon/glm/runner.h"
 
-static bool is_loaded(const void *state) {
-    return !((const struct preparation *)state)->definition;
-}
-
 static bool x_will_serve(const struct operand *x) {
     return x->matrix && x->array.rank == 2 && x->array.dtype == CLMATH_F64;
 }
@@ -23,10 +19,11 @@ static clmath_status reserve(void *state, struct worker *worker, clmath_error *e
     if (x_will_serve(&it->definition->x))
         model->x = matrix_ref(it->definition->x.matrix);
     else
-        CLMATH_TRY(matrix_new(model->engine, &x, "x", &model->x, err));
-    CLMATH_TRY(matrix_new(model->engine, &table, "the model's copy of y and its terms",
+        CLMATH_TRY(matrix_new(model->binding.owner, &x, "x", &model->x, err));
+    CLMATH_TRY(matrix_new(model->binding.owner, &table, "the model's copy of y and its terms",
                           &model->table.matrix, err));
-    return arena_new(model->engine, 0, "the model's index of levels", &model->index.arena, err);
+    return arena_new(model->binding.owner, 0, "the model's index of levels", &model->index.arena,
+                     err);
 }
 
 static clmath_status make_runner(void *state, struct worker *worker, clmath_error *err) {
@@ -69,8 +66,10 @@ static clmath_status load(void *state, struct worker *worker, clmath_error *err)
     if (!x_will_serve(&it->definition->x))
         CLMATH_TRY(copy_x(model, &it->definition->x, worker, err));
     CLMATH_TRY(row_table_load(&model->table, it->definition, &model->shape, worker, err));
+    const struct premises premises = model_premises(model);
+    const struct plan plan = plan_make(&premises, it->purpose, it->wants);
     const struct level_sources sources = { it->definition, &model->shape, &model->layout,
-                                           &model->table, &it->runner->plan };
+                                           &model->table, &plan };
     return level_index_load(&model->index, &sources, worker, err);
 }
 
@@ -86,27 +85,36 @@ static clmath_status compile(void *state, struct worker *worker, clmath_error *e
     return runner_compile(((struct preparation *)state)->runner, worker, err);
 }
 
-static const struct step steps[] = {
-    { ON_LOOP, reserve, .unless = is_loaded },        { ON_LOOP, make_runner },
-    { ON_BULK, load, .unless = is_loaded },           { ON_BULK, allocate },
-    { ON_COMPILER, compile, .unless = has_programs }, { 0 },
-};
-
-/* Another request may have got there first. */
-static void on_done(struct task *task, const clmath_error *failure) {
-    struct preparation *it = CONTAINER_OF(task, struct preparation, task);
-    if (!failure && !it->model->runners[it->purpose])
+void prepare_install(struct preparation *it) {
+    if (!it->model->runners[it->purpose])
         it->model->runners[it->purpose] = CLMATH_TAKE(it->runner);
     runner_free(CLMATH_TAKE(it->runner));
-    task_resume(it->caller, failure);
 }
 
-void prepare(struct preparation *preparation) {
-    preparation->task = (struct task){
-        .engine = preparation->model->engine,
-        .step = steps,
-        .done = on_done,
-        .job = { .is_brief = !preparation->definition || model_is_small(preparation->model) },
-    };
-    task_resume(&preparation->task, NULL);
+static void on_done(struct task *task, const clmath_error *failure) {
+    struct preparation *it = CONTAINER_OF(task, struct preparation, task);
+    if (failure)
+        runner_free(CLMATH_TAKE(it->runner));
+    if (!it->is_trial)
+        prepare_install(it);
+    const bool is_excused = failure && it->is_trial && failure->code == CLMATH_E_NO_MEMORY;
+    task_resume(it->caller, is_excused ? NULL : failure);
+}
+
+static void start(struct preparation *it, const struct step *steps, bool is_brief) {
+    it->task = (struct task){ it->model->engine, steps, on_done, .job = { .is_brief = is_brief } };
+    task_resume(&it->task, NULL);
+}
+
+void prepare_data(struct preparation *it) {
+    static const struct step steps[] = { { ON_LOOP, reserve }, { ON_BULK, load }, { 0 } };
+    start(it, steps, model_is_small(it->model));
+}
+
+void prepare_runner(struct preparation *it) {
+    static const struct step steps[] = { { ON_LOOP, make_runner },
+                                         { ON_BULK, allocate },
+                                         { ON_COMPILER, compile, .unless = has_programs },
+                                         { 0 } };
+    start(it, steps, it->purpose != FOR_HOST || model_is_small(it->model));
 }

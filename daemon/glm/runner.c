@@ -1,6 +1,7 @@
 #include "daemon/glm/runner.h"
 
 #include "daemon/device/buffer.h"
+#include "daemon/glm/host/copy.h"
 
 static struct recipe recipe_for(const struct runner *runner, int role) {
     return glm_recipe(runner->model->target, &runner->model->shape, &runner->plan, role);
@@ -37,8 +38,10 @@ clmath_status runner_new(const struct model *model, enum purpose purpose, unsign
     *runner = (struct runner){ .model = model,
                                .plan = plan_make(&premises, purpose, wants),
                                .launch = { .pass = common_pass(model) } };
-    CLMATH_TRY(arena_new(model->engine, 0, "the model's workspace", &runner->arena, err));
-    for (int role = 0; role < PROGRAM_ROLES; role++) {
+    CLMATH_TRY(purpose == FOR_HOST ? host_copy_new(model, runner->plan.chains, &runner->host, err)
+                                   : arena_new(model->binding.owner, 0, "the model's workspace",
+                                               &runner->arena, err));
+    for (int role = 0; !runner->host && role < PROGRAM_ROLES; role++) {
         const struct recipe recipe = recipe_for(runner, role);
         runner->programs[role] = programs_find(&model->engine->programs, &recipe);
     }
@@ -52,18 +55,15 @@ void runner_free(struct runner *runner) {
     for (int role = 0; role < PROGRAM_ROLES; role++)
         programs_release(&runner->model->engine->programs, runner->programs[role]);
     arena_free(runner->arena);
+    host_copy_free(runner->host);
     free(runner);
 }
 
 bool runner_has_programs(const struct runner *runner) {
-    for (int role = 0; role < PROGRAM_ROLES; role++)
+    for (int role = 0; !runner->host && role < PROGRAM_ROLES; role++)
         if (!runner->programs[role])
             return false;
     return true;
-}
-
-static void buffer_freep(struct buffer **buffer) {
-    buffer_free(*buffer);
 }
 
 /* A pass without rows, columns or chains reads a tile's coefficients, and writes a few slots. */
@@ -73,9 +73,8 @@ static clmath_status warm_up(const struct runner *runner, struct program *progra
     const size_t bytes = (size_t)(runner->plan.tiling.columns + SPARE_SLOTS) * sizeof(double);
     CLMATH_CLEANUP(buffer_freep) struct buffer *in = NULL;
     CLMATH_CLEANUP(buffer_freep) struct buffer *out = NULL;
-    CLMATH_TRY(buffer_new(runner->model->engine->device, queue, bytes, &in, err));
-    CLMATH_TRY(buffer_new(runner->model->engine->device, queue, bytes, &out, err));
-    CLMATH_TRY(queue_zero(queue, in, bytes, err));
+    CLMATH_TRY(buffer_new(runner->model->engine->device, queue, bytes, BUFFER_ZEROED, &in, err));
+    CLMATH_TRY(buffer_new(runner->model->engine->device, queue, bytes, BUFFER_ZEROED, &out, err));
     const struct launch launch = { { 0 }, in, in, in, in, out, out, out, out };
     return program_warm_up(program, queue, LAUNCH_ARGUMENTS(launch), err);
 }
@@ -112,6 +111,8 @@ static clmath_status allocate(struct runner *runner, struct worker *worker, int6
 
 clmath_status runner_allocate(struct runner *runner, struct worker *worker, clmath_error *err) {
     const struct model *model = runner->model;
+    if (runner->host)
+        return host_copy_load(runner->host, worker, err);
     const struct plan *plan = &runner->plan;
     struct launch *launch = &runner->launch;
     const int64_t slots = plan->chains * model->layout.chain_slots;

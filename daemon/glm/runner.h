@@ -27,7 +27,8 @@ struct runner {
     struct plan plan;
     struct program *programs[PROGRAM_ROLES];
     struct arena *arena;
-    struct launch launch; /* what all its launches have in common */
+    struct launch launch;   /* what all its launches have in common */
+    struct host_copy *host; /* FOR_HOST, in place of programs and buffers */
 };
 
 clmath_status runner_new(const struct model *model, enum purpose purpose, unsigned wants,

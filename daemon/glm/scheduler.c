@@ -22,6 +22,7 @@ static clmath_status run_pass(struct job *job, struct worker *worker, clmath_err
     const struct model *model = model_of(line);
     const int64_t dim = model->layout.dim;
     const uint64_t start = uv_hrtime();
+    CLMATH_TRY(device_check_alive(model->engine->device, err));
 
     struct chain chains[MAX_CHAINS];
     for (int i = 0; i < line->seat_count; i++) {
@@ -43,7 +44,8 @@ static void answer(struct line *line, struct demand *demand, const clmath_error 
     if (demand->seated < demand->chains)
         TAILQ_REMOVE(&line->waiting, demand, link);
     if (!failure)
-        line->scheduler->gradients += demand->chains;
+        meter_add(&line->scheduler->meter, uv_hrtime(),
+                  (struct tally){ .gradients = demand->chains });
     sampler->model = model_of(line)->binding.number;
     sampler->deadline = line->deadline;
     if (sampler->misses < MISSES_TO_GIVE_UP) {
@@ -56,7 +58,8 @@ static void answer(struct line *line, struct demand *demand, const clmath_error 
 static void on_passed(struct job *job, const clmath_error *failure) {
     struct line *line = CONTAINER_OF(job, struct line, job);
     struct model *model = model_ref(model_of(line));
-    line->scheduler->passes += !failure && line->has_read_x;
+    if (!failure && line->has_read_x)
+        meter_add(&line->scheduler->meter, uv_hrtime(), (struct tally){ .passes = 1 });
     line_expect_nobody(line);
     line->deadline = uv_hrtime() + MIN(line->pass_ns / 2, LONGEST_WINDOW_NS);
     for (int i = 0; i < line->seat_count; i++) {
@@ -105,7 +108,8 @@ static void start_pass(struct line *line) {
     line->is_running = true;
     line->job =
         (struct job){ run_pass, on_passed, .is_brief = model->shape.rows <= plan->span_rows };
-    worker_submit(line->scheduler->engine->gradients, &line->job);
+    worker_submit(model->engine->workers[line->purpose == FOR_HOST ? HOST_WORKER : GRADIENT_WORKER],
+                  &line->job);
 }
 
 static void set_timer(struct scheduler *scheduler) {
@@ -176,7 +180,7 @@ clmath_status scheduler_start(struct scheduler *scheduler, struct engine *engine
     const int timer = timerfd_create(CLOCK_MONOTONIC, TFD_NONBLOCK | TFD_CLOEXEC);
     if (timer < 0)
         return clmath_fail(err, CLMATH_E_NO_MEMORY, "cannot make a timer: %s", strerror(errno));
-    *scheduler = (struct scheduler){ .engine = engine, .timer = timer };
+    *scheduler = (struct scheduler){ .engine = engine, .timer = timer, .meter = { uv_hrtime() } };
     uv_poll_init(engine->loop, &scheduler->timer_poll, timer);
     uv_poll_start(&scheduler->timer_poll, UV_READABLE, on_timer);
     return CLMATH_OK;

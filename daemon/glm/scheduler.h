@@ -1,11 +1,12 @@
 /* Decides which gradients share a pass.
  *
- * A model has one pass under way at a time, and the gradient worker takes passes in turn, so no
+ * A model has one pass under way at a time, and a worker takes passes in turn, so no
  * model starves another. Samplers fall into step if a pass waits for those that the one before it
  * answered. It waits for a fraction of what a pass costs, and only for samplers that have lately
  * come back in time. A lone sampler is itself all that is expected, so it never waits. */
 #pragma once
 
+#include "daemon/glm/meter.h"
 #include "daemon/glm/model.h"
 #include "daemon/work/task.h"
 
@@ -31,7 +32,7 @@ struct scheduler {
     int timer;
     uv_poll_t timer_poll;
     LIST_HEAD(, line) gathering;
-    int64_t gradients, passes;
+    struct meter meter;
 };
 
 clmath_status scheduler_start(struct scheduler *scheduler, struct engine *engine,

@@ -1,4 +1,4 @@
-/* hello and stats. */
+/* What the daemon says of itself: hello, stats and user.list. */
 #include "daemon/methods/methods.h"
 
 struct figure {
@@ -12,7 +12,8 @@ static void pack_figures(msgpack_packer *packer, const struct figure *figures, s
 }
 
 static clmath_status hello(void *state, struct worker *worker, clmath_error *err) {
-    static const struct figure limits[] = {
+    const struct call *call = state;
+    const struct figure limits[] = {
         { "message_bytes", CLMATH_MAX_MESSAGE_BYTES },
         { "nesting", CLMATH_MAX_NESTING },
         { "name_bytes", CLMATH_MAX_NAME_BYTES },
@@ -23,12 +24,18 @@ static clmath_status hello(void *state, struct worker *worker, clmath_error *err
         { "dim", CLMATH_MAX_DIM },
         { "batch", CLMATH_MAX_BATCH },
         { "steps", CLMATH_MAX_STEPS },
+        { "connections", call->service->max_clients_of_user },
+        { "unsent_bytes", CLMATH_MAX_UNSENT_BYTES },
+        { "pipelined_bytes", CLMATH_MAX_PIPELINED_BYTES },
+        { "uploads", CLMATH_MAX_UPLOADS },
+        { "matrices", CLMATH_MAX_MATRICES },
+        { "holds", CLMATH_MAX_HOLDS },
     };
-    const struct call *call = state;
-    msgpack_pack_map(call->result, 4);
+    msgpack_pack_map(call->result, 5);
     clmath_pack_integer_field(call->result, "protocol", CLMATH_PROTOCOL);
     clmath_pack_text_field(call->result, "version", CLMATH_VERSION);
     clmath_pack_text_field(call->result, "device", call->service->target.facts->name);
+    clmath_pack_text_field(call->result, "user", call->caller->account->name);
     clmath_pack_text(call->result, "limits");
     msgpack_pack_map(call->result, COUNT_OF(limits));
     pack_figures(call->result, limits, COUNT_OF(limits));
@@ -44,14 +51,19 @@ static clmath_status stats(void *state, struct worker *worker, clmath_error *err
         { "clients", service->clients },
         { "requests", service->requests },
         { "matrices", service->store.count },
-        { "models", registry_count(&service->models) },
-        { "programs", registry_count(&service->programs) },
+        { "models", registry_count(&service->models, NULL) },
+        { "programs", registry_count(&service->programs, NULL) },
         { "memory_used", (int64_t)device_memory_used(service->engine.device) },
         { "memory_limit", (int64_t)device_memory_limit(service->engine.device) },
-        { "glm_gradients", service->scheduler.gradients },
-        { "glm_passes", service->scheduler.passes },
+        { "host_memory_used", (int64_t)service->accounts.host.used },
+        { "host_memory_limit", (int64_t)service->accounts.host.limit },
+        { "glm_gradients", service->scheduler.meter.total.gradients },
+        { "glm_passes", service->scheduler.meter.total.passes },
     };
-    msgpack_pack_map(call->result, 1 + COUNT_OF(counters));
+    const struct rates rates = meter_rates(&service->scheduler.meter, uv_hrtime());
+    msgpack_pack_map(call->result, 3 + COUNT_OF(counters));
+    clmath_pack_double_field(call->result, "gradients_per_second", rates.gradients_per_second);
+    clmath_pack_double_field(call->result, "chains_per_pass", rates.chains_per_pass);
     clmath_pack_double_field(call->result, "uptime_seconds",
                              1e-9 * (double)(uv_hrtime() - service->started_ns));
     pack_figures(call->result, counters, COUNT_OF(counters));
@@ -59,3 +71,42 @@ static clmath_status stats(void *state, struct worker *worker, clmath_error *err
 }
 
 const struct handler handle_stats = AT_ONCE(stats);
+
+static bool is_present(const struct account *account) {
+    return account->clients > 0 || account->matrices > 0 || account->quota.used > 0;
+}
+
+static void pack_user(const struct call *call, const struct account *account) {
+    const uint64_t on_host = account->on_host, in_all = account->quota.used;
+    const struct figure figures[] = {
+        { "uid", account->uid },
+        { "clients", account->clients },
+        { "matrices", account->matrices },
+        { "models", registry_count(&call->service->models, account) },
+        { "programs", registry_count(&call->service->programs, account) },
+        { "memory_used", (int64_t)(in_all - on_host) },
+        { "host_memory_used", (int64_t)on_host },
+        { "quota", (int64_t)account->quota.limit },
+    };
+    const size_t count = COUNT_OF(figures) - (account->quota.limit == NO_QUOTA);
+    msgpack_pack_map(call->result, 1 + count);
+    clmath_pack_text_field(call->result, "name", account->name);
+    pack_figures(call->result, figures, count);
+}
+
+static clmath_status list_users(void *state, struct worker *worker, clmath_error *err) {
+    const struct call *call = state;
+    size_t count = 0;
+    const struct account *account;
+    STAILQ_FOREACH (account, &call->service->accounts.all, link)
+        count += is_present(account);
+    msgpack_pack_map(call->result, 1);
+    clmath_pack_text(call->result, "users");
+    msgpack_pack_array(call->result, count);
+    STAILQ_FOREACH (account, &call->service->accounts.all, link)
+        if (is_present(account))
+            pack_user(call, account);
+    return CLMATH_OK;
+}
+
+const struct handler handle_user_list = AT_ONCE(list_users);

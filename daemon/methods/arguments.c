@@ -1,7 +1,7 @@
 #include "daemon/methods/arguments.h"
 
 #include "daemon/glm/family.h"
-#include "daemon/methods/text.h"
+#include "daemon/text.h"
 #include "proto/pack.h"
 
 const char *argument_kind_text(enum argument_kind kind) {

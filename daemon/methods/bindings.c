@@ -1,7 +1,7 @@
 #include "daemon/methods/bindings.h"
 
 clmath_status bindings_find(const struct call *call, const struct registry *registry,
-                            struct binding **out, clmath_error *err) {
+                            const struct claim **out, clmath_error *err) {
     const char *noun = registry->noun;
     const bool by_name = argument(call->arguments, "name");
     if (by_name == !!argument(call->arguments, noun))
@@ -19,62 +19,81 @@ bool bindings_is_lookup(const struct call *call, const struct registry *registry
     for (uint32_t i = 0; map && i < map->via.map.size; i++) {
         const msgpack_object_kv *field = &map->via.map.ptr[i];
         if (field->val.type != MSGPACK_OBJECT_NIL && !clmath_is_text(&field->key, "name") &&
-            !clmath_is_text(&field->key, registry->noun))
+            !clmath_is_text(&field->key, registry->noun) &&
+            !clmath_is_text(&field->key, "placement"))
             return false;
     }
     return true;
 }
 
-void bid_read(const struct call *call, struct bid *bid) {
-    memcpy(bid->name, argument_text(call->arguments, "name").text, sizeof bid->name);
+clmath_status bid_read(const struct call *call, struct bid *bid, clmath_error *err) {
+    const msgpack_object *given = argument(call->arguments, "name");
+    struct text name = { "" };
+    if (given)
+        CLMATH_TRY(name_read(given, "name", &name, err));
+    memcpy(bid->name, name.text, sizeof bid->name);
     bid->replace = argument_flag(call->arguments, "replace", false);
+    bid->share = argument_flag(call->arguments, "share", false);
+    if (bid->share && !given)
+        return clmath_fail(err, CLMATH_E_INVALID, "only what has a name can be shared");
+    return CLMATH_OK;
 }
 
 clmath_status bindings_unbind(const struct call *call, struct registry *registry,
                               clmath_error *err) {
-    struct binding *binding;
-    CLMATH_TRY(bindings_find(call, registry, &binding, err));
-    CLMATH_TRY(registry_release(registry, call->caller, binding, err));
+    const struct claim *claim;
+    CLMATH_TRY(bindings_find(call, registry, &claim, err));
+    CLMATH_TRY(registry_release(registry, call->caller, claim->binding, err));
     return call_return_nothing(call);
 }
 
 clmath_status bindings_evict(const struct call *call, struct registry *registry,
                              clmath_error *err) {
-    struct binding *binding;
-    CLMATH_TRY(bindings_find(call, registry, &binding, err));
-    registry_end(registry, binding);
+    const struct claim *claim;
+    CLMATH_TRY(bindings_find(call, registry, &claim, err));
+    if (claim->binding->owner != call->caller->account)
+        return clmath_fail(err, CLMATH_E_DENIED, "the %s %d belongs to %s", registry->noun,
+                           claim->binding->number, claim->binding->owner->name);
+    registry_end(registry, claim->binding);
     return call_return_nothing(call);
 }
 
-static const struct claim *next_on_same(const struct claim *claim) {
-    const struct claim *next = TAILQ_NEXT(claim, link);
-    return next && next->binding == claim->binding ? next : NULL;
+static bool is_name_for(const struct claim *claim, const struct caller *caller) {
+    return !claim->connection && (claim->is_shared || claim->binding->owner == caller->account);
 }
 
-static void pack_names(msgpack_packer *packer, const struct claim *first) {
+/* Two fields. */
+static void pack_names(const struct call *call, const struct claim *first) {
     size_t count = 0;
-    for (const struct claim *it = first; it; it = next_on_same(it))
-        count += !it->connection;
-    clmath_pack_text(packer, "names");
-    msgpack_pack_array(packer, count);
-    for (const struct claim *it = first; it; it = next_on_same(it))
-        if (!it->connection)
-            clmath_pack_text(packer, it->name);
+    bool is_shared = false;
+    for (const struct claim *it = first; it; it = claim_next_on_same(it)) {
+        count += is_name_for(it, call->caller);
+        is_shared |= it->is_shared;
+    }
+    clmath_pack_bool_field(call->result, "shared", is_shared);
+    clmath_pack_text(call->result, "names");
+    msgpack_pack_array(call->result, count);
+    for (const struct claim *it = first; it; it = claim_next_on_same(it))
+        if (is_name_for(it, call->caller))
+            clmath_pack_text(call->result,
+                             path_to(call->caller, it->binding->owner, it->name).text);
 }
 
 clmath_status bindings_list(const struct call *call, const struct registry *registry,
                             const char *key, describer *describe) {
     size_t count = 0;
     for (const struct claim *it = NULL; (it = registry_next(registry, it));)
-        count += it->uid == call->caller->uid;
+        count += claim_for(it, call->caller) != NULL;
     msgpack_pack_map(call->result, 1);
     clmath_pack_text(call->result, key);
     msgpack_pack_array(call->result, count);
-    for (const struct claim *it = NULL; (it = registry_next(registry, it));)
-        if (it->uid == call->caller->uid) {
-            describe(call->result, it->binding, 1);
-            pack_names(call->result, it);
+    for (const struct claim *it = NULL; (it = registry_next(registry, it));) {
+        const struct claim *claim = claim_for(it, call->caller);
+        if (claim) {
+            describe(call->result, claim, 2);
+            pack_names(call, it);
         }
+    }
     return CLMATH_OK;
 }
 
@@ -84,6 +103,7 @@ void pack_identity(msgpack_packer *packer, const char *noun, const struct bindin
         snprintf(digest + 2 * i, 3, "%02x", binding->digest.digest[i]);
     clmath_pack_integer_field(packer, noun, binding->number);
     clmath_pack_text_field(packer, "digest", digest);
+    clmath_pack_text_field(packer, "owner", binding->owner->name);
 }
 
 void pack_block(msgpack_packer *packer, const char *name, int64_t offset,

@@ -3,7 +3,7 @@
 #include "daemon/glm/prepare.h"
 #include "daemon/methods/glm_parameters.h"
 #include "daemon/methods/methods.h"
-#include "daemon/methods/text.h"
+#include "daemon/text.h"
 
 struct eval {
     struct call call;
@@ -79,7 +79,7 @@ static clmath_status read_eval(void *state, struct worker *worker, clmath_error 
     CLMATH_TRY(definition_read(call, true, &eval->definition, err));
     CLMATH_TRY(parameters_read(call, &eval->definition, &eval->parameters, err));
     CLMATH_TRY(read_wants(eval, err));
-    CLMATH_TRY(model_new(&call->service->engine, &call->service->target, &eval->definition,
+    CLMATH_TRY(model_new(call->caller->account, &call->service->target, &eval->definition,
                          &eval->model, err));
     CLMATH_TRY(parameters_check_sizes(&eval->parameters, &eval->model->layout, err));
     call->task.job.is_brief = model_is_small(eval->model);
@@ -92,14 +92,19 @@ static clmath_status inspect(void *state, struct worker *worker, clmath_error *e
     return parameters_to_theta(&eval->parameters, &eval->model->layout, worker, eval->theta, err);
 }
 
-static clmath_status make_ready(void *state, struct worker *worker, clmath_error *err) {
+static clmath_status load(void *state, struct worker *worker, clmath_error *err) {
     struct eval *eval = state;
     eval->preparation = (struct preparation){ .caller = &eval->call.task,
                                               .model = eval->model,
                                               .definition = &eval->definition,
                                               .purpose = FOR_EVALUATION,
                                               .wants = row_results_wants(&eval->by_row) };
-    prepare(&eval->preparation);
+    prepare_data(&eval->preparation);
+    return CLMATH_OK;
+}
+
+static clmath_status make_ready(void *state, struct worker *worker, clmath_error *err) {
+    prepare_runner(&((struct eval *)state)->preparation);
     return CLMATH_OK;
 }
 
@@ -185,6 +190,6 @@ static void clear(void *state) {
 }
 
 const struct handler handle_glm_eval = { STEPS({ ON_LOOP, read_eval }, { ON_BULK, inspect },
-                                               { HANDED_OVER, make_ready },
+                                               { HANDED_OVER, load }, { HANDED_OVER, make_ready },
                                                { ON_GRADIENTS, evaluate }, { ON_BULK, answer }),
                                          sizeof(struct eval), clear };

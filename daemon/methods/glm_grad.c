@@ -1,6 +1,5 @@
 /* The methods that evaluate a bound model at a theta: glm.grad and glm.rows. */
 #include "daemon/glm/evaluate.h"
-#include "daemon/glm/prepare.h"
 #include "daemon/methods/bindings.h"
 #include "daemon/methods/methods.h"
 #include "daemon/methods/operands.h"
@@ -13,10 +12,12 @@ struct query {
 
 static clmath_status read_query(struct query *query, bool allows_batch, clmath_error *err) {
     struct call *call = &query->call;
-    struct binding *found;
+    const struct claim *found;
     CLMATH_TRY(bindings_find(call, &call->service->models, &found, err));
-    struct model *model = as_model(found);
-    query->preparation = (struct preparation){ .caller = &call->task, .model = model_ref(model) };
+    struct model *model = as_model(found->binding);
+    query->preparation = (struct preparation){ .caller = &call->task,
+                                               .model = model_ref(model),
+                                               .purpose = placement_purpose(found->variant) };
     call->task.job.is_brief = true;
 
     CLMATH_TRY(operand_read_real(call, call->arguments, "theta", "theta", &query->theta, err));
@@ -43,7 +44,7 @@ static bool is_ready(const void *state) {
 }
 
 static clmath_status make_ready(void *state, struct worker *worker, clmath_error *err) {
-    prepare(&((struct query *)state)->preparation);
+    prepare_runner(&((struct query *)state)->preparation);
     return CLMATH_OK;
 }
 
@@ -70,7 +71,8 @@ static clmath_status read_grad(void *state, struct worker *worker, clmath_error 
     CLMATH_TRY(reply_check_size(values * sizeof(double), "send fewer chains at a time", err));
 
     const struct premises premises = model_premises(model);
-    if (chains > SHARED_CHAINS && plan_has_wider(&premises))
+    if (query->preparation.purpose == FOR_GRADIENTS && chains > SHARED_CHAINS &&
+        plan_has_wider(&premises))
         query->preparation.purpose = FOR_BATCHES;
     grad->demand = (struct demand){
         .task = &query->call.task,

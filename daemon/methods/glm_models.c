@@ -1,15 +1,15 @@
 /* The methods that begin, list and end models. */
-#include "daemon/glm/prepare.h"
 #include "daemon/methods/bindings.h"
 #include "daemon/methods/glm_definition.h"
 #include "daemon/methods/methods.h"
-#include "daemon/methods/text.h"
+#include "daemon/text.h"
 
-static void describe(msgpack_packer *packer, struct binding *binding, size_t more) {
-    const struct model *model = as_model(binding);
+static void describe(msgpack_packer *packer, const struct claim *claim, size_t more) {
+    const struct model *model = as_model(claim->binding);
     const struct layout *layout = &model->layout;
-    msgpack_pack_map(packer, 7 + more);
-    pack_identity(packer, "model", binding);
+    msgpack_pack_map(packer, 9 + more);
+    pack_identity(packer, "model", claim->binding);
+    clmath_pack_text_field(packer, "placement", placement_name(claim->variant));
     clmath_pack_text_field(packer, "family", model->shape.family->name);
     clmath_pack_integer_field(packer, "rows", model->shape.rows);
     clmath_pack_integer_field(packer, "columns", model->shape.columns);
@@ -28,6 +28,8 @@ struct bind {
     struct model *model;
     bool is_bound; /* it was so before this request */
     struct preparation preparation;
+    struct placing placing;
+    bool is_lookup;
     bool is_queued;
     TAILQ_ENTRY(bind) link;
 };
@@ -37,10 +39,19 @@ static clmath_status take_hold(struct bind *bind, clmath_error *err) {
     if (!bindings_is_lookup(&bind->call, models))
         return clmath_fail(err, CLMATH_E_INVALID,
                            "glm.bind needs the argument family, unless it has name or model alone");
-    struct binding *found;
+    const struct claim *found;
     CLMATH_TRY(bindings_find(&bind->call, models, &found, err));
-    bind->model = model_ref(as_model(found));
-    bind->is_bound = true;
+    bind->model = model_ref(as_model(found->binding));
+    bind->is_bound = bind->is_lookup = true;
+
+    enum placement *placement = &bind->placing.placement;
+    if (*placement == PLACED_BY_TRIAL)
+        *placement = found->variant;
+    if (found->binding->owner != bind->call.caller->account &&
+        !bind->model->runners[placement_purpose(*placement)])
+        return clmath_fail(err, CLMATH_E_DENIED, "only %s can place model %d on the %s",
+                           found->binding->owner->name, found->binding->number,
+                           placement_name(*placement));
     return CLMATH_OK;
 }
 
@@ -54,6 +65,12 @@ static clmath_status read_bind(void *state, struct worker *worker, clmath_error 
     struct call *call = &bind->call;
     struct definition *definition = &bind->definition;
     bind->bid.caller = call->caller;
+    const struct text placement = argument_text(call->arguments, "placement");
+    if (argument(call->arguments, "placement") &&
+        !placement_read(placement.text, &bind->placing.placement))
+        return clmath_fail(err, CLMATH_E_INVALID,
+                           "placement is '%.64s', but must be auto, device or host",
+                           placement.text);
     if (!argument(call->arguments, "family"))
         return take_hold(bind, err);
     if (argument(call->arguments, "model"))
@@ -65,14 +82,14 @@ static clmath_status read_bind(void *state, struct worker *worker, clmath_error 
         return clmath_fail(err, CLMATH_E_INVALID,
                            "a note is kept with a model's name, so glm.bind needs name too");
 
-    bid_read(call, &bind->bid);
+    CLMATH_TRY(bid_read(call, &bind->bid, err));
     CLMATH_TRY(definition_read(call, false, definition, err));
     CLMATH_TRY(family_check_argument(call, definition->family, "classes",
                                      definition->family->classes != NO_CLASSES, err));
     definition->classes = argument_count(call->arguments, "classes", 0);
     definition->has_intercept = argument_flag(call->arguments, "intercept", true);
     CLMATH_TRY(
-        model_new(&call->service->engine, &call->service->target, definition, &bind->model, err));
+        model_new(call->caller->account, &call->service->target, definition, &bind->model, err));
     call->task.job.is_brief = model_is_small(bind->model) && has_short_note(call);
     return CLMATH_OK;
 }
@@ -104,7 +121,7 @@ static clmath_status inspect(void *state, struct worker *worker, clmath_error *e
 static struct bind *first_equal_bind(const struct bind *bind) {
     struct bind *other;
     TAILQ_FOREACH (other, &bind->call.service->binds, link)
-        if (other->bid.caller->uid == bind->bid.caller->uid &&
+        if (other->bid.caller->account == bind->bid.caller->account &&
             bindings_are_equal(&other->model->binding, &bind->model->binding))
             break;
     return other;
@@ -133,24 +150,47 @@ static clmath_status admit(void *state, struct worker *worker, clmath_error *err
     return CLMATH_OK;
 }
 
-static clmath_status make_ready(void *state, struct worker *worker, clmath_error *err) {
+static clmath_status load(void *state, struct worker *worker, clmath_error *err) {
     struct bind *bind = state;
     bind->preparation = (struct preparation){ .caller = &bind->call.task,
                                               .model = bind->model,
                                               .definition = &bind->definition,
                                               .purpose = FOR_GRADIENTS };
-    prepare(&bind->preparation);
+    prepare_data(&bind->preparation);
+    return CLMATH_OK;
+}
+
+static clmath_status place(void *state, struct worker *worker, clmath_error *err) {
+    struct bind *bind = state;
+    placing_start(&bind->placing, &bind->call.service->placer, bind->model, &bind->call.task);
+    return CLMATH_OK;
+}
+
+/* While this one was made ready, another may have taken its name or number, or it may have ended.
+ */
+static clmath_status check_again(struct bind *bind, clmath_error *err) {
+    const struct registry *models = &bind->call.service->models;
+    const struct binding *binding = &bind->model->binding;
+    if (!bind->is_lookup)
+        return registry_admit(models, &bind->bid, binding, &(struct binding *){ NULL }, err);
+    if (!registry_holds(models, binding))
+        return clmath_fail(err, CLMATH_E_NOT_FOUND, "model %d has ended", binding->number);
     return CLMATH_OK;
 }
 
 static clmath_status claim(void *state, struct worker *worker, clmath_error *err) {
     struct bind *bind = state;
     const struct call *call = &bind->call;
+    struct registry *models = &call->service->models;
+    const struct claim *held, *named;
+    bind->bid.variant = (int)bind->placing.placement;
+    CLMATH_TRY(check_again(bind, err));
     CLMATH_TRY(model_note_residents(bind->model, &bind->definition, err));
-    CLMATH_TRY(registry_claim(&call->service->models, &bind->bid, &bind->model->binding, err));
-    const char *note = registry_note(&call->service->models, call->caller,
-                                     argument_text(call->arguments, "name").text);
-    describe(call->result, &bind->model->binding, note != NULL);
+    CLMATH_TRY(registry_claim(models, &bind->bid, &bind->model->binding, &held, err));
+    registry_find_name(models, call->caller, argument_text(call->arguments, "name").text, &named,
+                       NULL);
+    const char *note = named ? named->note : NULL;
+    describe(call->result, held, note != NULL);
     if (note)
         clmath_pack_text_field(call->result, "note", note);
     return CLMATH_OK;
@@ -172,9 +212,8 @@ static void clear_bind(void *state) {
 const struct handler handle_glm_bind = {
     STEPS({ ON_LOOP, read_bind }, { ON_BULK, inspect, .unless = is_bound },
           { HANDED_OVER, wait_for_equal_binds, .unless = is_bound },
-          { ON_LOOP, admit, .unless = is_bound }, { HANDED_OVER, make_ready, .unless = is_bound },
-          /* Another model may have taken the name, or the number, in the meantime. */
-          { ON_LOOP, admit, .unless = is_bound }, { ON_LOOP, claim }),
+          { ON_LOOP, admit, .unless = is_bound }, { HANDED_OVER, load, .unless = is_bound },
+          { HANDED_OVER, place }, { ON_LOOP, claim }),
     sizeof(struct bind), clear_bind
 };
 

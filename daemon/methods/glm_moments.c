@@ -16,11 +16,11 @@ static struct gauge *gauge_of(void *state) {
 
 static clmath_status find_model(void *state, struct worker *worker, clmath_error *err) {
     struct call *call = state;
-    struct binding *found;
+    const struct claim *found;
     CLMATH_TRY(bindings_find(call, &call->service->models, &found, err));
-    struct model *model = as_model(found);
+    struct model *model = as_model(found->binding);
     call->task.job.is_brief = true;
-    return gauge_init(gauge_of(state), model, err);
+    return gauge_init(gauge_of(state), model, call->caller->account, err);
 }
 
 static clmath_status allocate(void *state, struct worker *worker, clmath_error *err) {

@@ -52,12 +52,9 @@ const struct handler handle_matrix_get = { STEPS({ ON_LOOP, get_begin }, { ON_BU
 
 static void pack_entry(const struct call *call, const struct entry *entry) {
     const struct matrix *matrix = entry->matrix;
-    const bool is_own = entry->owner.uid == call->caller->uid;
-    struct text name;
-    snprintf(name.text, sizeof name.text, "%s%s%s", is_own ? "" : entry->owner.user,
-             is_own ? "" : "/", entry->listing.name);
     msgpack_pack_map(call->result, 8);
-    clmath_pack_text_field(call->result, "name", name.text);
+    clmath_pack_text_field(call->result, "name",
+                           path_to(call->caller, entry->owner, entry->listing.name).text);
     clmath_pack_text_field(call->result, "dtype", clmath_dtype_name(matrix->type.dtype));
     clmath_pack_text(call->result, "shape");
     clmath_pack_shape(call->result, &matrix->type);
@@ -72,16 +69,16 @@ static void pack_entry(const struct call *call, const struct entry *entry) {
 
 static clmath_status list(void *state, struct worker *worker, clmath_error *err) {
     const struct call *call = state;
-    const struct entry *entry;
+    const struct store *store = &call->service->store;
     size_t count = 0;
-    TAILQ_FOREACH (entry, &call->service->store.entries, link)
-        count += store_shows(entry, call->caller);
+    for (int64_t i = 0; i < store->count; i++)
+        count += store_shows(store->entries[i], call->caller);
     msgpack_pack_map(call->result, 1);
     clmath_pack_text(call->result, "matrices");
     msgpack_pack_array(call->result, count);
-    TAILQ_FOREACH (entry, &call->service->store.entries, link)
-        if (store_shows(entry, call->caller))
-            pack_entry(call, entry);
+    for (int64_t i = 0; i < store->count; i++)
+        if (store_shows(store->entries[i], call->caller))
+            pack_entry(call, store->entries[i]);
     return CLMATH_OK;
 }
 
@@ -110,9 +107,9 @@ static clmath_status evict(void *state, struct worker *worker, clmath_error *err
     struct service *service = call->service;
     struct entry *entry;
     CLMATH_TRY(find(call, &entry, err));
-    if (entry->owner.uid != call->caller->uid)
+    if (entry->owner != call->caller->account)
         return clmath_fail(err, CLMATH_E_DENIED, "the matrix '%s' belongs to %s",
-                           entry->listing.name, entry->owner.user);
+                           entry->listing.name, entry->owner->name);
     if (!argument_flag(call->arguments, "force", false))
         CLMATH_TRY(check_unused(service, entry, err));
     registry_end_users(&service->models, entry->matrix);

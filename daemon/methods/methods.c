@@ -23,18 +23,24 @@
     { "groups", ARG_LIST, OPTIONAL, "[Group terms](models.md#terms)" }
 
 #define PROPTO { "propto", ARG_FLAG, OPTIONAL, "Leave out of `lp` the terms that depend on no parameter" }
+#define SHARE { "share", ARG_FLAG, OPTIONAL, "Let other users use it, as `user/name` or by its number" }
 #define UPLOAD { "name", ARG_TEXT, REQUIRED, "As given to `matrix.begin`" }
 #define MODEL { "model", ARG_COUNT, REQUIRED, "The model's number" }
 #define PROGRAM { "program", ARG_COUNT, REQUIRED, "The program's number" }
 
 const struct method methods[] = {
     { "hello", &handle_hello, "Says what the daemon is.", NO_ARGUMENTS,
-      "`protocol`, `version`, `device`, and the [`limits`](protocol.md#limits)." },
+      "`protocol`, `version`, `device`, your name as `user`, and the [`limits`](protocol.md#limits)." },
 
     { "stats", &handle_stats, "Reports the counters.", NO_ARGUMENTS,
       "`uptime_seconds`, `clients`, `requests`, `matrices`, `models`, `programs`; `memory_used` and `memory_limit`, in "
       "bytes of the device; `glm_gradients`, the chains that `glm.grad` has answered, and `glm_passes`, the "
-      "reads of X for those." },
+      "reads of X for those; `gradients_per_second` and `chains_per_pass`, over the last 10 seconds; "
+      "`host_memory_used` and `host_memory_limit`, for host copies and notes." },
+
+    { "user.list", &handle_user_list, "Lists the users who are connected or hold anything.", NO_ARGUMENTS,
+      "`users`: maps with `name`, `uid`, `clients`, `matrices`, `models`, `programs`, `memory_used`, `host_memory_used`, "
+      "and `quota` if the user has one." },
 
     { "matrix.put", &handle_matrix_put, "Stores a matrix that fits in one message.",
       ARGUMENTS({ "name", ARG_NAME, REQUIRED, "What to call it" },
@@ -92,15 +98,17 @@ const struct method methods[] = {
 
     { "glm.bind", &handle_glm_bind,
       "Checks the data, compiles the kernels and holds the model for this connection. With `name` or "
-      "`model` alone, it takes hold of a model that is bound already.",
+      "`model` alone, and perhaps `placement`, it takes hold of a model that is bound already.",
       ARGUMENTS(DEFINITION(OPTIONAL),
                 { "classes", ARG_COUNT, OPTIONAL, "How many, for a family that has them" },
                 { "intercept", ARG_FLAG, OPTIONAL, "Whether there is an `alpha`. Default: true" },
-                { "name", ARG_NAME, OPTIONAL, "A named model lasts until it is evicted" },
+                { "name", ARG_TEXT, OPTIONAL, "A named model lasts until it is evicted" },
                 { "note", ARG_LONG_TEXT, OPTIONAL, "Is kept with `name`, in place of any [note](models.md#notes) before" },
                 { "replace", ARG_FLAG, OPTIONAL, "Move the name here from another model" },
+                SHARE,
+                { "placement", ARG_TEXT, OPTIONAL, "`auto`, `device` or `host`: [where](models.md#placement) this connection's gradients are computed. Default: `auto`" },
                 { "model", ARG_COUNT, OPTIONAL, "A model's number" }),
-      "`model`, `digest`, `family`, `rows`, `columns`, `dim`, and the `layout` of theta: maps with `name`, "
+      "`model`, `digest`, `owner`, `placement`, `family`, `rows`, `columns`, `dim`, and the `layout` of theta: maps with `name`, "
       "`offset` (from 0) and `shape`. Also the `note` of `name`, if it has one." },
 
     { "glm.grad", &handle_glm_grad, "Evaluates a model's log density and its gradient.",
@@ -124,10 +132,10 @@ const struct method methods[] = {
 
     { "glm.unbind", &handle_glm_unbind, "Gives up this connection's hold on a model.", ARGUMENTS(MODEL), NULL },
 
-    { "glm.list", &handle_glm_list, "Lists your models.", NO_ARGUMENTS,
-      "`models`: what `glm.bind` gives for each, and its `names`." },
+    { "glm.list", &handle_glm_list, "Lists your models and the shared ones.", NO_ARGUMENTS,
+      "`models`: what `glm.bind` gives for each, its `names`, and whether it is `shared`." },
 
-    { "glm.evict", &handle_glm_evict, "Ends a model, whoever holds it. Give one of the arguments.",
+    { "glm.evict", &handle_glm_evict, "Ends one of your models, whoever holds it. Give one of the arguments.",
       ARGUMENTS({ "name", ARG_TEXT, OPTIONAL, "One of its names" },
                 { "model", ARG_COUNT, OPTIONAL, "Its number" }),
       NULL },
@@ -153,10 +161,11 @@ const struct method methods[] = {
                 { "steps", ARG_LIST, OPTIONAL, "As in `run`" },
                 { "return", ARG_LIST, OPTIONAL, "As in `run`. `of` is returned too, unless there is an `adjoint`" },
                 { "grad", ARG_MAP, OPTIONAL, "As in `run`. Default for `wrt`: all the parameters" },
-                { "name", ARG_NAME, OPTIONAL, "A named program lasts until it is evicted" },
+                { "name", ARG_TEXT, OPTIONAL, "A named program lasts until it is evicted" },
                 { "replace", ARG_FLAG, OPTIONAL, "Move the name here from another program" },
+                SHARE,
                 { "program", ARG_COUNT, OPTIONAL, "A program's number" }),
-      "`program`, `digest`, `dim`; `parameters`: maps with `name`, `offset` (from 0) and `shape`; `outputs`: "
+      "`program`, `digest`, `owner`, `dim`; `parameters`: maps with `name`, `offset` (from 0) and `shape`; `outputs`: "
       "maps with `name` and `shape`; and `density`, if it is one." },
 
     { "program.call", &handle_program_call, "Computes a stored program.",
@@ -168,10 +177,10 @@ const struct method methods[] = {
     { "program.unbind", &handle_program_unbind, "Gives up this connection's hold on a program.",
       ARGUMENTS(PROGRAM), NULL },
 
-    { "program.list", &handle_program_list, "Lists your programs.", NO_ARGUMENTS,
-      "`programs`: what `program.bind` gives for each, and its `names`." },
+    { "program.list", &handle_program_list, "Lists your programs and the shared ones.", NO_ARGUMENTS,
+      "`programs`: what `program.bind` gives for each, its `names`, and whether it is `shared`." },
 
-    { "program.evict", &handle_program_evict, "Ends a program, whoever holds it. Give one of the arguments.",
+    { "program.evict", &handle_program_evict, "Ends one of your programs, whoever holds it. Give one of the arguments.",
       ARGUMENTS({ "name", ARG_TEXT, OPTIONAL, "One of its names" },
                 { "program", ARG_COUNT, OPTIONAL, "Its number" }),
       NULL },

@@ -14,7 +14,7 @@ struct method {
 /* Ends with a NULL name. */
 extern const struct method methods[];
 
-extern const struct handler handle_hello, handle_stats;
+extern const struct handler handle_hello, handle_stats, handle_user_list;
 extern const struct handler handle_matrix_get, handle_matrix_list, handle_matrix_evict;
 extern const struct handler handle_matrix_put, handle_matrix_begin, handle_matrix_append,
     handle_matrix_commit, handle_matrix_abort;
@@ -25,8 +25,8 @@ extern const struct handler handle_program_bind, handle_program_unbind, handle_p
     handle_program_evict;
 extern const struct handler handle_stack_multiply, handle_stack_plan, handle_stack_window;
 
-/* The device's memory that is free, or that only stacks hold. */
-uint64_t stacks_room(const struct service *service);
+/* The device's memory that is free for the caller, or that only stacks hold. */
+uint64_t stacks_room(const struct call *call);
 
 /* Ends the uploads that a client has left unfinished. */
 void uploads_abandon(struct client *client);

@@ -30,10 +30,11 @@ static void pack_outputs(msgpack_packer *packer, const struct stored_program *pr
     }
 }
 
-static void describe(msgpack_packer *packer, struct binding *binding, size_t more) {
+static void describe(msgpack_packer *packer, const struct claim *claim, size_t more) {
+    struct binding *binding = claim->binding;
     const struct stored_program *program = as_stored_program(binding);
     const char *density = stored_program_density(program);
-    msgpack_pack_map(packer, 5 + (density != NULL) + more);
+    msgpack_pack_map(packer, 6 + (density != NULL) + more);
     pack_identity(packer, "program", binding);
     clmath_pack_integer_field(packer, "dim", program->dim);
     pack_parameters(packer, program);
@@ -61,8 +62,12 @@ static clmath_status read_bind(void *state, struct worker *worker, clmath_error 
     struct program_bind *bind = state;
     const struct call *call = &bind->call;
     bind->bid.caller = call->caller;
-    if (bindings_is_lookup(call, &call->service->programs))
-        return bindings_find(call, &call->service->programs, &bind->found, err);
+    if (bindings_is_lookup(call, &call->service->programs)) {
+        const struct claim *claim;
+        CLMATH_TRY(bindings_find(call, &call->service->programs, &claim, err));
+        bind->found = claim->binding;
+        return CLMATH_OK;
+    }
     if (!argument(call->arguments, "steps"))
         return clmath_fail(
             err, CLMATH_E_INVALID,
@@ -71,7 +76,7 @@ static clmath_status read_bind(void *state, struct worker *worker, clmath_error 
         return clmath_fail(err, CLMATH_E_INVALID,
                            "program.bind takes either steps or program, since a program's number "
                            "follows from its definition");
-    bid_read(call, &bind->bid);
+    CLMATH_TRY(bid_read(call, &bind->bid, err));
     return stored_program_new(call, &bind->made, err);
 }
 
@@ -97,8 +102,9 @@ static clmath_status claim(void *state, struct worker *worker, clmath_error *err
     struct binding *binding = bind->found ? bind->found : bind->made;
     if (bind->found && bind->made)
         CLMATH_TRY(binding_note_all(bind->found, bind->made, err));
-    CLMATH_TRY(registry_claim(&bind->call.service->programs, &bind->bid, binding, err));
-    describe(bind->call.result, binding, 0);
+    const struct claim *held;
+    CLMATH_TRY(registry_claim(&bind->call.service->programs, &bind->bid, binding, &held, err));
+    describe(bind->call.result, held, 0);
     return CLMATH_OK;
 }
 

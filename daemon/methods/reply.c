@@ -1,6 +1,6 @@
 #include "daemon/methods/reply.h"
 
-#include "daemon/methods/text.h"
+#include "daemon/text.h"
 #include "proto/size.h"
 
 static char *extend(struct reply *reply, size_t bytes) {

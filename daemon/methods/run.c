@@ -19,7 +19,7 @@ static clmath_status plan(struct run *run, struct instance instance, clmath_erro
     const struct call *call = &run->call;
     run->instance = instance;
     run->execution =
-        (struct execution){ .engine = call->task.engine,
+        (struct execution){ .owner = call->caller->account,
                             .toolkit = &call->service->toolkit,
                             .graph = &run->instance.graph,
                             .is_abandoned = &call->client->sampler.is_gone,
@@ -41,8 +41,10 @@ static clmath_status read_run(void *state, struct worker *worker, clmath_error *
 static clmath_status read_call(void *state, struct worker *worker, clmath_error *err) {
     struct run *run = state;
     const struct call *call = &run->call;
-    CLMATH_TRY(bindings_find(call, &call->service->programs, &run->program, err));
-    const struct stored_program *program = as_stored_program(binding_ref(run->program));
+    const struct claim *claim;
+    CLMATH_TRY(bindings_find(call, &call->service->programs, &claim, err));
+    run->program = binding_ref(claim->binding);
+    const struct stored_program *program = as_stored_program(run->program);
     run->parameters = calloc((size_t)program->script.parameter_count + 1, sizeof *run->parameters);
     if (!run->parameters)
         return out_of_memory(err);
@@ -154,6 +156,7 @@ static clmath_status keep_results(void *state, struct worker *worker, clmath_err
     const struct instance *instance = &run->instance;
     struct store *store = &run->call.service->store;
     engine_stay_awake(run->call.task.engine);
+    int64_t new_names = 0;
     for (int puts = 0; puts < 2; puts++)
         for (int i = 0; i < instance->script->count; i++) {
             struct matrix *matrix = instance->fates[i].kept;
@@ -161,6 +164,8 @@ static clmath_status keep_results(void *state, struct worker *worker, clmath_err
                 continue;
             const struct listing listing = instance_listing(instance, i);
             matrix->is_finite = true;
+            if (!puts && !store_has(store, run->call.caller, listing.name))
+                CLMATH_TRY(store_check_count(run->call.caller, ++new_names, err));
             CLMATH_TRY(puts ? store_put(store, run->call.caller, &listing, matrix, err)
                             : store_admit(store, run->call.caller, &listing, err));
         }

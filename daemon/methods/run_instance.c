@@ -111,7 +111,7 @@ static clmath_status keep(struct instance *instance, int index, clmath_error *er
     char what[sizeof listing.name + 16];
     snprintf(what, sizeof what, "the matrix '%s'", listing.name);
     CLMATH_TRY(graph_reserve(&instance->graph, err));
-    CLMATH_TRY(matrix_new(call->task.engine, &fate->type, what, &fate->kept, err));
+    CLMATH_TRY(matrix_new(call->caller->account, &fate->type, what, &fate->kept, err));
     arena_recycle(fate->kept->arena);
     graph_keep(&instance->graph, fate->node, fate->kept);
     return input_check_matrix(call, fate->kept, what, err);

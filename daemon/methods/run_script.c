@@ -1,7 +1,7 @@
 #include "daemon/methods/run_script.h"
 
 #include "daemon/methods/run_input.h"
-#include "daemon/methods/text.h"
+#include "daemon/text.h"
 
 /* The items of a list, which may be absent. */
 #define FOR_EACH_ITEM(item, list)                                                                  \

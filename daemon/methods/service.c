@@ -1,17 +1,33 @@
 #include "daemon/methods/service.h"
 
 #include "daemon/methods/methods.h"
-#include "daemon/methods/text.h"
 #include "daemon/methods/window.h"
+#include "daemon/text.h"
+
+#include <sys/resource.h>
+
+/* The usual soft limit of 1,024 exists for select(), which nothing here calls. */
+static int64_t descriptors_for_clients(void) {
+    enum { FOR_OTHER_USES = 256 };
+    struct rlimit limit = { 0 };
+    getrlimit(RLIMIT_NOFILE, &limit);
+    limit.rlim_cur = limit.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &limit);
+    const int64_t all = (int64_t)MIN(limit.rlim_cur, INT_MAX);
+    return MAX(all - FOR_OTHER_USES, all / 2);
+}
 
 clmath_status service_start(struct service *service, uv_loop_t *loop, struct device *device,
-                            enum skeleton skeleton, clmath_error *err) {
-    *service =
-        (struct service){ .target = target_for(device, skeleton), .started_ns = uv_hrtime() };
+                            const struct service_options *options, clmath_error *err) {
+    *service = (struct service){ .target = target_for(device, options->skeleton),
+                                 .started_ns = uv_hrtime() };
     TAILQ_INIT(&service->binds);
     TAILQ_INIT(&service->stacks.waiting);
     toolkit_init(&service->toolkit, device, &service->target);
-    store_init(&service->store);
+    accounts_init(&service->accounts, &service->engine, &options->allowances);
+    service->placer = (struct placer){ options->placement, options->state_dir };
+    service->max_clients = descriptors_for_clients();
+    service->max_clients_of_user = MIN(options->max_connections, service->max_clients);
     registry_init(&service->models, "model");
     registry_init(&service->programs, "program");
     CLMATH_TRY(engine_start(&service->engine, loop, device, err));
@@ -25,23 +41,41 @@ void service_stop(struct service *service) {
     store_clear(&service->store);
     toolkit_clear(&service->toolkit);
     engine_stop(&service->engine);
+    accounts_clear(&service->accounts);
 }
 
-void client_arrive(struct client *client) {
-    client->enclosure = -1;
-    client->service->clients++;
+clmath_status client_arrive(struct client *client, uid_t uid, clmath_error *err) {
+    struct service *service = client->service;
+    struct account *account;
+    CLMATH_TRY(accounts_find(&service->accounts, uid, &account, err));
+    if (account->clients == service->max_clients_of_user)
+        return clmath_fail(err, CLMATH_E_LIMIT,
+                           "you have %" PRId64
+                           " connections, which is the daemon's limit for a user",
+                           account->clients);
+    if (service->clients == service->max_clients)
+        return clmath_fail(err, CLMATH_E_LIMIT,
+                           "the daemon has %" PRId64 " connections, which is its limit",
+                           service->clients);
+    client->caller.account = account;
+    account->clients++;
+    service->clients++;
+    return CLMATH_OK;
 }
 
 void client_leave(struct client *client) {
     struct service *service = client->service;
+    free(client->reply.bytes);
+    if (!client->caller.account)
+        return;
     scheduler_withdraw(&client->sampler);
     uploads_abandon(client);
     window_free(&service->engine, client->window);
     registry_end_connection(&service->models, &client->caller);
     registry_end_connection(&service->programs, &client->caller);
     store_end_connection(&service->store, &client->caller);
-    free(client->reply.bytes);
     service->clients--;
+    client->caller.account->clients--;
 }
 
 static clmath_status find_method(const msgpack_object *name, const struct method **out,

@@ -2,12 +2,23 @@
 #pragma once
 
 #include "daemon/dense/toolkit.h"
+#include "daemon/glm/placement.h"
 #include "daemon/glm/scheduler.h"
 #include "daemon/methods/reply.h"
 #include "daemon/store/registry.h"
 
+struct service_options {
+    enum skeleton skeleton;
+    enum placement placement; /* of models that leave it open */
+    char state_dir[PATH_MAX]; /* may be empty */
+    struct allowances allowances;
+    int max_connections; /* of a user */
+};
+
 struct service {
     struct engine engine;
+    struct accounts accounts;
+    struct placer placer;
     struct target target;
     struct toolkit toolkit;
     struct store store;
@@ -20,11 +31,12 @@ struct service {
     } stacks;
     uint64_t started_ns;
     int64_t clients, requests;
+    int64_t max_clients, max_clients_of_user;
 };
 
-/* Takes over the device. Call service_stop even after a failure. */
+/* Takes over the device, and keeps using the options. Call service_stop even after a failure. */
 clmath_status service_start(struct service *service, uv_loop_t *loop, struct device *device,
-                            enum skeleton skeleton, clmath_error *err);
+                            const struct service_options *options, clmath_error *err);
 void service_stop(struct service *service);
 
 /* A connection, as the methods see it. */
@@ -39,8 +51,8 @@ struct client {
     void (*on_answered)(struct client *client, const clmath_error *failure);
 };
 
-/* The rest of *client has been filled in, or is zero. */
-void client_arrive(struct client *client);
+/* The rest of *client has been filled in, or is zero. One that is refused must make no call. */
+clmath_status client_arrive(struct client *client, uid_t uid, clmath_error *err);
 
 /* Packs a result into the client's reply and calls on_answered, perhaps before it returns. A client
  * makes one call at a time, and its message lasts until then. `arguments` may be NULL. */

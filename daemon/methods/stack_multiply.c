@@ -128,16 +128,19 @@ static bool is_empty(const void *state) {
 
 /* ---- Taking turns for the device's memory ---------------------------------------------------- */
 
-uint64_t stacks_room(const struct service *service) {
-    const struct device *device = service->engine.device;
-    return device_memory_limit(device) - device_memory_used(device) + service->stacks.bytes;
+uint64_t stacks_room(const struct call *call) {
+    const struct device *device = call->service->engine.device;
+    const struct account *account = call->caller->account;
+    const uint64_t on_device = device_memory_limit(device) - device_memory_used(device);
+    return MIN(on_device + call->service->stacks.bytes,
+               budget_room(&account->quota) + account->stack_bytes);
 }
 
 /* Half of the room is left for other work, unless a piece is on its own. */
 static bool may_start(const struct stack_call *it) {
     const struct service *service = it->call.service;
     const uint64_t held = service->stacks.bytes;
-    return held == 0 || held + it->bytes <= stacks_room(service) / 2;
+    return held == 0 || held + it->bytes <= stacks_room(&it->call) / 2;
 }
 
 static void admit(struct service *service) {
@@ -161,9 +164,11 @@ static clmath_status wait_in_line(void *state, struct worker *worker, clmath_err
 static clmath_status reserve(void *state, struct worker *worker, clmath_error *err) {
     struct stack_call *it = state;
     struct service *service = it->call.service;
-    CLMATH_TRY(arena_new(&service->engine, it->bytes, "a piece of a stack", &it->arena, err));
+    CLMATH_TRY(
+        arena_new(it->call.caller->account, it->bytes, "a piece of a stack", &it->arena, err));
     arena_recycle(it->arena);
     service->stacks.bytes += it->bytes;
+    it->call.caller->account->stack_bytes += it->bytes;
     return CLMATH_OK;
 }
 
@@ -173,6 +178,7 @@ static void release(void *state) {
         return;
     arena_free(it->arena);
     it->call.service->stacks.bytes -= it->bytes;
+    it->call.caller->account->stack_bytes -= it->bytes;
     admit(it->call.service);
 }
 

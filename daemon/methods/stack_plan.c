@@ -62,13 +62,14 @@ static clmath_status plan(void *state, struct worker *worker, clmath_error *err)
     const struct call *call = state;
     const struct device *device = call->service->engine.device;
     const uint64_t largest = device_facts(device)->max_buffer;
-    const uint64_t room = MIN(stacks_room(call->service), largest * SHARES);
+    const uint64_t room = MIN(stacks_room(call), largest * SHARES);
 
     struct cut piece = { .is_complex = argument_flag(call->arguments, "complex", false) };
     for (int i = 0; i < SIZES; i++)
         piece.sizes[i] = MIN(MAX(argument_count(call->arguments, names[i], 1), 1), MOST_BYTES);
     /* Cuts change a product's bits, so they follow what is free only when they have to. */
-    cut_to_fit(&piece, MIN(device_memory_limit(device) / SHARES, largest));
+    const uint64_t limit = MIN(device_memory_limit(device), call->caller->account->quota.limit);
+    cut_to_fit(&piece, MIN(limit / SHARES, largest));
     cut_to_fit(&piece, room);
     bool is_whole = true;
     for (int i = 0; i < SIZES; i++)

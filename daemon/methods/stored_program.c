@@ -2,7 +2,7 @@
 
 #include "daemon/methods/run_input.h"
 #include "daemon/methods/run_instance.h"
-#include "daemon/methods/text.h"
+#include "daemon/text.h"
 
 static void destroy(struct binding *binding) {
     struct stored_program *program = as_stored_program(binding);
@@ -40,7 +40,9 @@ clmath_status stored_program_new(const struct call *call, struct binding **out, 
     struct stored_program *program = malloc(sizeof *program);
     if (!program)
         return out_of_memory(err);
-    *program = (struct stored_program){ { .references = 1, .destroy = destroy } };
+    *program = (struct stored_program){
+        { .references = 1, .destroy = destroy, .owner = call->caller->account }
+    };
     *out = &program->binding;
     CLMATH_TRY(script_read(&program->script, call, TO_STORE, err));
     CLMATH_TRY(measure_theta(program, err));
@@ -101,7 +103,7 @@ clmath_status stored_program_reserve(struct stored_program *program, const struc
         }
         const struct text what = value_text(value);
         CLMATH_TRY(
-            matrix_new(call->task.engine, &operand->array, what.text, &operand->matrix, err));
+            matrix_new(call->caller->account, &operand->array, what.text, &operand->matrix, err));
         CLMATH_TRY(input_check_matrix(call, operand->matrix, what.text, err));
     }
     return CLMATH_OK;

@@ -61,10 +61,22 @@ static clmath_status read_type(void *state, struct worker *worker, clmath_error 
     return clmath_unpack_array_type(it->call.arguments, "the upload", &it->value.array, err);
 }
 
+static clmath_status check_count(const struct client *client, clmath_error *err) {
+    int count = 0;
+    const struct upload *upload;
+    LIST_FOREACH (upload, &client->uploads, link)
+        count++;
+    if (count == CLMATH_MAX_UPLOADS)
+        return clmath_fail(err, CLMATH_E_LIMIT,
+                           "this connection has %d unfinished uploads, which is the limit", count);
+    return CLMATH_OK;
+}
+
 static clmath_status reserve(void *state, struct worker *worker, clmath_error *err) {
     struct transfer *it = state;
     struct call *call = &it->call;
     call->task.job.is_brief = true;
+    CLMATH_TRY(check_count(call->client, err));
     it->upload = calloc(1, sizeof *it->upload);
     if (!it->upload)
         return out_of_memory(err);
@@ -77,12 +89,13 @@ static clmath_status reserve(void *state, struct worker *worker, clmath_error *e
 
     struct text what;
     snprintf(what.text, sizeof what.text, "the matrix '%s'", listing->name);
-    return matrix_new(&call->service->engine, &it->value.array, what.text, &it->upload->matrix,
-                      err);
+    return matrix_new(call->caller->account, &it->value.array, what.text, &it->upload->matrix, err);
 }
 
 static clmath_status allocate(void *state, struct worker *worker, clmath_error *err) {
-    return matrix_allocate(((struct transfer *)state)->upload->matrix, worker, err);
+    struct matrix *matrix = ((struct transfer *)state)->upload->matrix;
+    arena_skip_zeroing(matrix->arena); /* nobody sees it until it has all its rows */
+    return matrix_allocate(matrix, worker, err);
 }
 
 static clmath_status check_rows(const struct upload *upload, const clmath_array *rows,

@@ -40,7 +40,7 @@ void window_free(struct engine *engine, struct window *window) {
     if (!window)
         return;
     window->disposal = (struct job){ .run = unmap, .done = on_unmapped, .is_brief = true };
-    worker_submit(engine->bulk, &window->disposal);
+    worker_submit(engine->workers[BULK_WORKER], &window->disposal);
 }
 
 clmath_status window_find(const struct window *window, int64_t offset, size_t bytes,

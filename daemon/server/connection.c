@@ -3,12 +3,13 @@
 #include "daemon/server/inbox.h"
 
 #include <poll.h>
-#include <pwd.h>
 #include <sys/socket.h>
 
-/* A client may send a long pipeline before it reads anything, so replies have to be able to wait.
- */
-enum { MOST_UNSENT = 32 << 20, WORTH_KEEPING = 12 << 20 };
+enum {
+    WORTH_KEEPING = 12 << 20,
+    /* Clients that are refused, and kept until they have sent a request to refuse. */
+    MOST_TURNED_AWAY = 64,
+};
 
 struct connection {
     uv_pipe_t pipe;
@@ -20,6 +21,8 @@ struct connection {
     bool has_sent_all; /* the client */
     bool is_lost;      /* no further request will be served */
     bool has_left, is_closed;
+    clmath_error refusal; /* of the whole connection */
+    struct connections *list;
     LIST_ENTRY(connection) link;
 };
 
@@ -56,6 +59,7 @@ static void wind_down(struct connection *connection) {
     if (!connection->is_closed)
         return;
     LIST_REMOVE(connection, link);
+    connection->list->turned_away -= connection->refusal.code != CLMATH_OK;
     inbox_clear(&connection->inbox);
     free(connection);
 }
@@ -67,7 +71,8 @@ static void on_closed(uv_handle_t *handle) {
 }
 
 static void hang_up(struct connection *connection) {
-    connection->is_lost = connection->client.sampler.is_gone = true;
+    connection->is_lost = true;
+    connection->client.sampler.is_gone = true;
     if (is_closing(connection))
         return;
     uv_close((uv_handle_t *)&connection->pipe, on_closed);
@@ -186,7 +191,27 @@ static clmath_status begin_request(struct connection *connection, clmath_error *
 }
 
 static bool is_ready_for_more(const struct connection *connection) {
-    return !connection->is_lost && !connection->is_in_call && connection->unsent < MOST_UNSENT;
+    return !connection->is_lost && !connection->is_in_call &&
+           connection->unsent < CLMATH_MAX_UNSENT_BYTES;
+}
+
+/* Its requests are then read ahead, or it could never finish writing and turn to its replies. */
+static bool is_held_up(const struct connection *connection) {
+    return connection->unsent >= CLMATH_MAX_UNSENT_BYTES;
+}
+
+static clmath_status check_limits(const struct connection *connection, clmath_error *err) {
+    const struct inbox *inbox = &connection->inbox;
+    if (connection->refusal.code != CLMATH_OK &&
+        (inbox_size(inbox) > 0 || connection->list->turned_away > MOST_TURNED_AWAY))
+        return clmath_fail(err, connection->refusal.code, "%s", connection->refusal.message);
+    if (inbox->frame.complete &&
+        inbox_size(inbox) - inbox->frame.length > CLMATH_MAX_PIPELINED_BYTES)
+        return clmath_fail(err, CLMATH_E_LIMIT,
+                           "more than the limit of %d bytes of requests are pipelined behind "
+                           "unread replies; read replies while you send",
+                           CLMATH_MAX_PIPELINED_BYTES);
+    return CLMATH_OK;
 }
 
 static clmath_status take_requests(struct connection *connection, uint32_t *id, clmath_error *err) {
@@ -194,6 +219,7 @@ static clmath_status take_requests(struct connection *connection, uint32_t *id, 
     for (;;) {
         *id = inbox_request_id(inbox);
         CLMATH_TRY(inbox_scan(inbox, err));
+        CLMATH_TRY(check_limits(connection, err));
         if (!is_ready_for_more(connection))
             return CLMATH_OK;
         if (!inbox->frame.complete)
@@ -253,26 +279,22 @@ static void serve(struct connection *connection) {
         connection->is_lost = true;
         reply_begin(&connection->client.reply, id);
         answer(connection, &error);
+        shutdown(descriptor_of(connection), SHUT_RD); /* wakes a client that waits to write */
     }
     if (connection->is_lost && connection->unsent == 0)
         hang_up(connection);
     if (!is_closing(connection))
         set_reading(connection, is_sound && !connection->is_lost && !connection->has_sent_all &&
-                                    !inbox_is_full(&connection->inbox));
+                                    (is_held_up(connection) || !inbox_is_full(&connection->inbox)));
 }
 
 static bool identify(struct connection *connection) {
-    struct caller *caller = &connection->client.caller;
     struct ucred peer;
     socklen_t size = sizeof peer;
     if (getsockopt(descriptor_of(connection), SOL_SOCKET, SO_PEERCRED, &peer, &size) < 0)
         return false;
-    caller->uid = peer.uid;
-    const struct passwd *account = getpwuid(peer.uid);
-    if (account)
-        snprintf(caller->user, sizeof caller->user, "%s", account->pw_name);
-    else
-        snprintf(caller->user, sizeof caller->user, "%u", peer.uid);
+    if (client_arrive(&connection->client, peer.uid, &connection->refusal) != CLMATH_OK)
+        connection->list->turned_away++;
     return true;
 }
 
@@ -280,9 +302,10 @@ void connection_accept(uv_stream_t *listener, struct service *service, struct co
     struct connection *connection = calloc(1, sizeof *connection);
     if (!connection)
         return;
-    connection->client = (struct client){ .service = service, .on_answered = on_answered };
-    client_arrive(&connection->client);
-    LIST_INSERT_HEAD(list, connection, link);
+    connection->client =
+        (struct client){ .service = service, .enclosure = -1, .on_answered = on_answered };
+    connection->list = list;
+    LIST_INSERT_HEAD(&list->all, connection, link);
     uv_pipe_init(listener->loop, &connection->pipe, false);
     if (uv_accept(listener, stream_of(connection)) < 0 || !identify(connection))
         hang_up(connection);
@@ -291,13 +314,13 @@ void connection_accept(uv_stream_t *listener, struct service *service, struct co
 
 void connections_wind_up(struct connections *list) {
     struct connection *connection;
-    LIST_FOREACH (connection, list, link)
+    LIST_FOREACH (connection, &list->all, link)
         shutdown(descriptor_of(connection), SHUT_RD);
 }
 
 void connections_drop_stalled(struct connections *list) {
     struct connection *connection;
-    LIST_FOREACH (connection, list, link) {
+    LIST_FOREACH (connection, &list->all, link) {
         const size_t unsent = uv_stream_get_write_queue_size(stream_of(connection));
         if (unsent > 0 && unsent == connection->unsent_seen)
             hang_up(connection);

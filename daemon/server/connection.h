@@ -1,11 +1,13 @@
 /* One client's socket. Its requests are served one after another, so each sees the effects of those
- * before it. A client that does not read its replies is in the end not read from either. */
+ * before it. A client that does not read its replies has to wait, and in the end is refused. */
 #pragma once
 
 #include "daemon/methods/service.h"
 
-struct connection;
-LIST_HEAD(connections, connection);
+struct connections {
+    LIST_HEAD(, connection) all;
+    int turned_away; /* of those */
+};
 
 /* A connection leaves the list by itself, when it ends. */
 void connection_accept(uv_stream_t *listener, struct service *service, struct connections *list);

@@ -23,15 +23,18 @@ static bool make_room(struct bytes *bytes, size_t size) {
     return grown;
 }
 
+/* What waits is moved to the front only once as much has been taken, since it can be long. */
 uv_buf_t inbox_room(struct inbox *inbox) {
-    const size_t size = inbox_size(inbox), wanted = MAX(inbox->frame.length, size) + READ_AHEAD;
-    if (inbox->start > 0)
+    const size_t size = inbox_size(inbox),
+                 more = MAX(inbox->frame.length, size) - size + READ_AHEAD;
+    if (inbox->start > 0 && inbox->start >= size) {
         memmove(inbox->incoming.data, inbox->incoming.data + inbox->start, size);
-    inbox->start = 0;
-    inbox->end = size;
-    if (!make_room(&inbox->incoming, wanted))
+        inbox->start = 0;
+        inbox->end = size;
+    }
+    if (!make_room(&inbox->incoming, inbox->end + more))
         return uv_buf_init(NULL, 0);
-    return uv_buf_init(inbox->incoming.data + size, (unsigned)(wanted - size));
+    return uv_buf_init(inbox->incoming.data + inbox->end, (unsigned)more);
 }
 
 clmath_status inbox_scan(struct inbox *inbox, clmath_error *err) {
@@ -49,7 +52,7 @@ bool inbox_is_full(const struct inbox *inbox) {
 static const char *set_aside(struct inbox *inbox) {
     const size_t length = inbox->frame.length, rest = inbox_size(inbox) - length;
     const char *message = inbox->incoming.data + inbox->start;
-    const bool is_short = length <= READ_AHEAD;
+    const bool is_short = length <= MAX(rest, READ_AHEAD);
     if (!make_room(&inbox->taken, is_short ? length : rest + 1))
         return NULL;
     if (is_short) {
@@ -85,6 +88,11 @@ void inbox_release(struct inbox *inbox) {
     if (inbox->taken.capacity > WORTH_KEEPING) {
         free(inbox->taken.data);
         inbox->taken = (struct bytes){ 0 };
+    }
+    if (inbox->incoming.capacity > WORTH_KEEPING && inbox_size(inbox) == 0) {
+        free(inbox->incoming.data);
+        inbox->incoming = (struct bytes){ 0 };
+        inbox->start = inbox->end = 0;
     }
 }
 

@@ -2,10 +2,15 @@
 
 #include "daemon/log.h"
 #include "daemon/server/connection.h"
-#include "daemon/server/socket_file.h"
+#include "daemon/server/watchdog.h"
+
+#include <systemd/sd-daemon.h>
 
 /* How long a stopping daemon waits for a client that does not read. */
 enum { PATIENCE_MS = 1500 };
+
+/* How long it waits for a driver that has lost its device. */
+enum { LAST_SECONDS = 20 };
 
 static const int stop_signals[] = { SIGTERM, SIGINT };
 
@@ -15,6 +20,7 @@ struct server {
     uv_pipe_t listener;
     uv_signal_t signals[COUNT_OF(stop_signals)];
     uv_timer_t patience;
+    struct watchdog watchdog;
     struct connections connections;
     bool is_stopping;
 };
@@ -22,7 +28,7 @@ struct server {
 static void on_connection(uv_stream_t *listener, int status) {
     struct server *server = CONTAINER_OF(listener, struct server, listener);
     if (status < 0)
-        log_line("cannot accept a client: %s", uv_strerror(status));
+        log_line(LOG_WARNING, "cannot accept a client: %s", uv_strerror(status));
     else
         connection_accept(listener, server->service, &server->connections);
 }
@@ -31,15 +37,19 @@ static void on_patience_ended(uv_timer_t *timer) {
     connections_drop_stalled(&CONTAINER_OF(timer, struct server, patience)->connections);
 }
 
-static void on_signal(uv_signal_t *signal, int number) {
-    struct server *server = signal->data;
+static void wind_up(struct server *server) {
     if (server->is_stopping)
         return;
     server->is_stopping = true;
+    sd_notify(false, "STOPPING=1");
     socket_file_remove(&server->file);
     uv_close((uv_handle_t *)&server->listener, NULL);
     connections_wind_up(&server->connections);
     uv_timer_start(&server->patience, on_patience_ended, PATIENCE_MS, PATIENCE_MS);
+}
+
+static void on_signal(uv_signal_t *signal, int number) {
+    wind_up(signal->data);
 }
 
 static clmath_status serve(struct server *server, uv_loop_t *loop, clmath_error *err) {
@@ -50,17 +60,25 @@ static clmath_status serve(struct server *server, uv_loop_t *loop, clmath_error 
     uv_listen((uv_stream_t *)&server->listener, SOMAXCONN, on_connection);
 
     const struct device_facts *facts = server->service->target.facts;
-    log_line("serving at %s with --platform %d --device %d, %s", server->file.address.sun_path,
-             facts->platform, facts->device, facts->name);
-    while (!server->is_stopping || !LIST_EMPTY(&server->connections))
+    log_line(LOG_INFO, "serving at %s with --platform %d --device %d, %s",
+             server->file.address.sun_path, facts->platform, facts->device, facts->name);
+    sd_notifyf(false, "READY=1\nSTATUS=Serving on %s", facts->name);
+
+    struct device *device = server->service->engine.device;
+    while (!server->is_stopping && device_check_alive(device, NULL) == CLMATH_OK)
         uv_run(loop, UV_RUN_ONCE);
-    return CLMATH_OK;
+    if (!server->is_stopping)
+        alarm(LAST_SECONDS);
+    wind_up(server);
+    while (!LIST_EMPTY(&server->connections.all))
+        uv_run(loop, UV_RUN_ONCE);
+    return device_check_alive(device, err);
 }
 
-clmath_status server_run(struct service *service, const struct sockaddr_un *address,
+clmath_status server_run(struct service *service, const struct socket_file *file,
                          clmath_error *err) {
     uv_loop_t *loop = service->engine.loop;
-    struct server server = { .service = service, .file = { .address = *address } };
+    struct server server = { .service = service, .file = *file };
     /* PoCL replaces signal handlers when it starts, so ours come after the device. */
     signal(SIGPIPE, SIG_IGN);
     for (size_t i = 0; i < COUNT_OF(stop_signals); i++) {
@@ -69,9 +87,11 @@ clmath_status server_run(struct service *service, const struct sockaddr_un *addr
         uv_signal_start(&server.signals[i], on_signal, stop_signals[i]);
     }
     uv_timer_init(loop, &server.patience);
+    watchdog_start(&server.watchdog, &service->engine);
 
     const clmath_status status = serve(&server, loop, err);
 
+    watchdog_stop(&server.watchdog);
     uv_close((uv_handle_t *)&server.patience, NULL);
     for (size_t i = 0; i < COUNT_OF(stop_signals); i++) {
         uv_close((uv_handle_t *)&server.signals[i], NULL);

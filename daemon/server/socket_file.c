@@ -1,10 +1,31 @@
 #include "daemon/server/socket_file.h"
 
+#include "proto/address.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <libgen.h>
 #include <sys/file.h>
 #include <sys/socket.h>
+#include <systemd/sd-daemon.h>
+
+clmath_status socket_file_choose(struct socket_file *file, const char *path, mode_t mode,
+                                 clmath_error *err) {
+    const int passed = sd_listen_fds(true);
+    *file = (struct socket_file){ .mode = mode, .inherited = -1 };
+    if (passed <= 0)
+        return path[0] ? clmath_socket_address(path, &file->address, err)
+                       : clmath_user_socket(true, &file->address, err);
+
+    /* On any other kind of socket, nothing would tell who the clients are. */
+    file->inherited = SD_LISTEN_FDS_START;
+    if (passed > 1 || sd_is_socket_unix(file->inherited, SOCK_STREAM, true, NULL, 0) <= 0)
+        return clmath_fail(err, CLMATH_E_INVALID,
+                           "the socket unit must have one ListenStream, a path, and Accept=no");
+    getsockname(file->inherited, (struct sockaddr *)&file->address,
+                &(socklen_t){ sizeof file->address - 1 });
+    return CLMATH_OK;
+}
 
 static clmath_status cannot_listen(const struct sockaddr_un *address, clmath_error *err) {
     return clmath_fail(err, CLMATH_E_CONNECTION, "cannot listen at %s: %s", address->sun_path,
@@ -36,6 +57,10 @@ static clmath_status clear_the_way(const struct sockaddr_un *address, clmath_err
 
 clmath_status socket_file_listen(struct socket_file *file, int *descriptor, clmath_error *err) {
     const struct sockaddr_un *address = &file->address;
+    *descriptor = file->inherited;
+    if (*descriptor >= 0)
+        return CLMATH_OK;
+
     /* Two daemons that start together must not take each other's new socket for a stale one. */
     struct sockaddr_un copy = *address;
     CLMATH_CLEANUP(clmath_closep)
@@ -48,7 +73,7 @@ clmath_status socket_file_listen(struct socket_file *file, int *descriptor, clma
     *descriptor = new_socket();
     if (*descriptor >= 0 &&
         bind(*descriptor, (const struct sockaddr *)address, sizeof *address) == 0 &&
-        chmod(address->sun_path, S_IRUSR | S_IWUSR) == 0 &&
+        chmod(address->sun_path, file->mode) == 0 &&
         lstat(address->sun_path, &file->identity) == 0 && listen(*descriptor, SOMAXCONN) == 0)
         return CLMATH_OK;
     const clmath_status status = cannot_listen(address, err);
@@ -58,7 +83,7 @@ clmath_status socket_file_listen(struct socket_file *file, int *descriptor, clma
 
 void socket_file_remove(const struct socket_file *file) {
     struct stat found;
-    if (lstat(file->address.sun_path, &found) == 0 && found.st_dev == file->identity.st_dev &&
-        found.st_ino == file->identity.st_ino)
+    if (file->inherited < 0 && lstat(file->address.sun_path, &found) == 0 &&
+        found.st_dev == file->identity.st_dev && found.st_ino == file->identity.st_ino)
         unlink(file->address.sun_path);
 }

@@ -7,6 +7,7 @@
 struct binding {
     int references;
     void (*destroy)(struct binding *binding); /* frees what it is a part of */
+    struct account *owner;
     XXH128_canonical_t digest;
     int32_t number;
     uint64_t *residents; /* the serials of the matrices that its binds have named */

@@ -34,14 +34,14 @@ static clmath_status check_type(const clmath_array *type, const char *what, clma
     return CLMATH_OK;
 }
 
-clmath_status matrix_new(struct engine *engine, const clmath_array *type, const char *what,
+clmath_status matrix_new(struct account *owner, const clmath_array *type, const char *what,
                          struct matrix **out, clmath_error *err) {
     CLMATH_TRY(check_type(type, what, err));
     const uint64_t bytes = (uint64_t)(padded_rows(type) * row_bytes(type));
     const int64_t segment_rows =
-        choose_segment_rows(type, (int64_t)device_facts(engine->device)->max_buffer);
+        choose_segment_rows(type, (int64_t)device_facts(owner->engine->device)->max_buffer);
     struct arena *arena;
-    CLMATH_TRY(arena_new(engine, bytes, what, &arena, err));
+    CLMATH_TRY(arena_new(owner, bytes, what, &arena, err));
 
     const size_t segments = (size_t)(padded_rows(type) / segment_rows + 1);
     struct matrix *matrix = calloc(1, sizeof *matrix + segments * sizeof(struct buffer *));
@@ -52,7 +52,7 @@ clmath_status matrix_new(struct engine *engine, const clmath_array *type, const 
     matrix->references = 1;
     matrix->type = *type;
     matrix->type.data = NULL;
-    matrix->serial = ++engine->matrices_made;
+    matrix->serial = ++owner->engine->matrices_made;
     matrix->arena = arena;
     matrix->segment_rows = segment_rows;
     *out = matrix;

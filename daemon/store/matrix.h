@@ -33,7 +33,7 @@ struct matrix {
 };
 
 /* Reserves the memory. `what` names the matrix in a refusal. */
-clmath_status matrix_new(struct engine *engine, const clmath_array *type, const char *what,
+clmath_status matrix_new(struct account *owner, const clmath_array *type, const char *what,
                          struct matrix **out, clmath_error *err);
 struct matrix *matrix_ref(struct matrix *matrix);
 void matrix_unref(struct matrix *matrix);

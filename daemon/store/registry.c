@@ -23,8 +23,13 @@ static bool is_on_user_of(const struct claim *claim, const void *matrix) {
     return binding_uses(claim->binding, matrix);
 }
 
+static uint64_t note_bytes(const struct claim *claim) {
+    return claim->note ? strlen(claim->note) : 0;
+}
+
 static void drop(struct registry *registry, struct claim *claim) {
     TAILQ_REMOVE(&registry->claims, claim, link);
+    account_unreserve(claim->binding->owner, HOST_MEMORY, note_bytes(claim));
     binding_unref(claim->binding);
     free(claim->note);
     free(claim);
@@ -61,10 +66,10 @@ struct claim *registry_next(const struct registry *registry, const struct claim 
     return next;
 }
 
-int64_t registry_count(const struct registry *registry) {
+int64_t registry_count(const struct registry *registry, const struct account *owner) {
     int64_t count = 0;
     for (const struct claim *claim = NULL; (claim = registry_next(registry, claim));)
-        count++;
+        count += !owner || claim->binding->owner == owner;
     return count;
 }
 
@@ -75,18 +80,39 @@ int64_t registry_count_users(const struct registry *registry, const struct matri
     return count;
 }
 
-static struct claim *by_number(const struct registry *registry, uid_t uid, int64_t number) {
-    struct claim *claim;
-    TAILQ_FOREACH (claim, &registry->claims, link)
-        if (claim->uid == uid && claim->binding->number == number)
-            break;
-    return claim;
+const struct claim *claim_next_on_same(const struct claim *claim) {
+    const struct claim *next = TAILQ_NEXT(claim, link);
+    return next && next->binding == claim->binding ? next : NULL;
 }
 
-static struct claim *by_name(const struct registry *registry, uid_t uid, const char *name) {
+/* 0 if the claim is of no use to the caller. */
+static int rank(const struct claim *claim, const struct caller *caller) {
+    if (claim->connection == caller)
+        return 4;
+    if (claim->binding->owner == caller->account)
+        return claim->connection ? 2 : 3;
+    return claim->is_shared;
+}
+
+static const struct claim *better(const struct claim *best, const struct claim *claim,
+                                  const struct caller *caller) {
+    return rank(claim, caller) > (best ? rank(best, caller) : 0) ? claim : best;
+}
+
+const struct claim *claim_for(const struct claim *first, const struct caller *caller) {
+    const struct claim *best = NULL;
+    for (const struct claim *claim = first; claim; claim = claim_next_on_same(claim))
+        best = better(best, claim, caller);
+    return best;
+}
+
+static struct claim *by_path(const struct registry *registry, const struct caller *caller,
+                             const char *path) {
+    const char *name = path_name(path);
     struct claim *claim;
     TAILQ_FOREACH (claim, &registry->claims, link)
-        if (claim->uid == uid && !claim->connection && strcmp(claim->name, name) == 0)
+        if (!claim->connection && rank(claim, caller) > 0 && strcmp(claim->name, name) == 0 &&
+            path_leads_to(path, caller, claim->binding->owner))
             break;
     return claim;
 }
@@ -101,78 +127,110 @@ static struct claim *by_connection(const struct registry *registry, const struct
 }
 
 clmath_status registry_find_number(const struct registry *registry, const struct caller *caller,
-                                   int64_t number, struct binding **out, clmath_error *err) {
-    const struct claim *claim = by_number(registry, caller->uid, number);
-    if (!claim)
+                                   int64_t number, const struct claim **out, clmath_error *err) {
+    const struct claim *claim;
+    *out = NULL;
+    TAILQ_FOREACH (claim, &registry->claims, link)
+        if (claim->binding->number == number)
+            *out = better(*out, claim, caller);
+    if (!*out)
         return clmath_fail(err, CLMATH_E_NOT_FOUND,
                            "there is no %s %" PRId64 "; a %s without a name ends with the "
                            "last connection that bound it",
                            registry->noun, number, registry->noun);
-    *out = claim->binding;
     return CLMATH_OK;
 }
 
 clmath_status registry_find_name(const struct registry *registry, const struct caller *caller,
-                                 const char *name, struct binding **out, clmath_error *err) {
-    const struct claim *claim = by_name(registry, caller->uid, name);
-    if (!claim)
+                                 const char *path, const struct claim **out, clmath_error *err) {
+    *out = by_path(registry, caller, path);
+    if (!*out)
         return clmath_fail(err, CLMATH_E_NOT_FOUND, "there is no %s named '%s'", registry->noun,
-                           name);
-    *out = claim->binding;
+                           path);
     return CLMATH_OK;
-}
-
-const char *registry_note(const struct registry *registry, const struct caller *caller,
-                          const char *name) {
-    const struct claim *claim = by_name(registry, caller->uid, name);
-    return claim ? claim->note : NULL;
 }
 
 clmath_status registry_admit(const struct registry *registry, const struct bid *bid,
                              const struct binding *binding, struct binding **equal,
                              clmath_error *err) {
-    const struct claim *numbered = by_number(registry, bid->caller->uid, binding->number);
-    const struct claim *named = by_name(registry, bid->caller->uid, bid->name);
-    if (numbered && !bindings_are_equal(numbered->binding, binding))
-        return clmath_fail(
-            err, CLMATH_E_EXISTS,
-            "another of your %ss happens to have the same number, %d; evict it first",
-            registry->noun, binding->number);
+    const struct claim *claim;
+    *equal = NULL;
+    TAILQ_FOREACH (claim, &registry->claims, link) {
+        if (claim->binding->number != binding->number || rank(claim, bid->caller) == 0)
+            continue;
+        if (!bindings_are_equal(claim->binding, binding))
+            return clmath_fail(err, CLMATH_E_EXISTS,
+                               "another %s, of %s, happens to have the same number, %d; it has to "
+                               "be evicted first",
+                               registry->noun, claim->binding->owner->name, binding->number);
+        if (claim->binding->owner == binding->owner)
+            *equal = claim->binding;
+    }
+    const struct claim *named = by_path(registry, bid->caller, bid->name);
     if (named && !bindings_are_equal(named->binding, binding) && !bid->replace)
         return clmath_fail(err, CLMATH_E_EXISTS,
                            "another %s is named '%s'; replace or evict it, or choose another name",
                            registry->noun, bid->name);
-    *equal = numbered ? numbered->binding : NULL;
     return CLMATH_OK;
 }
 
-static clmath_status add(struct registry *registry, struct claim wanted, clmath_error *err) {
-    struct claim *claim = malloc(sizeof *claim);
-    if (!claim)
-        return out_of_memory(err);
-    struct claim *neighbour = by_number(registry, wanted.uid, wanted.binding->number);
-    *claim = wanted;
+static clmath_status check_count(const struct registry *registry, const struct account *account,
+                                 int more, clmath_error *err) {
+    int count = 0;
+    const struct claim *claim;
+    TAILQ_FOREACH (claim, &registry->claims, link)
+        count +=
+            account == (claim->connection ? claim->connection->account : claim->binding->owner);
+    if (count + more > CLMATH_MAX_HOLDS)
+        return clmath_fail(err, CLMATH_E_LIMIT,
+                           "your names and connections have %d holds on %ss, and the limit is %d; "
+                           "unbind or evict some",
+                           count, registry->noun, CLMATH_MAX_HOLDS);
+    return CLMATH_OK;
+}
+
+static struct claim *first_on(const struct registry *registry, const struct binding *binding) {
+    struct claim *claim;
+    TAILQ_FOREACH (claim, &registry->claims, link)
+        if (claim->binding == binding)
+            break;
+    return claim;
+}
+
+bool registry_holds(const struct registry *registry, const struct binding *binding) {
+    return first_on(registry, binding);
+}
+
+static struct claim *insert(struct registry *registry, struct claim *claim) {
+    struct claim *neighbour = first_on(registry, claim->binding);
     binding_ref(claim->binding);
     if (neighbour)
         TAILQ_INSERT_AFTER(&registry->claims, neighbour, claim, link);
     else
         TAILQ_INSERT_TAIL(&registry->claims, claim, link);
-    return CLMATH_OK;
+    return claim;
 }
 
 clmath_status registry_claim(struct registry *registry, struct bid *bid, struct binding *binding,
-                             clmath_error *err) {
-    const uid_t uid = bid->caller->uid;
-    if (!by_connection(registry, bid->caller, binding))
-        CLMATH_TRY(add(registry, (struct claim){ binding, uid, .connection = bid->caller }, err));
-    if (!bid->name[0])
-        return CLMATH_OK;
+                             const struct claim **out, clmath_error *err) {
+    struct claim *held = by_connection(registry, bid->caller, binding);
+    struct claim *before = by_path(registry, bid->caller, bid->name);
+    CLMATH_TRY(check_count(registry, bid->caller->account, !held + (bid->name[0] && !before), err));
+    CLMATH_CLEANUP(clmath_freep) struct claim *hold = malloc(sizeof *hold);
+    CLMATH_CLEANUP(clmath_freep) struct claim *named = malloc(sizeof *named);
+    if (!hold || !named)
+        return out_of_memory(err);
+    *hold = (struct claim){ binding, .connection = bid->caller };
+    *named =
+        (struct claim){ binding, NULL, bid->variant, .note = bid->note, .is_shared = bid->share };
+    memcpy(named->name, bid->name, sizeof named->name);
+    CLMATH_TRY(account_reserve(binding->owner, HOST_MEMORY, note_bytes(named), "the note", err));
 
-    struct claim *before = by_name(registry, uid, bid->name);
-    struct claim named = { binding, uid, .note = bid->note };
-    memcpy(named.name, bid->name, sizeof named.name);
-    CLMATH_TRY(add(registry, named, err));
     bid->note = NULL;
+    *out = held = held ? held : insert(registry, CLMATH_TAKE(hold));
+    held->variant = bid->variant;
+    if (bid->name[0])
+        insert(registry, CLMATH_TAKE(named));
     if (before)
         drop(registry, before);
     return CLMATH_OK;

@@ -1,5 +1,6 @@
 /* The models, or the programs, that are bound. One lasts while there is a claim on it: that of a
- * connection, or that of a name. Each user has bindings and names of their own. */
+ * connection, or that of a name. Only its owner can name or end it. Other users reach it through a
+ * name that is shared, and keep it for as long as their connection has a claim. */
 #pragma once
 
 #include "daemon/store/binding.h"
@@ -7,10 +8,11 @@
 
 struct claim {
     struct binding *binding;
-    uid_t uid;
     const struct caller *connection; /* NULL for a name's claim */
+    int variant;                     /* how it is to be served: a model's placement */
     char name[CLMATH_MAX_NAME_BYTES + 1];
     char *note; /* a name may have one */
+    bool is_shared;
     TAILQ_ENTRY(claim) link;
 };
 
@@ -25,38 +27,46 @@ void registry_clear(struct registry *registry);
 /* The first claim on the binding after that of `claim`, or on the first binding if it is NULL. */
 struct claim *registry_next(const struct registry *registry, const struct claim *claim);
 
-clmath_status registry_find_number(const struct registry *registry, const struct caller *caller,
-                                   int64_t number, struct binding **out, clmath_error *err);
-clmath_status registry_find_name(const struct registry *registry, const struct caller *caller,
-                                 const char *name, struct binding **out, clmath_error *err);
+/* NULL after the last on its binding. */
+const struct claim *claim_next_on_same(const struct claim *claim);
 
-/* NULL unless the caller has this name, with a note. */
-const char *registry_note(const struct registry *registry, const struct caller *caller,
-                          const char *name);
+/* Of all claims on the binding of `first`, the one that serves the caller: the connection's, else a
+ * name's, else that of another of its owner's connections. NULL if the caller may not see it. */
+const struct claim *claim_for(const struct claim *first, const struct caller *caller);
+
+clmath_status registry_find_number(const struct registry *registry, const struct caller *caller,
+                                   int64_t number, const struct claim **out, clmath_error *err);
+clmath_status registry_find_name(const struct registry *registry, const struct caller *caller,
+                                 const char *path, const struct claim **out, clmath_error *err);
 
 /* What a bind asks for. */
 struct bid {
     const struct caller *caller;
     char name[CLMATH_MAX_NAME_BYTES + 1]; /* may be empty */
     char *note;                           /* may be NULL */
-    bool replace;
+    bool replace, share;
+    int variant;
 };
 
-/* Refuses a binding whose number or name belongs to another. *equal is the equal one that is
- * bound already, or NULL. */
+/* Refuses a binding whose number or name belongs to another. *equal is the equal one that the
+ * caller owns already, or NULL. */
 clmath_status registry_admit(const struct registry *registry, const struct bid *bid,
                              const struct binding *binding, struct binding **equal,
                              clmath_error *err);
 
-/* For a binding that has just been admitted. On success it has taken the bid's note. */
+/* For a binding that has just been admitted. On success it has taken the bid's note, and *out is
+ * the connection's claim. */
 clmath_status registry_claim(struct registry *registry, struct bid *bid, struct binding *binding,
-                             clmath_error *err);
+                             const struct claim **out, clmath_error *err);
 
 clmath_status registry_release(struct registry *registry, const struct caller *caller,
                                const struct binding *binding, clmath_error *err);
 void registry_end_connection(struct registry *registry, const struct caller *caller);
 void registry_end(struct registry *registry, const struct binding *binding);
 
-int64_t registry_count(const struct registry *registry);
+bool registry_holds(const struct registry *registry, const struct binding *binding);
+
+/* Those of one owner, or all if that is NULL. */
+int64_t registry_count(const struct registry *registry, const struct account *owner);
 int64_t registry_count_users(const struct registry *registry, const struct matrix *matrix);
 void registry_end_users(struct registry *registry, const struct matrix *matrix);

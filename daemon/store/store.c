@@ -1,50 +1,91 @@
 #include "daemon/store/store.h"
 
-void store_init(struct store *store) {
-    *store = (struct store){ .entries = TAILQ_HEAD_INITIALIZER(store->entries) };
+const char *path_name(const char *path) {
+    const char *slash = strchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
+bool path_leads_to(const char *path, const struct caller *caller, const struct account *owner) {
+    const size_t length = strcspn(path, "/");
+    if (!path[length])
+        return owner == caller->account;
+    return strlen(owner->name) == length && memcmp(owner->name, path, length) == 0;
+}
+
+struct path path_to(const struct caller *caller, const struct account *owner, const char *name) {
+    struct path out;
+    const bool is_own = owner == caller->account;
+    snprintf(out.text, sizeof out.text, "%s%s%s", is_own ? "" : owner->name, is_own ? "" : "/",
+             name);
+    return out;
+}
+
+static void entry_free(struct entry *entry) {
+    entry->owner->matrices--;
+    matrix_unref(entry->matrix);
+    free(entry);
 }
 
 void store_clear(struct store *store) {
-    for (struct entry *entry = TAILQ_FIRST(&store->entries), *next; entry; entry = next) {
-        next = TAILQ_NEXT(entry, link);
-        store_remove(store, entry);
-    }
+    for (int64_t i = 0; i < store->count; i++)
+        entry_free(store->entries[i]);
+    free(store->entries);
 }
 
 bool store_shows(const struct entry *entry, const struct caller *caller) {
-    return entry->owner.uid == caller->uid || entry->listing.is_shared;
+    return entry->owner == caller->account || entry->listing.is_shared;
 }
 
-static bool answers_to(const struct entry *entry, const struct caller *caller, const char *name) {
-    const char *slash = strchr(name, '/');
-    if (!slash)
-        return entry->owner.uid == caller->uid && strcmp(entry->listing.name, name) == 0;
-    const size_t length = (size_t)(slash - name);
-    return store_shows(entry, caller) && strlen(entry->owner.user) == length &&
-           memcmp(entry->owner.user, name, length) == 0 &&
-           strcmp(entry->listing.name, slash + 1) == 0;
+/* Of the first entry whose name does not come before this one. */
+static int64_t place_of(const struct store *store, const char *name) {
+    int64_t low = 0;
+    for (int64_t high = store->count; low < high;) {
+        const int64_t middle = (low + high) / 2;
+        if (strcmp(store->entries[middle]->listing.name, name) < 0)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
 }
 
-static struct entry *lookup(const struct store *store, const struct caller *caller,
-                            const char *name) {
-    struct entry *entry;
-    TAILQ_FOREACH (entry, &store->entries, link)
-        if (answers_to(entry, caller, name))
-            break;
-    return entry;
+static struct entry **lookup(const struct store *store, const struct caller *caller,
+                             const char *path) {
+    const char *name = path_name(path);
+    for (int64_t i = place_of(store, name);
+         i < store->count && strcmp(store->entries[i]->listing.name, name) == 0; i++)
+        if (store_shows(store->entries[i], caller) &&
+            path_leads_to(path, caller, store->entries[i]->owner))
+            return &store->entries[i];
+    return NULL;
 }
 
-clmath_status store_find(const struct store *store, const struct caller *caller, const char *name,
+bool store_has(const struct store *store, const struct caller *caller, const char *name) {
+    return lookup(store, caller, name);
+}
+
+clmath_status store_find(const struct store *store, const struct caller *caller, const char *path,
                          struct entry **out, clmath_error *err) {
-    *out = lookup(store, caller, name);
-    if (!*out)
-        return clmath_fail(err, CLMATH_E_NOT_FOUND, "there is no matrix named '%s'", name);
+    struct entry **place = lookup(store, caller, path);
+    if (!place)
+        return clmath_fail(err, CLMATH_E_NOT_FOUND, "there is no matrix named '%s'", path);
+    *out = *place;
+    return CLMATH_OK;
+}
+
+clmath_status store_check_count(const struct caller *caller, int64_t more, clmath_error *err) {
+    if (caller->account->matrices + more > CLMATH_MAX_MATRICES)
+        return clmath_fail(err, CLMATH_E_LIMIT,
+                           "you have %" PRId64 " matrices, and the limit is %d; evict some",
+                           caller->account->matrices, CLMATH_MAX_MATRICES);
     return CLMATH_OK;
 }
 
 clmath_status store_admit(const struct store *store, const struct caller *caller,
                           const struct listing *listing, clmath_error *err) {
-    if (!listing->replace && lookup(store, caller, listing->name))
+    if (!store_has(store, caller, listing->name))
+        return store_check_count(caller, 1, err);
+    if (!listing->replace)
         return clmath_fail(
             err, CLMATH_E_EXISTS,
             "a matrix named '%s' exists; replace or evict it, or choose another name",
@@ -52,47 +93,55 @@ clmath_status store_admit(const struct store *store, const struct caller *caller
     return CLMATH_OK;
 }
 
-static void insert_in_order(struct store *store, struct entry *entry) {
-    struct entry *next;
-    store->count++;
-    TAILQ_FOREACH (next, &store->entries, link)
-        if (strcmp(next->listing.name, entry->listing.name) > 0) {
-            TAILQ_INSERT_BEFORE(next, entry, link);
-            return;
-        }
-    TAILQ_INSERT_TAIL(&store->entries, entry, link);
+static clmath_status open_place(struct store *store, const char *name, struct entry ***out,
+                                clmath_error *err) {
+    if (store->count == store->capacity) {
+        const int64_t capacity = 2 * store->capacity + 16;
+        struct entry **grown = reallocarray(store->entries, (size_t)capacity, sizeof(void *));
+        if (!grown)
+            return out_of_memory(err);
+        *store = (struct store){ grown, store->count, capacity };
+    }
+    const int64_t place = place_of(store, name);
+    *out = &store->entries[place];
+    memmove(*out + 1, *out, (size_t)(store->count++ - place) * sizeof(void *));
+    return CLMATH_OK;
 }
 
 clmath_status store_put(struct store *store, const struct caller *caller,
                         const struct listing *listing, struct matrix *matrix, clmath_error *err) {
     CLMATH_TRY(store_admit(store, caller, listing, err));
-    struct entry *old = lookup(store, caller, listing->name), *entry = malloc(sizeof *entry);
+    CLMATH_CLEANUP(clmath_freep) struct entry *entry = malloc(sizeof *entry);
     if (!entry)
         return out_of_memory(err);
+    struct entry **place = lookup(store, caller, listing->name), *old = place ? *place : NULL;
+    if (!place)
+        CLMATH_TRY(open_place(store, listing->name, &place, err));
     *entry = (struct entry){
         .listing = *listing,
-        .owner = *caller,
+        .owner = caller->account,
         .connection = listing->is_temporary ? caller : NULL,
         .matrix = matrix_ref(matrix),
-
     };
-    insert_in_order(store, entry);
+    caller->account->matrices++;
+    *place = CLMATH_TAKE(entry);
     if (old)
-        store_remove(store, old);
+        entry_free(old);
     return CLMATH_OK;
 }
 
 void store_remove(struct store *store, struct entry *entry) {
-    TAILQ_REMOVE(&store->entries, entry, link);
-    store->count--;
-    matrix_unref(entry->matrix);
-    free(entry);
+    struct entry **place = lookup(store, &(struct caller){ entry->owner }, entry->listing.name);
+    memmove(place, place + 1, (size_t)(store->entries + --store->count - place) * sizeof(void *));
+    entry_free(entry);
 }
 
 void store_end_connection(struct store *store, const struct caller *caller) {
-    for (struct entry *entry = TAILQ_FIRST(&store->entries), *next; entry; entry = next) {
-        next = TAILQ_NEXT(entry, link);
-        if (entry->connection == caller)
-            store_remove(store, entry);
-    }
+    int64_t kept = 0;
+    for (int64_t i = 0; i < store->count; i++)
+        if (store->entries[i]->connection == caller)
+            entry_free(store->entries[i]);
+        else
+            store->entries[kept++] = store->entries[i];
+    store->count = kept;
 }

@@ -4,14 +4,20 @@
 #include "daemon/store/matrix.h"
 #include "proto/wire.h"
 
-#include <limits.h>
-#include <sys/types.h>
-
 /* A connection's identity. Its address stands for the connection. */
 struct caller {
-    uid_t uid;
-    char user[64];
+    struct account *account;
 };
+
+/* `path` is one of the caller's own names, or "user/name". This is the name in it. */
+const char *path_name(const char *path);
+bool path_leads_to(const char *path, const struct caller *caller, const struct account *owner);
+
+/* What the caller has to say to reach a name of the owner's. */
+struct path {
+    char text[sizeof((struct account *)0)->name + CLMATH_MAX_NAME_BYTES + 1];
+};
+struct path path_to(const struct caller *caller, const struct account *owner, const char *name);
 
 /* How a matrix is to be kept. */
 struct listing {
@@ -21,28 +27,31 @@ struct listing {
 
 struct entry {
     struct listing listing;
-    struct caller owner;
+    struct account *owner;
     const struct caller *connection; /* that a temporary matrix ends with */
     struct matrix *matrix;
-    TAILQ_ENTRY(entry) link;
 };
 
+/* Starts as zeros. */
 struct store {
-    TAILQ_HEAD(, entry) entries; /* sorted by name */
-    int64_t count;
+    struct entry **entries; /* sorted by name */
+    int64_t count, capacity;
 };
 
-void store_init(struct store *store);
 void store_clear(struct store *store);
 
 /* Whether store_put would succeed now. */
 clmath_status store_admit(const struct store *store, const struct caller *caller,
                           const struct listing *listing, clmath_error *err);
+
+/* Whether the caller may have this many more names. */
+clmath_status store_check_count(const struct caller *caller, int64_t more, clmath_error *err);
+bool store_has(const struct store *store, const struct caller *caller, const char *name);
+
 clmath_status store_put(struct store *store, const struct caller *caller,
                         const struct listing *listing, struct matrix *matrix, clmath_error *err);
 
-/* `name` is the caller's own, or "user/name" for one that is shared. */
-clmath_status store_find(const struct store *store, const struct caller *caller, const char *name,
+clmath_status store_find(const struct store *store, const struct caller *caller, const char *path,
                          struct entry **out, clmath_error *err);
 bool store_shows(const struct entry *entry, const struct caller *caller);
 

@@ -1,10 +1,11 @@
 #include "daemon/work/arena.h"
 
 #include "daemon/device/buffer.h"
+#include "daemon/device/spares.h"
 #include "proto/wire.h"
 
 struct arena {
-    struct engine *engine;
+    struct account *owner;
     char what[CLMATH_MAX_NAME_BYTES + 32];
     uint64_t reserved, allocated;
     struct piece {
@@ -13,23 +14,25 @@ struct arena {
     } * pieces;
     size_t count;
     bool is_recycled;
+    enum buffer_start start;
     struct job disposal;
 };
 
 static clmath_status reserve(struct arena *arena, uint64_t total, clmath_error *err) {
     if (total <= arena->reserved)
         return CLMATH_OK;
-    CLMATH_TRY(device_reserve(arena->engine->device, total - arena->reserved, arena->what, err));
+    CLMATH_TRY(
+        account_reserve(arena->owner, DEVICE_MEMORY, total - arena->reserved, arena->what, err));
     arena->reserved = total;
     return CLMATH_OK;
 }
 
-clmath_status arena_new(struct engine *engine, uint64_t bytes, const char *what, struct arena **out,
+clmath_status arena_new(struct account *owner, uint64_t bytes, const char *what, struct arena **out,
                         clmath_error *err) {
     CLMATH_CLEANUP(clmath_freep) struct arena *arena = calloc(1, sizeof *arena);
     if (!arena)
         return out_of_memory(err);
-    arena->engine = engine;
+    arena->owner = owner;
     snprintf(arena->what, sizeof arena->what, "%s", what);
     CLMATH_TRY(reserve(arena, bytes, err));
     *out = CLMATH_TAKE(arena);
@@ -38,6 +41,10 @@ clmath_status arena_new(struct engine *engine, uint64_t bytes, const char *what,
 
 void arena_recycle(struct arena *arena) {
     arena->is_recycled = true;
+}
+
+void arena_skip_zeroing(struct arena *arena) {
+    arena->start = BUFFER_TO_BE_FILLED;
 }
 
 clmath_status arena_allocate(struct arena *arena, struct worker *worker, size_t bytes,
@@ -50,7 +57,10 @@ clmath_status arena_allocate(struct arena *arena, struct worker *worker, size_t 
         return out_of_memory(err);
     arena->pieces = pieces;
     CLMATH_TRY(reserve(arena, arena->allocated + bytes, err));
-    CLMATH_TRY(buffer_new(arena->engine->device, worker_queue(worker), bytes, out, err));
+    struct device *device = arena->owner->engine->device;
+    *out = spares_take(device, bytes, arena->owner->uid);
+    if (!*out)
+        CLMATH_TRY(buffer_new(device, worker_queue(worker), bytes, arena->start, out, err));
     pieces[arena->count++] = (struct piece){ *out, bytes };
     arena->allocated += bytes;
     return CLMATH_OK;
@@ -72,13 +82,14 @@ static void on_freed(struct job *job, const clmath_error *failure) {
 void arena_free(struct arena *arena) {
     if (!arena)
         return;
-    device_unreserve(arena->engine->device, arena->reserved);
+    account_unreserve(arena->owner, DEVICE_MEMORY, arena->reserved);
     arena->disposal = (struct job){ .run = free_buffers, .done = on_freed, .is_brief = true };
     if (!arena->is_recycled) {
-        worker_submit(arena->engine->bulk, &arena->disposal);
+        worker_submit(arena->owner->engine->workers[BULK_WORKER], &arena->disposal);
         return;
     }
     for (size_t i = 0; i < arena->count; i++)
-        engine_recycle(arena->engine, arena->pieces[i].buffer, arena->pieces[i].bytes);
+        engine_recycle(arena->owner->engine, arena->pieces[i].buffer, arena->pieces[i].bytes,
+                       arena->owner->uid);
     on_freed(&arena->disposal, NULL);
 }

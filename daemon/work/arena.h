@@ -1,19 +1,24 @@
-/* Device buffers that share one lifetime, and their place in the device's budget. */
+/* Device buffers that share one lifetime, and their place in the budgets of the device and of a
+ * user. */
 #pragma once
 
-#include "daemon/work/engine.h"
+#include "daemon/work/account.h"
 
 struct arena;
 
 /* Reserves `bytes` at once, so that what cannot fit is refused before any of it is allocated.
  * `what` names the need in a refusal. */
-clmath_status arena_new(struct engine *engine, uint64_t bytes, const char *what, struct arena **out,
+clmath_status arena_new(struct account *owner, uint64_t bytes, const char *what, struct arena **out,
                         clmath_error *err);
 
 /* For memory that a like request will soon want again: arena_free leaves its buffers as spares. */
 void arena_recycle(struct arena *arena);
 
-/* On a worker. Reserves more if it has to. No bytes give a NULL buffer. */
+/* For memory that the host writes in full before anything reads it. */
+void arena_skip_zeroing(struct arena *arena);
+
+/* On a worker. Reserves more if it has to. No bytes give a NULL buffer. A buffer starts as zeros,
+ * or with values that its owner has left in a spare. */
 clmath_status arena_allocate(struct arena *arena, struct worker *worker, size_t bytes,
                              struct buffer **out, clmath_error *err);
 

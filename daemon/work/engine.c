@@ -23,20 +23,18 @@ clmath_status engine_start(struct engine *engine, uv_loop_t *loop, struct device
     programs_init(&engine->programs);
     uv_idle_init(loop, &engine->awake);
     uv_timer_init(loop, &engine->sweep_timer);
-    CLMATH_TRY(worker_start(loop, device, linger_ns(engine), false, &engine->gradients, err));
-    CLMATH_TRY(worker_start(loop, device, 0, false, &engine->bulk, err));
-    return worker_start(loop, device, 0, false, &engine->compiler, err);
+    for (int role = 0; role < FIRST_DENSE_WORKER; role++)
+        CLMATH_TRY(worker_start(loop, device, role < BULK_WORKER ? linger_ns(engine) : 0, false,
+                                &engine->workers[role], err));
+    return CLMATH_OK;
 }
 
 void engine_stop(struct engine *engine) {
     uv_close((uv_handle_t *)&engine->awake, NULL);
     uv_close((uv_handle_t *)&engine->sweep_timer, NULL);
     uv_run(engine->loop, UV_RUN_DEFAULT);
-    for (int i = 0; i < DENSE_WORKERS; i++)
-        worker_stop(engine->dense[i]);
-    worker_stop(engine->gradients);
-    worker_stop(engine->bulk);
-    worker_stop(engine->compiler);
+    for (int i = 0; i < WORKERS; i++)
+        worker_stop(engine->workers[i]);
     uv_run(engine->loop, UV_RUN_DEFAULT);
     programs_clear(&engine->programs);
     device_close(engine->device);
@@ -56,7 +54,8 @@ void engine_stay_awake(struct engine *engine) {
 
 clmath_status engine_dense_worker(struct engine *engine, struct worker **out, clmath_error *err) {
     *out = NULL;
-    for (struct worker **it = engine->dense; !*out && it < engine->dense + DENSE_WORKERS; it++) {
+    for (int i = FIRST_DENSE_WORKER; !*out && i < WORKERS; i++) {
+        struct worker **it = &engine->workers[i];
         if (!*it)
             CLMATH_TRY(
                 worker_start(engine->loop, engine->device, linger_ns(engine), true, it, err));
@@ -81,7 +80,7 @@ static void on_swept(struct job *job, const clmath_error *failure) {
 static void on_sweep_due(uv_timer_t *timer) {
     struct engine *engine = CONTAINER_OF(timer, struct engine, sweep_timer);
     engine->sweep = (struct job){ .run = sweep, .done = on_swept, .is_brief = true };
-    worker_submit(engine->bulk, &engine->sweep);
+    worker_submit(engine->workers[BULK_WORKER], &engine->sweep);
 }
 
 static void schedule_sweep(struct engine *engine) {
@@ -92,7 +91,29 @@ static void schedule_sweep(struct engine *engine) {
     uv_unref(timer);
 }
 
-void engine_recycle(struct engine *engine, struct buffer *buffer, size_t bytes) {
-    spares_add(engine->device, buffer, bytes);
+void engine_recycle(struct engine *engine, struct buffer *buffer, size_t bytes, uid_t owner) {
+    spares_add(engine->device, buffer, bytes, owner);
     schedule_sweep(engine);
+}
+
+bool engine_has_moved(struct engine *engine) {
+    bool have_all = true;
+    for (int i = 0; i < WORKERS && engine->workers[i]; i++)
+        have_all &= worker_has_moved(engine->workers[i]);
+    return have_all;
+}
+
+static clmath_status ping(struct job *job, struct worker *worker, clmath_error *err) {
+    return device_ping(CONTAINER_OF(job, struct engine, ping)->device, worker_queue(worker), err);
+}
+
+static void on_pinged(struct job *job, const clmath_error *failure) {
+    job->run = NULL;
+}
+
+void engine_prod(struct engine *engine) {
+    if (engine->ping.run)
+        return;
+    engine->ping = (struct job){ .run = ping, .done = on_pinged, .is_brief = true };
+    worker_submit(engine->workers[BULK_WORKER], &engine->ping);
 }

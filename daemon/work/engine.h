@@ -1,19 +1,26 @@
 /* The device and the threads that drive it. */
 #pragma once
 
+#include "daemon/device/health.h"
 #include "daemon/work/programs.h"
 #include "daemon/work/worker.h"
 
 enum { DENSE_WORKERS = 8 };
 
+enum worker_role {
+    GRADIENT_WORKER, /* runs every GLM kernel */
+    HOST_WORKER,     /* runs the passes of models that are placed on the host */
+    BULK_WORKER,     /* allocates, frees, transfers and checks */
+    COMPILING_WORKER,
+    FIRST_DENSE_WORKER, /* these are started as they are needed */
+    WORKERS = FIRST_DENSE_WORKER + DENSE_WORKERS
+};
+
 struct engine {
     uv_loop_t *loop;
     struct device *device;
-    struct worker *gradients; /* runs every GLM kernel */
-    struct worker *bulk;      /* allocates, frees, transfers and checks */
-    struct worker *compiler;
-    struct worker *dense[DENSE_WORKERS]; /* started as they are needed */
-    TAILQ_HEAD(, job) dense_line;        /* for whichever of them is free first */
+    struct worker *workers[WORKERS];
+    TAILQ_HEAD(, job) dense_line; /* for whichever dense worker is free first */
     struct programs programs;
     uint64_t matrices_made;
 
@@ -22,7 +29,7 @@ struct engine {
     uint64_t awake_until;
 
     uv_timer_t sweep_timer;
-    struct job sweep;
+    struct job sweep, ping;
 };
 
 /* Takes over the device. Call engine_stop even after a failure. */
@@ -39,5 +46,11 @@ void engine_stay_awake(struct engine *engine);
 /* An idle dense worker, or NULL if all are at work. */
 clmath_status engine_dense_worker(struct engine *engine, struct worker **out, clmath_error *err);
 
-/* Keeps a buffer as a spare, until it has lain unused for a second or two. */
-void engine_recycle(struct engine *engine, struct buffer *buffer, size_t bytes);
+/* Keeps a buffer as a spare for its owner, until it has lain unused for a second or two. */
+void engine_recycle(struct engine *engine, struct buffer *buffer, size_t bytes, uid_t owner);
+
+/* Whether every worker that has a job has got anywhere since this was last asked. */
+bool engine_has_moved(struct engine *engine);
+
+/* Gives a worker a job that needs the device, unless it still has the last one. */
+void engine_prod(struct engine *engine);

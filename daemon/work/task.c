@@ -11,8 +11,9 @@ static void on_returned(struct job *job, const clmath_error *failure) {
 
 static void on_dense_returned(struct job *job, const clmath_error *failure) {
     struct engine *engine = CONTAINER_OF(job, struct task, job)->engine;
-    struct job *next = TAILQ_FIRST(&engine->dense_line);
-    if (next) {
+    struct worker *idle;
+    for (struct job *next; (next = TAILQ_FIRST(&engine->dense_line)) &&
+                           engine_dense_worker(engine, &idle, NULL) == CLMATH_OK && idle;) {
         TAILQ_REMOVE(&engine->dense_line, next, link);
         task_resume(CONTAINER_OF(next, struct task, job), NULL);
     }
@@ -22,11 +23,13 @@ static void on_dense_returned(struct job *job, const clmath_error *failure) {
 /* *out is NULL for the loop, and when no dense worker is idle. */
 static clmath_status find_worker(struct engine *engine, enum place place, struct worker **out,
                                  clmath_error *err) {
+    CLMATH_TRY(device_check_alive(engine->device, err));
     if (place == ON_DENSE)
         return engine_dense_worker(engine, out, err);
-    *out = place == ON_BULK        ? engine->bulk
-           : place == ON_GRADIENTS ? engine->gradients
-           : place == ON_COMPILER  ? engine->compiler
+    *out = place == ON_BULK        ? engine->workers[BULK_WORKER]
+           : place == ON_GRADIENTS ? engine->workers[GRADIENT_WORKER]
+           : place == ON_HOST      ? engine->workers[HOST_WORKER]
+           : place == ON_COMPILER  ? engine->workers[COMPILING_WORKER]
                                    : NULL;
     return CLMATH_OK;
 }

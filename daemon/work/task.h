@@ -1,5 +1,6 @@
 /* Work that moves between the loop and the workers, written as a list of steps. The first failure
- * ends it. Only one step runs at a time, so a step may use its task's state wherever it runs. */
+ * ends it, and so does the loss of the device. Only one step runs at a time, so a step may use its
+ * task's state wherever it runs. */
 #pragma once
 
 #include "daemon/work/engine.h"
@@ -8,6 +9,7 @@ enum place {
     ON_LOOP = 1,
     ON_BULK,
     ON_GRADIENTS,
+    ON_HOST,
     ON_COMPILER,
     ON_DENSE,
     HANDED_OVER, /* starts on the loop and, unless it fails there, lasts until task_resume */

@@ -1,7 +1,8 @@
 #include "daemon/work/worker.h"
 
+#include "daemon/device/health.h"
+
 #include <pthread.h>
-#include <stdatomic.h>
 
 TAILQ_HEAD(jobs, job);
 
@@ -15,6 +16,8 @@ struct worker {
 
     uv_async_t returns;
     size_t jobs_out; /* the loop's own */
+    atomic_uint moves;
+    unsigned moves_seen; /* by the loop */
 
     pthread_mutex_t lock;
     pthread_cond_t arrived;
@@ -30,6 +33,9 @@ static void run_job(struct worker *worker, struct job *job) {
         for (int i = 0; i < WORKER_QUEUES; i++)
             if (worker->queues[i])
                 queue_finish(worker->queues[i], NULL);
+    if (job->error.code == CLMATH_E_DEVICE)
+        device_examine(worker->device, worker->queues[0], &job->error);
+    worker->moves++;
     pthread_mutex_lock(&worker->lock);
     TAILQ_INSERT_TAIL(&worker->finished, job, link);
     pthread_mutex_unlock(&worker->lock);
@@ -57,6 +63,7 @@ static struct job *next_job(struct worker *worker) {
 }
 
 static void *work(void *worker) {
+    device_count_answers(&((struct worker *)worker)->moves);
     for (struct job *job; (job = next_job(worker));)
         run_job(worker, job);
     return NULL;
@@ -104,8 +111,10 @@ static void on_returns(uv_async_t *async) {
 }
 
 void worker_submit(struct worker *worker, struct job *job) {
-    if (worker->jobs_out++ == 0)
+    if (worker->jobs_out++ == 0) {
         uv_ref((uv_handle_t *)&worker->returns);
+        worker->moves++;
+    }
     pthread_mutex_lock(&worker->lock);
     TAILQ_INSERT_TAIL(&worker->waiting, job, link);
     worker->waiting_count++;
@@ -127,6 +136,12 @@ clmath_status worker_other_queue(struct worker *worker, int number, struct queue
 
 bool worker_is_idle(const struct worker *worker) {
     return worker->jobs_out == 0;
+}
+
+bool worker_has_moved(struct worker *worker) {
+    const unsigned before = worker->moves_seen;
+    worker->moves_seen = worker->moves;
+    return worker->moves_seen != before || worker_is_idle(worker);
 }
 
 clmath_status worker_start(uv_loop_t *loop, struct device *device, uint64_t linger_ns,

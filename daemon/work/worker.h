@@ -33,6 +33,9 @@ void worker_submit(struct worker *worker, struct job *job);
 
 bool worker_is_idle(const struct worker *worker);
 
+/* Whether it is idle, or has got anywhere since this was last asked. */
+bool worker_has_moved(struct worker *worker);
+
 struct queue *worker_queue(const struct worker *worker);
 
 /* On the worker. Further queues are made when they are first wanted; number 0 is the usual one. */

@@ -39,9 +39,10 @@ typedef struct {
 } exponential;
 
 /* Taylor's series of (exp(r) - 1 - r) / r^2. */
-constant double EXP_SERIES[] = { 1.0 / 2,       1.0 / 6,        1.0 / 24,        1.0 / 120,
-                                 1.0 / 720,     1.0 / 5040,     1.0 / 40320,     1.0 / 362880,
-                                 1.0 / 3628800, 1.0 / 39916800, 1.0 / 479001600, 1.0 / 6227020800 };
+static constant double EXP_SERIES[] = { 1.0 / 2,        1.0 / 6,         1.0 / 24,
+                                        1.0 / 120,      1.0 / 720,       1.0 / 5040,
+                                        1.0 / 40320,    1.0 / 362880,    1.0 / 3628800,
+                                        1.0 / 39916800, 1.0 / 479001600, 1.0 / 6227020800 };
 
 INLINE exponential exponential_at(real x) {
     /* Adding this rounds to a whole number, and leaves that in the low bits. */
@@ -64,9 +65,10 @@ INLINE exponential exponential_at(real x) {
 }
 
 /* (2 atanh(s) - 2 s) / s^3, in s^2 from 0 to 0.03. */
-constant double ATANH_SERIES[] = { 0.6666666666666666,  0.40000000000001,    0.2857142857072697,
-                                   0.22222222408922304, 0.18181793818872904, 0.1538633782101013,
-                                   0.13266170394807394, 0.1311358774746885 };
+static constant double ATANH_SERIES[] = { 0.6666666666666666,  0.40000000000001,
+                                          0.2857142857072697,  0.22222222408922304,
+                                          0.18181793818872904, 0.1538633782101013,
+                                          0.13266170394807394, 0.1311358774746885 };
 
 /* log(x) for a positive, finite x. Near 1, the caller's x - 1 supplies the digits that x lacks. */
 INLINE real log_near_one(real x, real x_minus_one) {
@@ -111,7 +113,7 @@ typedef struct {
 } stirling;
 
 /* x rest and x slope, in 2 / x - 1 from -1 to 1. */
-constant double STIRLING_REST[] = {
+static constant double STIRLING_REST[] = {
     0.08268139191081852,     -0.001230010064905799,   -0.0004851043880875526,
     0.00010076829934994699,  -1.2621647336972073e-06, -6.404041632691667e-06,
     2.547371385011552e-06,   -4.2741621038185554e-07, -1.1720304842753452e-07,
@@ -120,7 +122,7 @@ constant double STIRLING_REST[] = {
     -1.8712892424556697e-09, 4.844343265403512e-10,   3.2966455098509526e-10,
     -2.904037454548722e-10,  6.369347247253744e-11
 };
-constant double STIRLING_SLOPE[] = {
+static constant double STIRLING_SLOPE[] = {
     0.08145138184591266,     -0.003430228906013864,   -0.0011530082661812438,
     0.00039802454027158823,  -3.8331033551527993e-05, -2.3140056647298928e-05,
     1.483971832528072e-05,   -4.356643765479075e-06,  1.1522806243206014e-07,

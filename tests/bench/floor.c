@@ -39,12 +39,14 @@ struct rig {
 };
 
 static clmath_status set_up(struct rig *rig, const struct options *options, clmath_error *err) {
-    CLMATH_TRY(device_open(&options->device, &rig->device, err));
+    CLMATH_TRY(device_open(&options->settings.device, &rig->device, err));
     const struct device_facts *facts = device_facts(rig->device);
     rig->bytes = (cl_long)MIN(facts->max_buffer, (uint64_t)BYTES * (facts->is_gpu ? 4 : 1));
     CLMATH_TRY(queue_new(rig->device, false, &rig->queue, err));
-    CLMATH_TRY(buffer_new(rig->device, rig->queue, (size_t)rig->bytes, &rig->in, err));
-    CLMATH_TRY(buffer_new(rig->device, rig->queue, MOST_THREADS * sizeof(double), &rig->out, err));
+    CLMATH_TRY(buffer_new(rig->device, rig->queue, (size_t)rig->bytes, BUFFER_TO_BE_FILLED,
+                          &rig->in, err));
+    CLMATH_TRY(buffer_new(rig->device, rig->queue, MOST_THREADS * sizeof(double), BUFFER_ZEROED,
+                          &rig->out, err));
     CLMATH_TRY(queue_zero(rig->queue, rig->in, (size_t)rig->bytes, err));
 
     cl_int code;

@@ -79,7 +79,7 @@ class Rig:
         self.bandwidth: float = floor["bytes_per_second"]
         self.on_gpu: bool = floor["is_gpu"]
         self.flags = flags
-        self.daemon = Daemon(*flags)
+        self.daemon = Daemon("--placement", "auto", *flags)
         self.client = self.daemon.connect()
         self.rng = np.random.default_rng(1)
 

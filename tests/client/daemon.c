@@ -47,7 +47,7 @@ void daemon_start(struct daemon *daemon) {
     if (daemon->pid == 0) {
         prctl(PR_SET_PDEATHSIG, SIGKILL);
         execl(daemon_program, daemon_program, "--socket", daemon->place.socket, "--memory-limit",
-              "512M", NULL);
+              "512M", "--config", "/dev/null", "--placement", "device", NULL);
         err(1, "%s", daemon_program);
     }
     while (!answers(daemon->place.socket)) {

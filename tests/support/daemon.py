@@ -35,7 +35,9 @@ class Daemon:
         self._log = self.folder / "log"
         self._findings = self.folder / "oclgrind.log"
 
-        command = [built("clmathd"), *map(str, flags)]
+        # Tests try kernels on small models, which the host would take over. Later flags win.
+        command = [built("clmathd"), "--config", os.devnull, "--placement", "device"]
+        command += ["--state-dir", self.folder / "state", *map(str, flags)]
         if socket is None:
             command += ["--socket", self.socket]
         if oclgrind:

@@ -1,4 +1,4 @@
-/* Text that comes from clients. It is read as UTF-8, which main() makes the locale's encoding. */
+/* Text that comes from outside. It is read as UTF-8, which main() makes the locale's encoding. */
 #pragma once
 
 #include "proto/wire.h"

@@ -1,4 +1,4 @@
-#include "daemon/methods/text.h"
+#include "daemon/text.h"
 
 #include "daemon/common.h"
 

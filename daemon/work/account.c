@@ -1,0 +1,80 @@
+#include "daemon/work/account.h"
+
+#include "daemon/device/host_memory.h"
+#include "daemon/text.h"
+
+#include <pwd.h>
+
+void accounts_init(struct accounts *accounts, struct engine *engine,
+                   const struct allowances *allowances) {
+    const uint64_t on_host = allowances->host_memory;
+    *accounts =
+        (struct accounts){ engine, allowances, { on_host ? on_host : own_host_memory() / 8 } };
+    STAILQ_INIT(&accounts->all);
+}
+
+void accounts_clear(struct accounts *accounts) {
+    for (struct account *account; (account = STAILQ_FIRST(&accounts->all)); free(account))
+        STAILQ_REMOVE_HEAD(&accounts->all, link);
+}
+
+static uint64_t quota_of(const struct allowances *allowances, uid_t uid) {
+    for (size_t i = allowances->exception_count; i-- > 0;)
+        if (allowances->exceptions[i].uid == uid)
+            return allowances->exceptions[i].bytes;
+    return allowances->quota;
+}
+
+/* A name has to serve in "user/name". Where it cannot, the number does. */
+static void find_name(struct account *account) {
+    const struct passwd *known = getpwuid(account->uid);
+    const char *name = known ? known->pw_name : "";
+    const size_t length = strcspn(name, "/");
+    if (length > 0 && length < sizeof account->name && !name[length] &&
+        text_is_printable(name, length))
+        memcpy(account->name, name, length + 1);
+    else
+        snprintf(account->name, sizeof account->name, "%u", account->uid);
+}
+
+clmath_status accounts_find(struct accounts *accounts, uid_t uid, struct account **out,
+                            clmath_error *err) {
+    STAILQ_FOREACH (*out, &accounts->all, link)
+        if ((*out)->uid == uid)
+            return CLMATH_OK;
+    struct account *account = malloc(sizeof *account);
+    if (!account)
+        return out_of_memory(err);
+    *account = (struct account){ .engine = accounts->engine,
+                                 .uid = uid,
+                                 .quota = { quota_of(accounts->allowances, uid) },
+                                 .host = &accounts->host };
+    find_name(account);
+    STAILQ_INSERT_TAIL(&accounts->all, account, link);
+    *out = account;
+    return CLMATH_OK;
+}
+
+clmath_status account_reserve(struct account *account, enum memory memory, uint64_t bytes,
+                              const char *what, clmath_error *err) {
+    CLMATH_TRY(budget_take(&account->quota, bytes, what, "memory", "the user's quota", err));
+    const clmath_status status =
+        memory == HOST_MEMORY
+            ? budget_take(account->host, bytes, what, "host memory", "the limit", err)
+            : device_reserve(account->engine->device, bytes, what, err);
+    if (status != CLMATH_OK)
+        account->quota.used -= bytes;
+    else if (memory == HOST_MEMORY)
+        account->on_host += bytes;
+    return status;
+}
+
+void account_unreserve(struct account *account, enum memory memory, uint64_t bytes) {
+    account->quota.used -= bytes;
+    if (memory == DEVICE_MEMORY) {
+        device_unreserve(account->engine->device, bytes);
+    } else {
+        account->host->used -= bytes;
+        account->on_host -= bytes;
+    }
+}

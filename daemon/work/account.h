@@ -1,0 +1,49 @@
+/* The users who have connected, and the memory that each holds. An account lasts as long as the
+ * daemon, so its address stands for its user. */
+#pragma once
+
+#include "daemon/budget.h"
+#include "daemon/work/engine.h"
+
+#define NO_QUOTA UINT64_MAX
+
+struct allowances {
+    uint64_t host_memory; /* for all users together; 0: a share of the machine's */
+    uint64_t quota;       /* for each user, on the device and the host together */
+    struct quota {
+        uid_t uid;
+        uint64_t bytes;
+    } * exceptions; /* the last for a user counts */
+    size_t exception_count;
+};
+
+struct account {
+    struct engine *engine;
+    uid_t uid;
+    char name[64];
+    struct budget quota, *host;
+    _Atomic uint64_t on_host; /* a part of quota.used */
+    int64_t clients, matrices;
+    uint64_t stack_bytes; /* that its pieces of stacks hold */
+    STAILQ_ENTRY(account) link;
+};
+
+struct accounts {
+    struct engine *engine;
+    const struct allowances *allowances;
+    struct budget host;
+    STAILQ_HEAD(, account) all;
+};
+
+void accounts_init(struct accounts *accounts, struct engine *engine,
+                   const struct allowances *allowances);
+void accounts_clear(struct accounts *accounts);
+clmath_status accounts_find(struct accounts *accounts, uid_t uid, struct account **out,
+                            clmath_error *err);
+
+enum memory { DEVICE_MEMORY, HOST_MEMORY };
+
+/* Any thread may call these. `what` names the need in a refusal. */
+clmath_status account_reserve(struct account *account, enum memory memory, uint64_t bytes,
+                              const char *what, clmath_error *err);
+void account_unreserve(struct account *account, enum memory memory, uint64_t bytes);
