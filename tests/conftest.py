@@ -19,6 +19,8 @@ MARKERS = {
     "footprint": "measures the daemon's memory, which a sanitizer distorts",
     "cold": "compiles kernels anew on every run, during which PoCL leaks",
     "binds": "asks a bound model for gradients, and so also runs with models on the host",
+    "concurrent": "has several clients at work at once, and so runs under ThreadSanitizer",
+    "on_host": "tries a client and no kernel, so its daemon places models on the host",
     "oclgrind": "small enough for a simulated device; selected by --oclgrind",
     "exhaustive(*skeletons)": "runs (on those) only with --exhaustive or --skeleton=auto",
     "long": "samples for seconds to test statistics, which adds nothing under a sanitizer",
@@ -152,9 +154,10 @@ def shared_daemon(daemon_pool, pytestconfig):
 
 
 @pytest.fixture
-def daemon(shared_daemon):
-    """An empty daemon with the default settings."""
-    return shared_daemon()
+def daemon(shared_daemon, request):
+    """An empty daemon, which places models on the device unless the test is marked on_host."""
+    on_host = request.node.get_closest_marker("on_host")
+    return shared_daemon("--placement", "host") if on_host else shared_daemon()
 
 
 @pytest.fixture

@@ -168,9 +168,26 @@ def evaluate(client, family, row):
     return reply | {"lp_propto": propto, "d_eta": reply["d_beta"][0]}
 
 
-@pytest.fixture(params=[(), ("--skeleton", "cpu")], ids=["default", "cpu"])
-def tails_client(request, shared_daemon):
-    return shared_daemon(*request.param).connect()
+def evaluate_on_host(client, family, row):
+    given = {"beta": [row["eta"]], "alpha": np.zeros(np.shape(row["eta"])), **row}
+    data = {name: row[name] for name in ("y", "trials") if name in row}
+    if "cuts" in row or np.ndim(row["eta"]):
+        data["classes"] = len(row["cuts"]) + 1 if "cuts" in row else len(row["eta"])
+    bound = client.call("glm.bind", family=family, x=[[1.0]], **data, placement="host")
+    theta = np.concatenate([np.ravel(given[block["name"]]) for block in bound["layout"]])
+    request = {"model": bound["model"], "theta": theta.astype(float)}
+    reply = client.call("glm.grad", **request)
+    reply["lp_propto"] = client.call("glm.grad", **request, propto=True)["lp"]
+    client.call("glm.unbind", model=bound["model"])
+    for block in bound["layout"]:
+        values = reply["grad"][block["offset"] :][: np.size(given[block["name"]])]
+        reply[f"d_{block['name']}"] = values.reshape(block["shape"])
+    return reply | {"d_eta": reply["d_beta"][0]}
+
+
+@pytest.fixture(params=["default", "cpu", "host"])
+def place(request):
+    return request.param
 
 
 def test_every_family_but_the_normal_is_swept():
@@ -178,12 +195,14 @@ def test_every_family_but_the_normal_is_swept():
 
 
 @pytest.mark.parametrize("family", DRAWS)
-def test_every_result_is_accurate_all_over_the_range(tails_client, family):
+def test_every_result_is_accurate_all_over_the_range(shared_daemon, place, family):
+    client = shared_daemon(*(("--skeleton", "cpu") if place == "cpu" else ())).connect()
     wrong = []
     for row, exact, moved in solved_rows(family):
-        got = evaluate(tails_client, family, row)
+        got = (evaluate_on_host if place == "host" else evaluate)(client, family, row)
+        names = exact.keys() - ({"d_y"} if place == "host" else set())
         # Where the density is 0 the gradient means nothing.
-        for name in exact if np.isfinite(exact["lp"]) else ["lp"]:
+        for name in names if np.isfinite(exact["lp"]) else ["lp"]:
             with np.errstate(invalid="ignore"):
                 allowed = RTOL * abs(exact[name]) + abs(moved[name] - exact[name]) + UNDERFLOW
                 is_close = np.isfinite(allowed) & (abs(got[name] - exact[name]) <= allowed)

@@ -12,17 +12,11 @@ from support.mixed import exact_posterior
 from support.posteriors import POSTERIORS, Posterior, effective_size, read_draws
 from support.programs import run
 
-pytestmark = pytest.mark.long
+pytestmark = [pytest.mark.long, pytest.mark.on_host]
 
 
 def priors(*choices):
     return [word for choice in choices for word in ("--prior", choice)]
-
-
-@pytest.fixture
-def daemon(shared_daemon):
-    """A second thread only slows such small models down."""
-    return shared_daemon(env={"POCL_MAX_PTHREAD_COUNT": 1})
 
 
 @pytest.fixture

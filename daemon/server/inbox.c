@@ -25,8 +25,9 @@ static bool make_room(struct bytes *bytes, size_t size) {
 
 /* What waits is moved to the front only once as much has been taken, since it can be long. */
 uv_buf_t inbox_room(struct inbox *inbox) {
-    const size_t size = inbox_size(inbox),
-                 more = MAX(inbox->frame.length, size) - size + READ_AHEAD;
+    const size_t size = inbox_size(inbox), claimed = MAX(inbox->frame.length, size) - size;
+    /* A claim is believed only in proportion to what has come. */
+    const size_t more = MIN(claimed, 16 * size) + READ_AHEAD;
     if (inbox->start > 0 && inbox->start >= size) {
         memmove(inbox->incoming.data, inbox->incoming.data + inbox->start, size);
         inbox->start = 0;

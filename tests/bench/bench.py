@@ -4,6 +4,7 @@ import argparse
 from collections.abc import Callable
 
 from algebra import beside_products, gaussian_process, operations, overlap
+from placement import placement
 from python_client import python
 from rig import WORKLOADS, Rig, beside, row, table, time_jax, time_stan
 from sampling import against_numpyro, efficiency, levels
@@ -100,7 +101,7 @@ def endurance(rig: Rig) -> None:
 PARTS: dict[str, Callable[[Rig], None]] = {
     part.__name__: part
     for part in (
-        *(gradients, families, chains, upload, endurance),
+        *(gradients, families, chains, upload, endurance, placement),
         *(python, against_numpyro, efficiency, levels),
         *(operations, gaussian_process, overlap, beside_products, stacks),
     )

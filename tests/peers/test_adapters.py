@@ -18,6 +18,8 @@ jax.config.update("jax_enable_x64", True)
 
 ROWS = 60
 
+pytestmark = pytest.mark.on_host
+
 
 def bind(daemon, family="ordered_logistic", terms=0, **changes):
     rng = np.random.default_rng(1)

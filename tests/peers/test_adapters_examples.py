@@ -15,6 +15,8 @@ import numpy, runpy, sys
 numpy.savez(sys.argv[2], **runpy.run_path(sys.argv[1], run_name="__main__")["draws"])
 """
 
+pytestmark = pytest.mark.on_host
+
 
 def by_column(draws):
     return {

@@ -232,7 +232,11 @@ def test_a_value_outside_the_domain_rejects_the_proposal(call_of):
         (LOGISTIC, {"J": 5}, ["u has size 5", "needs 7"]),
         (CATEGORICAL, {"C": 3}, ["alpha has size 3", "needs 4"]),
         (CATEGORICAL, {"J": 2}, ["u has size 2 x 4", "needs 7 x 4"]),
-        (LOGISTIC, {"call": FORMS.index((NORMAL, True, True))}, ["clmath_normal_id", LOGISTIC]),
+        (
+            LOGISTIC,
+            {"call": FORMS.index((NORMAL, True, True))},
+            ["clmath_normal_id", LOGISTIC.name],
+        ),
         (
             LOGISTIC,
             {"call": FORMS.index((LOGISTIC, False, True))},

@@ -72,9 +72,15 @@ class Daemon:
     def log(self):
         return self._log.read_text(errors="replace")
 
-    def connect(self):
-        """A new connection, which is closed for you after the test."""
-        self._clients.append(Client(self.socket))
+    def connect(self, uid=None):
+        """A new connection, which is closed for you after the test. Only root may give a uid."""
+        own = os.geteuid()
+        self.folder.chmod(0o711)
+        os.seteuid(own if uid is None else uid)
+        try:
+            self._clients.append(Client(self.socket))
+        finally:
+            os.seteuid(own)
         return self._clients[-1]
 
     def _disconnect(self):
@@ -140,6 +146,10 @@ class Daemon:
         """Bytes of host memory, by a field of /proc/PID/status."""
         fields = dict(line.split(":", 1) for line in self._proc("status").read_text().splitlines())
         return int(fields[field].split()[0]) * 1024
+
+    def is_sanitized(self):
+        """A sanitizer holds on to memory that has been freed."""
+        return "san.so" in self._proc("maps").read_text()
 
     def descriptors(self):
         return len(os.listdir(self._proc("fd")))
