@@ -15,6 +15,8 @@ from support.daemon import wait_until
 from support.sweeps import NORMAL, ORDERED, every_family, every_kind_of_family
 from support.wire import REQUEST, pack
 
+pytestmark = pytest.mark.concurrent
+
 # Requests that may start a pass before the daemon has read the others: one on a connection that it
 # was reading when it was paused, and the first that it reads after that.
 HEAD_STARTS = 2

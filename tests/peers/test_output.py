@@ -123,6 +123,7 @@ def test_rhat_and_ess_are_arvizs(rng, chains, draws):
         check_diagnostics(row, values)
 
 
+@pytest.mark.on_host
 def test_a_real_fit_opens_and_has_arvizs_diagnostics(cmdstan, daemon, rng, tmp_path):
     g, h, x = rng.integers(5, size=200), rng.integers(3, size=200), rng.normal(size=200)
     rows = zip(rng.normal(x + g - h), x, g, h, strict=True)

@@ -16,6 +16,8 @@ both = pytest.mark.parametrize("library", [pd, pl], ids=["pandas", "polars"])
 X = np.arange(12.0).reshape(4, 3)
 LABELS, ORDER = ["high", "low", "high", "mid"], ["low", "mid", "high", "top"]
 
+pytestmark = pytest.mark.on_host
+
 
 @pytest.fixture
 def py(daemon):

@@ -19,6 +19,8 @@ print(*{"pandas", "polars", "scipy", "jax", "pymc", "nutpie"} & set(sys.modules)
 print(clmath.connect().bind("normal_id", x=[[2]], y=[3]).grad([0, 1, 1], propto=True)[0])
 """
 
+pytestmark = pytest.mark.on_host
+
 
 def run(*command, cwd, **settings):
     env = environment({"PYTHONPATH": None, **settings})

@@ -16,6 +16,8 @@ cmdstanpy = pytest.importorskip("cmdstanpy")
 
 EXAMPLES = ROOT / "examples" / "stan"
 
+pytestmark = pytest.mark.on_host
+
 
 def build(cmdstan, folder, name):
     source = shutil.copy(EXAMPLES / name, folder)
