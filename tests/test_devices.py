@@ -1,43 +1,38 @@
-"""Listing and choosing devices, mostly with a driver that only poses (support/mock_icd.c)."""
+"""Listing and choosing devices, mostly those of the test driver."""
 
-import os
 import shutil
-from pathlib import Path
 
 import pytest
 
-from support.programs import built, run
+from support.driver import VENDORS, Driver
+from support.programs import run
 from support.text import assert_fails, assert_mentions
 
 
 class Machine:
-    """A set of OpenCL drivers, at first none."""
+    """A set of OpenCL drivers, at first none. The devices that it poses as cannot be opened."""
 
     def __init__(self, folder):
         self.folder = folder
         self.socket = folder / "clmath.sock"
-        self.record = folder / "opened"
-        self.env = {"OCL_ICD_VENDORS": folder, "OCL_ICD_PLATFORM_SORT": "none"}
+        self.env = {"OCL_ICD_VENDORS": folder}
+        self.driver = None
 
     def pose(self, devices):
-        (self.folder / "mock.icd").write_text(f"{built('libmock-icd.so')}\n")
-        self.env |= {"MOCK_ICD_DEVICES": devices, "MOCK_ICD_RECORD": self.record}
+        self.driver = Driver(self.folder, devices)
+        self.driver.fail(call="clCreateContext")
+        self.env = self.driver.env
         return self
 
     def add_real_drivers(self):
-        for icd in Path(os.environ.get("OCL_ICD_VENDORS", "/etc/OpenCL/vendors")).glob("*.icd"):
-            shutil.copy(icd, self.folder)
+        for icd in VENDORS.glob("*.icd"):
+            shutil.copy(icd, self.env["OCL_ICD_VENDORS"])
         return self
 
     def clmathd(self, *flags):
         finished = run("clmathd", "--socket", self.socket, *flags, env=self.env)
         assert not self.socket.exists()
         return finished
-
-    @property
-    def opened(self):
-        """The mock devices on which a context was tried."""
-        return self.record.read_text().splitlines() if self.record.exists() else []
 
 
 @pytest.fixture
@@ -57,7 +52,7 @@ def test_the_list_gives_numbers_names_memory_and_doubles(machine):
     for line, (name, platform, device, doubles) in zip(lines, devices, strict=True):
         assert line.split()[:2] == [str(platform), str(device)]
         assert_mentions(line, name, "3.0 GiB", doubles)
-    assert machine.opened == []
+    assert machine.driver.opened is None
 
 
 @pytest.mark.parametrize(
@@ -79,7 +74,7 @@ def test_the_choice_follows_the_flags_and_then_prefers_a_gpu_with_doubles(
     machine, devices, flags, chosen
 ):
     finished = machine.pose(devices).clmathd(*flags)
-    assert machine.opened == [chosen]
+    assert machine.driver.opened == chosen
     assert_fails(finished, 1, "CL_DEVICE_NOT_AVAILABLE")
 
 
@@ -95,7 +90,7 @@ def test_a_driver_without_devices_is_told_what_to_install(machine):
 @pytest.mark.parametrize("flags", [["--platform", 9], ["--device", 1]], ids=str)
 def test_a_device_that_does_not_exist_is_refused_with_those_that_do(machine, flags):
     assert_fails(machine.pose("G").clmathd(*flags), 1, flags[1], "Mock-A")
-    assert machine.opened == []
+    assert machine.driver.opened is None
 
 
 def test_a_real_platform_that_does_not_exist_is_refused_with_those_that_do(machine, daemon):
@@ -106,15 +101,27 @@ def test_a_real_platform_that_does_not_exist_is_refused_with_those_that_do(machi
 def test_a_device_without_doubles_is_refused_unopened_with_one_that_would_do(machine):
     finished = machine.pose("g/cC").clmathd("--platform", 0, "--device", 0)
     assert "double" in assert_fails(finished, 1, "Mock-A", "Mock-C", "--platform 1 --device 1")
-    assert machine.opened == []
+    assert machine.driver.opened is None
 
 
 def test_a_machine_without_doubles_is_told_what_to_install(machine):
     assert "double" in assert_fails(machine.pose("g").clmathd(), 1, "pocl-opencl-icd")
-    assert machine.opened == []
+    assert machine.driver.opened is None
 
 
 def test_a_gpu_without_doubles_is_passed_over_for_a_real_device(machine, daemon, start_daemon):
     machine.pose("g").add_real_drivers()
     assert start_daemon(env=machine.env).hello["device"] == daemon.hello["device"]
-    assert machine.opened == []
+    assert machine.driver.opened is None
+
+
+@pytest.mark.pocl
+def test_a_device_on_a_second_platform_does_the_work(tmp_path, start_daemon):
+    driver = Driver(tmp_path, "gC/cCC")
+    daemon = start_daemon("--platform", 1, "--device", 2, env=driver.env)
+    assert daemon.hello["device"] == driver.opened == "Mock-E"
+    client = daemon.connect()
+    assert list(client.get(client.put("a", [1.5, 2.5]))) == [1.5, 2.5]
+    assert driver.live["buffers"] > 0
+    daemon.stop()
+    assert driver.live == {}

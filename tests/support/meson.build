@@ -1,2 +1,4 @@
-shared_module('mock-icd', 'mock_icd.c',
-  dependencies: dependency('OpenCL').partial_dependency(compile_args: true, includes: true))
+shared_module('mock-icd', 'mock_icd/devices.c', 'mock_icd/calls.c', 'mock_icd/faults.c',
+  gnu_symbol_visibility: 'hidden',
+  dependencies: [dependency('OpenCL').partial_dependency(compile_args: true, includes: true),
+    cc.find_library('dl', required: false)])

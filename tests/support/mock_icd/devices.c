@@ -1,25 +1,9 @@
-/* An OpenCL driver that only describes devices, for tests of how clmathd chooses one.
- *
- * MOCK_ICD_DEVICES has a letter for each device and a slash between platforms: G is a GPU and C a
- * CPU, and in lower case they lack doubles. The devices are called Mock-A, Mock-B and so on.
- * Making a context always fails, and adds the device's name to the file MOCK_ICD_RECORD. */
-#define CL_TARGET_OPENCL_VERSION 120
-#include <CL/cl_icd.h>
+/* The platforms and devices that the driver poses as. Describing them needs no PoCL. */
+#include "mock.h"
+
 #include <ctype.h>
-#include <stdbool.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 
-enum { MAX_PLATFORMS = 4, MAX_DEVICES = 4 };
-
-struct _cl_device_id {
-    const cl_icd_dispatch *dispatch;
-    cl_platform_id platform;
-    cl_device_type type;
-    bool has_doubles;
-    char name[8];
-};
+enum { MAX_PLATFORMS = 4, MAX_DEVICES = 4, COMPUTE_UNITS = 3 };
 
 struct _cl_platform_id {
     const cl_icd_dispatch *dispatch;
@@ -30,14 +14,7 @@ struct _cl_platform_id {
 static struct _cl_platform_id platforms[MAX_PLATFORMS];
 static cl_uint platform_count;
 
-/* Where the answer to a query goes. */
-struct query {
-    size_t capacity;
-    void *value;
-    size_t *size;
-};
-
-static cl_int answer(struct query query, const void *value, size_t size) {
+cl_int answer(struct query query, const void *value, size_t size) {
     if (query.value && query.capacity < size)
         return CL_INVALID_VALUE;
     if (query.value)
@@ -47,16 +24,15 @@ static cl_int answer(struct query query, const void *value, size_t size) {
     return CL_SUCCESS;
 }
 
-static cl_int answer_text(struct query query, const char *text) {
+cl_int answer_text(struct query query, const char *text) {
     return answer(query, text, strlen(text) + 1);
 }
 
-#define ANSWER(query, type, value) answer(query, &(type){ value }, sizeof(type))
-
 static cl_int get_platform_info(cl_platform_id platform, cl_platform_info name, size_t capacity,
                                 void *value, size_t *size) {
-    (void)platform;
     const struct query query = { capacity, value, size };
+    if (call_fails("clGetPlatformInfo"))
+        return CL_OUT_OF_HOST_MEMORY;
     switch (name) {
     case CL_PLATFORM_EXTENSIONS:
         return answer_text(query, "cl_khr_icd");
@@ -64,6 +40,8 @@ static cl_int get_platform_info(cl_platform_id platform, cl_platform_info name, 
         return answer_text(query, "OpenCL 1.2");
     case CL_PLATFORM_PROFILE:
         return answer_text(query, "FULL_PROFILE");
+    case CL_PLATFORM_NAME:
+        return answer_text(query, panel->platform_name);
     default:
         return answer_text(query, "Mock");
     }
@@ -71,6 +49,8 @@ static cl_int get_platform_info(cl_platform_id platform, cl_platform_info name, 
 
 static cl_int get_device_ids(cl_platform_id platform, cl_device_type type, cl_uint capacity,
                              cl_device_id *devices, cl_uint *count) {
+    if (call_fails("clGetDeviceIDs"))
+        return CL_OUT_OF_RESOURCES;
     cl_uint found = 0;
     for (cl_uint i = 0; i < platform->device_count; i++) {
         if (!(platform->devices[i].type & type))
@@ -87,12 +67,16 @@ static cl_int get_device_ids(cl_platform_id platform, cl_device_type type, cl_ui
 static cl_int get_device_info(cl_device_id device, cl_device_info name, size_t capacity,
                               void *value, size_t *size) {
     const struct query query = { capacity, value, size };
+    const int64_t *items = panel->item_sizes;
+    if (call_fails("clGetDeviceInfo"))
+        return CL_OUT_OF_RESOURCES;
     switch (name) {
     case CL_DEVICE_NAME:
         return answer_text(query, device->name);
     case CL_DEVICE_VENDOR:
-    case CL_DRIVER_VERSION:
         return answer_text(query, "Mock");
+    case CL_DRIVER_VERSION:
+        return answer_text(query, panel->driver_version);
     case CL_DEVICE_VERSION:
         return answer_text(query, "OpenCL 1.2");
     case CL_DEVICE_EXTENSIONS:
@@ -104,17 +88,19 @@ static cl_int get_device_info(cl_device_id device, cl_device_info name, size_t c
     case CL_DEVICE_TYPE:
         return ANSWER(query, cl_device_type, device->type);
     case CL_DEVICE_GLOBAL_MEM_SIZE:
+        return ANSWER(query, cl_ulong, panel->memory);
     case CL_DEVICE_MAX_MEM_ALLOC_SIZE:
-        return ANSWER(query, cl_ulong, 3ULL << 30);
+        return ANSWER(query, cl_ulong, panel->max_buffer);
     case CL_DEVICE_LOCAL_MEM_SIZE:
-        return ANSWER(query, cl_ulong, 32 << 10);
+        return ANSWER(query, cl_ulong, panel->local_memory);
     case CL_DEVICE_MAX_WORK_GROUP_SIZE:
-        return ANSWER(query, size_t, 256);
+        return ANSWER(query, size_t, panel->threads);
     case CL_DEVICE_MAX_WORK_ITEM_SIZES:
-        return answer(query, (size_t[]){ 256, 256, 256 }, sizeof(size_t[3]));
+        return answer(query, (size_t[]){ items[0], items[1], items[2] }, sizeof(size_t[3]));
     case CL_DEVICE_MAX_WORK_ITEM_DIMENSIONS:
-    case CL_DEVICE_MAX_COMPUTE_UNITS:
         return ANSWER(query, cl_uint, 3);
+    case CL_DEVICE_MAX_COMPUTE_UNITS:
+        return ANSWER(query, cl_uint, COMPUTE_UNITS);
     case CL_DEVICE_AVAILABLE:
     case CL_DEVICE_COMPILER_AVAILABLE:
         return ANSWER(query, cl_bool, CL_TRUE);
@@ -125,27 +111,10 @@ static cl_int get_device_info(cl_device_id device, cl_device_info name, size_t c
     }
 }
 
-static cl_context create_context(const cl_context_properties *properties, cl_uint count,
-                                 const cl_device_id *devices,
-                                 void (*notify)(const char *, const void *, size_t, void *),
-                                 void *user_data, cl_int *status) {
-    (void)properties, (void)count, (void)notify, (void)user_data;
-    const char *path = getenv("MOCK_ICD_RECORD");
-    FILE *record = path ? fopen(path, "a") : NULL;
-    if (record) {
-        fprintf(record, "%s\n", devices[0]->name);
-        fclose(record);
-    }
-    if (status)
-        *status = CL_DEVICE_NOT_AVAILABLE;
-    return NULL;
-}
-
-static const cl_icd_dispatch dispatch = {
+cl_icd_dispatch dispatch = {
     .clGetPlatformInfo = get_platform_info,
     .clGetDeviceIDs = get_device_ids,
     .clGetDeviceInfo = get_device_info,
-    .clCreateContext = create_context,
 };
 
 static cl_platform_id add_platform(void) {
@@ -166,10 +135,12 @@ static void add_device(cl_platform_id platform, char letter, char label) {
     snprintf(device->name, sizeof device->name, "Mock-%c", label);
 }
 
-__attribute__((constructor)) static void read_setting(void) {
+__attribute__((constructor)) static void set_up(void) {
+    panel_open();
+    add_wrapped_calls();
     cl_platform_id platform = add_platform();
     char label = 'A';
-    for (const char *letter = getenv("MOCK_ICD_DEVICES"); letter && *letter; letter++) {
+    for (const char *letter = panel->devices; *letter; letter++) {
         if (*letter == '/')
             platform = add_platform();
         else
@@ -186,7 +157,7 @@ static cl_int get_platform_ids(cl_uint capacity, cl_platform_id *out, cl_uint *c
 }
 
 /* The loader's way in. */
-void *clGetExtensionFunctionAddress(const char *func_name) {
+__attribute__((visibility("default"))) void *clGetExtensionFunctionAddress(const char *func_name) {
     if (strcmp(func_name, "clIcdGetPlatformIDsKHR") == 0)
         return (void *)get_platform_ids;
     if (strcmp(func_name, "clGetPlatformInfo") == 0)
