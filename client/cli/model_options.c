@@ -34,6 +34,16 @@ static clmath_status check_trials(const struct design *design, clmath_error *err
     return CLMATH_OK;
 }
 
+clmath_status model_options_placement(const struct options *options, clmath_placement *out,
+                                      clmath_error *err) {
+    const char *given = options->given[OPTION_PLACEMENT];
+    for (*out = CLMATH_PLACEMENT_AUTO; clmath_placement_name(*out); ++*out)
+        if (!given || strcmp(given, clmath_placement_name(*out)) == 0)
+            return CLMATH_OK;
+    return clmath_fail(err, CLMATH_E_INVALID, "--placement takes auto, device or host, not '%s'",
+                       text_excerpt(given).text);
+}
+
 clmath_status model_options_read(struct options *options, struct design *design,
                                  clmath_error *err) {
     const char *const *given = options->given;
@@ -49,6 +59,7 @@ clmath_status model_options_read(struct options *options, struct design *design,
                                .levels = options->lists[OPTION_LEVELS].items,
                                .level_count = options->lists[OPTION_LEVELS].count };
     CLMATH_TRY(table_options_read(options, &design->table, err));
+    CLMATH_TRY(model_options_placement(options, &design->placement, err));
     CLMATH_TRY(design_check(design, err));
     return check_trials(design, err);
 }

@@ -29,6 +29,8 @@ static const struct option_row shared_rows[OPTION_OWN] = {
     [OPTION_HEADER] = { "header", "LINE", "the line of a CSV file's header, or 'none'" },
     [OPTION_SEPARATOR] = { "separator", "CHAR", "what separates its cells: a character, or 'tab'" },
     [OPTION_DECIMAL] = { "decimal", "CHAR", "its decimal mark: '.' or ','" },
+    [OPTION_PLACEMENT] = { "placement", "WHERE",
+                           "of its gradients: auto (the default), device or host" },
     [OPTION_SOCKET] = { "socket", "PATH", "default: $CLMATH_SOCKET, the user's, the system's" },
     [OPTION_HELP] = { "help", NULL, "show this help" },
     [OPTION_VERSION] = { "version", NULL, "show the version" },
@@ -160,6 +162,20 @@ clmath_status options_fraction(const struct options *options, int id, double *ou
     return CLMATH_OK;
 }
 
+clmath_status options_seconds(const struct options *options, int id, double *out,
+                              clmath_error *err) {
+    const char *text = options->given[id];
+    if (!text)
+        return CLMATH_OK;
+    char *end;
+    const double value = strtod(text, &end);
+    if (end == text || *end || !(value >= 0))
+        return clmath_fail(err, CLMATH_E_INVALID, "--%s takes a number of seconds, not '%s'",
+                           row_of(options->table, id)->name, text_excerpt(text).text);
+    *out = value;
+    return CLMATH_OK;
+}
+
 struct splitting {
     struct words *words;
     bool any_empty;
@@ -193,8 +209,9 @@ clmath_status options_split(struct options *options, int id, clmath_error *err) 
 
 void options_print_entry(const char *prefix, const char *name, const char *value,
                          const char *help) {
-    const int width = printf("  %s%s %s", prefix, name, value ? value : "");
-    printf("%*s", MAX(HELP_INDENT - width, 1), "");
+    const int width =
+        printf("  %s%s%s%s", prefix, name, value && *value ? " " : "", value ? value : "");
+    printf("%*s", MAX(HELP_INDENT - width, 2), "");
     for (const char *end; (end = strchr(help, '\n')); help = end + 1)
         printf("%.*s\n%*s", (int)(end - help), help, HELP_INDENT, "");
     printf("%s\n", help);

@@ -19,6 +19,7 @@ enum {
     OPTION_HEADER,
     OPTION_SEPARATOR,
     OPTION_DECIMAL,
+    OPTION_PLACEMENT,
     OPTION_SOCKET,
     OPTION_HELP,
     OPTION_VERSION,
@@ -72,6 +73,10 @@ clmath_status options_whole(const struct options *options, int id, int64_t least
                             int64_t *out, clmath_error *err);
 clmath_status options_fraction(const struct options *options, int id, double *out,
                                clmath_error *err);
+
+/* 0 or more, and perhaps "inf". */
+clmath_status options_seconds(const struct options *options, int id, double *out,
+                              clmath_error *err);
 
 /* Splits the value, if there is one, into lists[id]. It is a line of CSV, so a name with a comma
  * goes in quotes. */

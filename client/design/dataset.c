@@ -143,7 +143,8 @@ clmath_status dataset_bind(struct dataset *dataset, clmath_client *client,
     const clmath_bind_opts *opts =
         CLMATH_OPTS(clmath_bind_opts, .no_intercept = !dataset->plan.has_intercept,
                     .classes = has_classes ? (int64_t)labels->classes.count : 0,
-                    .name = design->name, .replace = design->replace, .note = note);
+                    .name = design->name, .replace = design->replace, .note = note,
+                    .share = design->share, .placement = design->placement);
     const clmath_status status = clmath_glm_bind(client, &staging.glm, opts, out, err);
     if (status == CLMATH_E_DATA)
         return table_name_the_file(design->data, locate_refusal(dataset, labels, err), err);

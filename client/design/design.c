@@ -61,15 +61,40 @@ static clmath_status try_family(clmath_client *client, const struct design *desi
     return status == CLMATH_E_DATA ? CLMATH_OK : status;
 }
 
+struct design_rows {
+    struct formula formula;
+    struct dataset dataset;
+};
+
+void design_rows_freep(struct design_rows **rows) {
+    if (!*rows)
+        return;
+    dataset_clear(&(*rows)->dataset);
+    formula_clear(&(*rows)->formula);
+    free(*rows);
+}
+
+static clmath_status read_rows(const struct design *design, struct design_rows **out,
+                               struct labels *labels, clmath_error *err) {
+    CLMATH_CLEANUP(design_rows_freep) struct design_rows *rows = calloc(1, sizeof *rows);
+    if (!rows)
+        return clmath_fail(err, CLMATH_E_NO_MEMORY, "no memory for the data");
+    rows->dataset.frame = FRAME_EMPTY;
+    CLMATH_TRY(parse_formula(design, &rows->formula, err));
+    CLMATH_TRY(dataset_read(&rows->dataset, design, &rows->formula, err));
+    CLMATH_TRY(dataset_summarise(&rows->dataset, labels, err));
+    *out = CLMATH_TAKE(rows);
+    return CLMATH_OK;
+}
+
 static clmath_status bind_file(clmath_client *client, const struct design *design,
-                               clmath_model **out, struct labels *labels, clmath_error *err) {
-    CLMATH_CLEANUP(formula_clear) struct formula formula = { 0 };
-    CLMATH_TRY(parse_formula(design, &formula, err));
-    CLMATH_TRY(try_family(client, design, err));
-    CLMATH_CLEANUP(dataset_clear) struct dataset dataset;
-    CLMATH_TRY(dataset_read(&dataset, design, &formula, err));
-    CLMATH_TRY(dataset_summarise(&dataset, labels, err));
-    return dataset_bind(&dataset, client, labels, out, err);
+                               struct design_rows **rows, clmath_model **out, struct labels *labels,
+                               clmath_error *err) {
+    if (!*rows) {
+        CLMATH_TRY(try_family(client, design, err));
+        CLMATH_TRY(read_rows(design, rows, labels, err));
+    }
+    return dataset_bind(&(*rows)->dataset, client, labels, out, err);
 }
 
 static clmath_operand resident_if_named(const char *name) {
@@ -83,7 +108,8 @@ static clmath_status bind_matrices(clmath_client *client, const struct design *d
     if (clmath_array_rows(&y) == 0)
         return clmath_fail(err, CLMATH_E_DATA, "'%s' has no rows", text_line(design->y).text);
     clmath_bind_opts *opts =
-        CLMATH_OPTS(clmath_bind_opts, .name = design->name, .replace = design->replace);
+        CLMATH_OPTS(clmath_bind_opts, .name = design->name, .replace = design->replace,
+                    .share = design->share, .placement = design->placement);
     if (response_has_classes(response_kind_of(design->family)))
         CLMATH_TRY(response_count_classes(client, design->y, &opts->classes, err));
     const clmath_glm *glm =
@@ -93,13 +119,20 @@ static clmath_status bind_matrices(clmath_client *client, const struct design *d
     return clmath_glm_bind(client, glm, opts, out, err);
 }
 
-clmath_status design_bind(clmath_client *client, const struct design *design, clmath_model **out,
-                          struct labels *labels, clmath_error *err) {
-    *labels = (struct labels){ 0 };
+clmath_status design_bind_keeping(clmath_client *client, const struct design *design,
+                                  struct design_rows **rows, clmath_model **out,
+                                  struct labels *labels, clmath_error *err) {
     CLMATH_TRY(design_check(design, err));
-    const clmath_status status = design->data ? bind_file(client, design, out, labels, err)
+    const clmath_status status = design->data ? bind_file(client, design, rows, out, labels, err)
                                               : bind_matrices(client, design, out, err);
     if (status == CLMATH_E_INVALID)
         family_hint_add(design->family, err);
     return status;
+}
+
+clmath_status design_bind(clmath_client *client, const struct design *design, clmath_model **out,
+                          struct labels *labels, clmath_error *err) {
+    CLMATH_CLEANUP(design_rows_freep) struct design_rows *rows = NULL;
+    *labels = (struct labels){ 0 };
+    return design_bind_keeping(client, design, &rows, out, labels, err);
 }

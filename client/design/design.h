@@ -18,7 +18,8 @@ struct design {
     struct table_options table; /* how to read `data`; its columns and key are not used */
 
     const char *name; /* for the model; may be NULL */
-    bool replace;
+    bool replace, share;
+    clmath_placement placement;
 
     struct input_observer upload_observer; /* told how many rows have been sent; optional */
 };
@@ -31,3 +32,13 @@ clmath_status design_check(const struct design *design, clmath_error *err);
  * left on the daemon. Clear `labels` even then. */
 clmath_status design_bind(clmath_client *client, const struct design *design, clmath_model **out,
                           struct labels *labels, clmath_error *err);
+
+/* A file's rows in their spool, kept so that a model can be bound again without the file. */
+struct design_rows;
+void design_rows_freep(struct design_rows **rows);
+
+/* design_bind, for any number of times. Start with *rows NULL and `labels` zeroed, and pass the
+ * same three each time: the file is read only once. */
+clmath_status design_bind_keeping(clmath_client *client, const struct design *design,
+                                  struct design_rows **rows, clmath_model **out,
+                                  struct labels *labels, clmath_error *err);

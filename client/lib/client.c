@@ -3,6 +3,7 @@
 #include "client/lib/check.h"
 #include "client/lib/hold.h"
 #include "proto/cleanup.h"
+#include "proto/macros.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -71,6 +72,13 @@ static clmath_status check_protocol(clmath_client *client, clmath_error *err) {
     return CLMATH_OK;
 }
 
+static clmath_status check_seconds(double seconds, const char *what, clmath_error *err) {
+    if (!(seconds >= 0))
+        return clmath_fail(err, CLMATH_E_INVALID, "%s is %g seconds, and must be 0 or more", what,
+                           seconds);
+    return CLMATH_OK;
+}
+
 static void client_closep(clmath_client **client) {
     clmath_close(*client);
 }
@@ -80,10 +88,8 @@ clmath_status clmath_connect(const clmath_connect_opts *opts, clmath_client **ou
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     clmath_connect_opts chosen;
     CLMATH_TRY(CLMATH_COPY_SIZED(opts, &chosen, err));
-    if (!(chosen.timeout_seconds >= 0))
-        return clmath_fail(err, CLMATH_E_INVALID,
-                           "the timeout is %g seconds, and must be 0 or more",
-                           chosen.timeout_seconds);
+    CLMATH_TRY(check_seconds(chosen.timeout_seconds, "the timeout", err));
+    CLMATH_TRY(check_seconds(chosen.wait_for_restart, "wait_for_restart", err));
     const double timeout = chosen.timeout_seconds > 0 ? chosen.timeout_seconds : INFINITY;
     pthread_once(&once, start_counting_forks);
 
@@ -97,6 +103,8 @@ clmath_status clmath_connect(const clmath_connect_opts *opts, clmath_client **ou
         return clmath_out_of_memory(err, "a client");
     CLMATH_TRY(open_link(client, chosen.socket_path, err));
     CLMATH_TRY(check_protocol(client, err));
+    client->opts = chosen;
+    client->opts.socket_path = NULL;
     *out = CLMATH_TAKE(client);
     return CLMATH_OK;
 }
@@ -133,17 +141,45 @@ int clmath_descriptor(clmath_client *client) {
     return clmath_client_claim(client, NULL) == CLMATH_OK ? client->link.fd : -1;
 }
 
-clmath_status clmath_client_claim(clmath_client *client, clmath_error *err) {
-    if (client->forks == forks || client->closed)
+/* A daemon that turns a connection away says why just once, so the link has to remember that. */
+static clmath_status open_again(clmath_client *client, double patience, clmath_error *err) {
+    struct clmath_link *link = &client->link;
+    const double timeout = link->timeout;
+    link->timeout = MIN(timeout, patience);
+    clmath_error failure;
+    clmath_status status = open_link(client, clmath_socket_path(client), &failure);
+    if (status == CLMATH_OK)
+        status = check_protocol(client, &failure);
+    link->timeout = timeout;
+    /* After an ordinary timeout, the client is still usable. */
+    if (status == CLMATH_OK || (status == CLMATH_E_TIMEOUT && link->fd >= 0 && timeout <= patience))
         return CLMATH_OK;
+    link->failure = failure;
+    return clmath_link_end(link, err);
+}
+
+clmath_status clmath_client_reconnect(clmath_client *client, double patience, clmath_error *err) {
+    const bool was_retrying = client->is_retrying;
+    client->is_retrying = true;
+    client->restarts += client->link.fd < 0;
     /* Kept open for now: if the parent has exited, this alone keeps its unnamed models alive. */
     const int inherited = take_descriptor(client);
-    const clmath_status status = open_link(client, clmath_socket_path(client), err);
-    struct clmath_hold *hold;
-    LIST_FOREACH (hold, &client->holds, of_client)
-        clmath_hold_restore(hold);
+    const clmath_status status = open_again(client, patience, err);
+    clmath_holds_restore(client);
     clmath_closep(&inherited);
+    client->is_retrying = was_retrying;
     return status;
+}
+
+clmath_status clmath_client_claim(clmath_client *client, clmath_error *err) {
+    const double wait = client->opts.wait_for_restart;
+    if (client->closed)
+        return CLMATH_OK;
+    if (client->forks != forks)
+        return clmath_client_reconnect(client, INFINITY, err);
+    if (client->link.fd < 0 && wait > 0 && !client->is_retrying)
+        return clmath_client_reconnect(client, wait, err);
+    return CLMATH_OK;
 }
 
 bool clmath_client_is_on(const clmath_client *client, unsigned epoch) {

@@ -17,6 +17,11 @@ struct clmath_client {
     bool closed;
     bool may_spin;
 
+    clmath_connect_opts opts; /* without its path */
+    bool is_retrying;         /* a call further out sees to restarts */
+    unsigned restarts;        /* connections that took the place of a lost one */
+    unsigned waits_in_vain;
+
     /* Counts connections. What the daemon ties to one is gone once this has changed. */
     unsigned epoch;
     unsigned forks; /* how many lay behind the process that made the connection */
@@ -26,8 +31,13 @@ struct clmath_client {
 clmath_client *clmath_client_ref(clmath_client *client);
 void clmath_client_unref(clmath_client *client);
 
-/* Makes sure that the link is this process's own. Nothing may use the link before this. */
+/* Makes sure that the link is this process's own, and for a client that outlives its daemon, tries
+ * once to replace a lost one. Nothing may use the link before this. */
 clmath_status clmath_client_claim(clmath_client *client, clmath_error *err);
+
+/* Opens a new connection, and takes over it what was held. The daemon has `patience` seconds to
+ * greet it. After a failure, the link has ended. */
+clmath_status clmath_client_reconnect(clmath_client *client, double patience, clmath_error *err);
 
 /* Whether the connection of that epoch is still open, and this process's own. */
 bool clmath_client_is_on(const clmath_client *client, unsigned epoch);

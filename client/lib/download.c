@@ -16,6 +16,7 @@ struct clmath_download {
     char *name;
     clmath_array type;
     int64_t serial;
+    unsigned restarts; /* a new daemon gives out the same serials again */
     struct clmath_call calls[PIECES_IN_FLIGHT];
 };
 
@@ -59,6 +60,7 @@ clmath_status clmath_download_begin(clmath_client *client, const char *name, clm
         return clmath_out_of_memory(err, "a download");
     download->client = clmath_client_ref(client);
     CLMATH_TRY(fetch_facts(client, name, &download->type, &download->serial, err));
+    download->restarts = client->restarts;
     download->name = strdup(name);
     if (!download->name)
         return clmath_out_of_memory(err, "a download");
@@ -82,6 +84,9 @@ const clmath_array *clmath_download_type(const clmath_download *download) {
 
 static clmath_status check_serial(const clmath_download *download, int64_t serial,
                                   clmath_error *err) {
+    if (download->restarts != download->client->restarts)
+        return clmath_fail(err, CLMATH_E_CONNECTION,
+                           "clmathd was lost while matrix '%s' was being read", download->name);
     if (serial != download->serial)
         return clmath_fail(err, CLMATH_E_NOT_FOUND,
                            "matrix '%s' was replaced while it was being read", download->name);

@@ -88,6 +88,7 @@ clmath_status clmath_glm_bind(clmath_client *client, const clmath_glm *glm,
     clmath_bind_opts chosen;
     struct clmath_message *message;
     CLMATH_TRY(CLMATH_COPY_SIZED(opts, &chosen, err));
+    CLMATH_TRY(clmath_check_placement(chosen.placement, err));
     CLMATH_TRY(clmath_client_compose(client, "glm.bind", &message, err));
     CLMATH_TRY(add_definition(message, glm, err));
     if (chosen.no_intercept)
@@ -99,5 +100,8 @@ clmath_status clmath_glm_bind(clmath_client *client, const clmath_glm *glm,
     if (chosen.note)
         clmath_message_text(message, "note", chosen.note);
     clmath_message_flag(message, "replace", chosen.replace);
+    clmath_message_flag(message, "share", chosen.share);
+    if (chosen.placement != CLMATH_PLACEMENT_AUTO)
+        clmath_message_text(message, "placement", clmath_placement_name(chosen.placement));
     return clmath_model_acquire(client, out, err);
 }

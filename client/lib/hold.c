@@ -1,7 +1,10 @@
 #include "client/lib/hold.h"
 
+#include "client/lib/restart.h"
 #include "proto/error.h"
 #include "proto/pack.h"
+
+#include <string.h>
 
 clmath_status clmath_compose_for_number(clmath_client *client, const struct clmath_hold_kind *kind,
                                         const char *method, int32_t number,
@@ -11,6 +14,30 @@ clmath_status clmath_compose_for_number(clmath_client *client, const struct clma
     return CLMATH_OK;
 }
 
+struct search {
+    const struct clmath_hold_kind *kind;
+    const char *name;
+    int32_t number;
+    void *out;
+};
+
+static clmath_status search_once(clmath_client *client, void *context, clmath_error *err) {
+    const struct search *search = context;
+    const struct clmath_hold_kind *kind = search->kind;
+    struct clmath_message *message;
+    if (search->name)
+        CLMATH_TRY(clmath_client_compose_for(client, kind->bind, search->name, &message, err));
+    else
+        CLMATH_TRY(
+            clmath_compose_for_number(client, kind, kind->bind, search->number, &message, err));
+    return kind->acquire(client, search->out, err);
+}
+
+clmath_status clmath_hold_find(clmath_client *client, const struct clmath_hold_kind *kind,
+                               const char *name, int32_t number, void *out, clmath_error *err) {
+    return clmath_retry(client, search_once, &(struct search){ kind, name, number, out }, err);
+}
+
 void clmath_hold_init(struct clmath_hold *hold, const struct clmath_hold_kind *kind,
                       clmath_client *client) {
     hold->kind = kind;
@@ -18,17 +45,26 @@ void clmath_hold_init(struct clmath_hold *hold, const struct clmath_hold_kind *k
     LIST_INSERT_HEAD(&client->holds, hold, of_client);
 }
 
-void clmath_hold_granted(struct clmath_hold *hold, int32_t number, const char *digest) {
-    hold->epoch = hold->client->epoch;
+/* The daemon keeps one hold and one placement for a connection, however many handles share it. */
+void clmath_hold_granted(struct clmath_hold *hold, int32_t number, const char *digest,
+                         clmath_placement placement) {
     hold->number = number;
     hold->digest = digest;
+    hold->placement = placement;
+    struct clmath_hold *other;
+    LIST_FOREACH (other, &hold->client->holds, of_client) {
+        if (other->kind != hold->kind || other->number != number || !other->digest ||
+            strcmp(other->digest, digest) != 0)
+            continue;
+        other->epoch = hold->client->epoch;
+        other->is_displaced = other->placement != placement;
+    }
 }
 
 static bool is_held(const struct clmath_hold *hold) {
     return clmath_client_is_on(hold->client, hold->epoch);
 }
 
-/* The daemon keeps one hold for a connection, however many handles share it. */
 static void give_up(const struct clmath_hold *hold) {
     const struct clmath_hold *other;
     LIST_FOREACH (other, &hold->client->holds, of_client)
@@ -47,31 +83,74 @@ void clmath_hold_release(struct clmath_hold *hold) {
     clmath_client_unref(hold->client);
 }
 
-static clmath_status take_again(struct clmath_hold *hold, clmath_error *err) {
+clmath_status clmath_call_bind(clmath_client *client, const msgpack_object **reply,
+                               clmath_error *err) {
+    const clmath_status status = clmath_client_call(client, reply, err);
+    struct clmath_hold *hold;
+    if (status == CLMATH_E_TIMEOUT)
+        LIST_FOREACH (hold, &client->holds, of_client)
+            hold->is_displaced = hold->placement != CLMATH_PLACEMENT_AUTO;
+    return status;
+}
+
+clmath_status clmath_hold_place(struct clmath_hold *hold, clmath_placement placement,
+                                clmath_error *err) {
     const struct clmath_hold_kind *kind = hold->kind;
     struct clmath_message *message;
     const msgpack_object *reply;
     CLMATH_TRY(
         clmath_compose_for_number(hold->client, kind, kind->bind, hold->number, &message, err));
-    CLMATH_TRY(clmath_client_call(hold->client, &reply, err));
-    if (!clmath_is_text(clmath_find_field(reply, "digest"), hold->digest))
+    if (placement != CLMATH_PLACEMENT_AUTO)
+        clmath_message_text(message, "placement", clmath_placement_name(placement));
+    CLMATH_TRY(clmath_call_bind(hold->client, &reply, err));
+    if (!clmath_is_text(clmath_find_field(reply, "digest"), hold->digest)) {
+        give_up(hold);
         return clmath_fail(err, CLMATH_E_NOT_FOUND,
                            "%s %d has gone: its number now stands for other data", kind->noun,
                            hold->number);
-    hold->epoch = hold->client->epoch;
+    }
+    clmath_hold_granted(hold, hold->number, hold->digest, placement);
     return CLMATH_OK;
 }
 
 clmath_status clmath_hold_compose(struct clmath_hold *hold, const char *method,
                                   struct clmath_message **out, clmath_error *err) {
     CLMATH_TRY(clmath_client_claim(hold->client, err));
-    if (hold->epoch != hold->client->epoch)
-        CLMATH_TRY(take_again(hold, err));
+    if (hold->epoch != hold->client->epoch || hold->is_displaced)
+        CLMATH_TRY(clmath_hold_place(hold, hold->placement, err));
     return clmath_compose_for_number(hold->client, hold->kind, method, hold->number, out, err);
 }
 
-void clmath_hold_restore(struct clmath_hold *hold) {
-    take_again(hold, NULL);
-    if (hold->kind->on_restored)
-        hold->kind->on_restored(hold);
+struct errand {
+    struct clmath_hold *hold;
+    const char *method;
+    clmath_packing *pack;
+    const void *context;
+    const msgpack_object **reply;
+};
+
+static clmath_status call_once(clmath_client *client, void *context, clmath_error *err) {
+    const struct errand *errand = context;
+    struct clmath_message *message;
+    CLMATH_TRY(clmath_hold_compose(errand->hold, errand->method, &message, err));
+    if (errand->pack)
+        CLMATH_TRY(errand->pack(message, errand->context, err));
+    return clmath_client_call(client, errand->reply, err);
+}
+
+clmath_status clmath_hold_call(struct clmath_hold *hold, const char *method, clmath_packing *pack,
+                               const void *context, const msgpack_object **reply,
+                               clmath_error *err) {
+    struct errand errand = { hold, method, pack, context, reply };
+    return clmath_retry_for(hold->client, hold, call_once, &errand, err);
+}
+
+void clmath_holds_restore(clmath_client *client) {
+    struct clmath_hold *hold;
+    LIST_FOREACH (hold, &client->holds, of_client) {
+        const bool is_back = hold->epoch == client->epoch ||
+                             clmath_hold_place(hold, hold->placement, NULL) == CLMATH_OK;
+        if (is_back && hold->kind->on_restored)
+            hold->kind->on_restored(hold);
+    }
 }

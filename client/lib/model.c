@@ -2,6 +2,7 @@
 
 #include "client/lib/check.h"
 #include "client/lib/request.h"
+#include "client/lib/restart.h"
 #include "client/lib/result.h"
 #include "proto/cleanup.h"
 
@@ -11,7 +12,11 @@ static void resend_requests(struct clmath_hold *hold) {
     clmath_requests_resend((clmath_model *)hold);
 }
 
-static const struct clmath_hold_kind models = { "model", "glm.bind", "glm.unbind",
+static clmath_status acquire(clmath_client *client, void *out, clmath_error *err) {
+    return clmath_model_acquire(client, out, err);
+}
+
+static const struct clmath_hold_kind models = { "model", "glm.bind", "glm.unbind", acquire,
                                                 resend_requests };
 
 static void model_unbindp(clmath_model **model) {
@@ -28,9 +33,10 @@ clmath_status clmath_model_acquire(clmath_client *client, clmath_model **out, cl
     TAILQ_INIT(&model->spare);
 
     const msgpack_object *reply;
-    CLMATH_TRY(clmath_client_call(client, &reply, err));
+    CLMATH_TRY(clmath_call_bind(client, &reply, err));
     CLMATH_TRY(clmath_model_info_new(reply, &model->info, err));
-    clmath_hold_granted(&model->hold, model->info->number, model->info->digest);
+    clmath_hold_granted(&model->hold, model->info->number, model->info->digest,
+                        model->info->placement);
     CLMATH_TRY(clmath_requests_prepare(model, 1, err));
     *out = CLMATH_TAKE(model);
     return CLMATH_OK;
@@ -38,16 +44,33 @@ clmath_status clmath_model_acquire(clmath_client *client, clmath_model **out, cl
 
 clmath_status clmath_glm_find(clmath_client *client, const char *name, clmath_model **out,
                               clmath_error *err) {
-    struct clmath_message *message;
-    CLMATH_TRY(clmath_client_compose_for(client, "glm.bind", name, &message, err));
-    return clmath_model_acquire(client, out, err);
+    CLMATH_TRY(clmath_check_given(name, "the name", err));
+    return clmath_hold_find(client, &models, name, 0, out, err);
 }
 
 clmath_status clmath_glm_find_number(clmath_client *client, int32_t number, clmath_model **out,
                                      clmath_error *err) {
-    struct clmath_message *message;
-    CLMATH_TRY(clmath_compose_for_number(client, &models, "glm.bind", number, &message, err));
-    return clmath_model_acquire(client, out, err);
+    return clmath_hold_find(client, &models, NULL, number, out, err);
+}
+
+struct move {
+    clmath_model *model;
+    clmath_placement to;
+};
+
+static clmath_status move_once(clmath_client *client, void *context, clmath_error *err) {
+    const struct move *move = context;
+    return clmath_hold_place(&move->model->hold, move->to, err);
+}
+
+clmath_status clmath_glm_place(clmath_model *model, clmath_placement placement, clmath_error *err) {
+    CLMATH_TRY(clmath_check_placement(placement, err));
+    if (placement == CLMATH_PLACEMENT_AUTO)
+        return CLMATH_OK;
+    struct move move = { model, placement };
+    CLMATH_TRY(clmath_retry_for(model->hold.client, &model->hold, move_once, &move, err));
+    model->info->placement = placement;
+    return CLMATH_OK;
 }
 
 void clmath_glm_unbind(clmath_model *model) {
@@ -60,10 +83,8 @@ void clmath_glm_unbind(clmath_model *model) {
 }
 
 clmath_status clmath_glm_moments(clmath_model *model, clmath_result **out, clmath_error *err) {
-    struct clmath_message *message;
     const msgpack_object *reply;
-    CLMATH_TRY(clmath_hold_compose(&model->hold, "glm.moments", &message, err));
-    CLMATH_TRY(clmath_client_call(model->hold.client, &reply, err));
+    CLMATH_TRY(clmath_hold_call(&model->hold, "glm.moments", NULL, NULL, &reply, err));
     return clmath_result_new(reply, out, err);
 }
 

@@ -3,7 +3,23 @@
 #include "client/lib/description.h"
 #include "client/lib/model.h"
 #include "proto/cleanup.h"
+#include "proto/macros.h"
 #include "proto/pack.h"
+
+const char *clmath_placement_name(clmath_placement placement) {
+    static const char *const names[] = { [CLMATH_PLACEMENT_AUTO] = "auto",
+                                         [CLMATH_PLACEMENT_DEVICE] = "device",
+                                         [CLMATH_PLACEMENT_HOST] = "host" };
+    return (size_t)placement < COUNT_OF(names) ? names[placement] : NULL;
+}
+
+static clmath_status read_placement(const msgpack_object *map, clmath_placement *out,
+                                    clmath_error *err) {
+    for (*out = CLMATH_PLACEMENT_DEVICE; clmath_placement_name(*out); ++*out)
+        if (clmath_is_text(clmath_find_field(map, "placement"), clmath_placement_name(*out)))
+            return CLMATH_OK;
+    return clmath_reply_lacks(err, "placement");
+}
 
 static void list_freep(clmath_model_info **first) {
     clmath_glm_list_free(*first);
@@ -16,6 +32,9 @@ clmath_status clmath_model_info_new(const msgpack_object *map, clmath_model_info
         return clmath_out_of_memory(err, "a model");
     CLMATH_TRY(clmath_reply_number(map, "model", &info->number, err));
     CLMATH_TRY(clmath_reply_text(map, "digest", &info->digest, err));
+    CLMATH_TRY(clmath_reply_text(map, "owner", &info->owner, err));
+    CLMATH_TRY(read_placement(map, &info->placement, err));
+    info->shared = clmath_reply_flag(map, "shared");
     CLMATH_TRY(clmath_reply_text(map, "family", &info->family, err));
     CLMATH_TRY(clmath_reply_integer(map, "rows", &info->rows, err));
     CLMATH_TRY(clmath_reply_integer(map, "columns", &info->columns, err));
@@ -52,6 +71,7 @@ void clmath_glm_list_free(clmath_model_info *first) {
         free((char *)first->digest);
         free((char *)first->family);
         free((char *)first->note);
+        free((char *)first->owner);
         free(first);
     }
 }

@@ -19,7 +19,10 @@ struct clmath_program {
     clmath_program_info *info;
 };
 
-static const struct clmath_hold_kind programs = { "program", "program.bind", "program.unbind" };
+static clmath_status acquire(clmath_client *client, void *out, clmath_error *err);
+
+static const struct clmath_hold_kind programs = { "program", "program.bind", "program.unbind",
+                                                  acquire };
 
 void clmath_program_unbind(clmath_program *program) {
     if (!program)
@@ -33,8 +36,7 @@ static void program_unbindp(clmath_program **program) {
     clmath_program_unbind(*program);
 }
 
-/* Sends the program.bind that was composed, and makes a handle from its reply. */
-static clmath_status acquire(clmath_client *client, clmath_program **out, clmath_error *err) {
+static clmath_status acquire(clmath_client *client, void *out, clmath_error *err) {
     CLMATH_CLEANUP(program_unbindp) clmath_program *program = calloc(1, sizeof *program);
     if (!program)
         return clmath_out_of_memory(err, "a program");
@@ -42,8 +44,9 @@ static clmath_status acquire(clmath_client *client, clmath_program **out, clmath
     const msgpack_object *reply;
     CLMATH_TRY(clmath_client_call(client, &reply, err));
     CLMATH_TRY(clmath_program_info_new(reply, &program->info, err));
-    clmath_hold_granted(&program->hold, program->info->number, program->info->digest);
-    *out = CLMATH_TAKE(program);
+    clmath_hold_granted(&program->hold, program->info->number, program->info->digest,
+                        CLMATH_PLACEMENT_AUTO);
+    *(clmath_program **)out = CLMATH_TAKE(program);
     return CLMATH_OK;
 }
 
@@ -83,21 +86,19 @@ clmath_status clmath_program_bind(clmath_client *client, const clmath_computatio
     if (chosen.name)
         clmath_message_text(message, "name", chosen.name);
     clmath_message_flag(message, "replace", chosen.replace);
+    clmath_message_flag(message, "share", chosen.share);
     return acquire(client, out, err);
 }
 
 clmath_status clmath_program_find(clmath_client *client, const char *name, clmath_program **out,
                                   clmath_error *err) {
-    struct clmath_message *message;
-    CLMATH_TRY(clmath_client_compose_for(client, programs.bind, name, &message, err));
-    return acquire(client, out, err);
+    CLMATH_TRY(clmath_check_given(name, "the name", err));
+    return clmath_hold_find(client, &programs, name, 0, out, err);
 }
 
 clmath_status clmath_program_find_number(clmath_client *client, int32_t number,
                                          clmath_program **out, clmath_error *err) {
-    struct clmath_message *message;
-    CLMATH_TRY(clmath_compose_for_number(client, &programs, programs.bind, number, &message, err));
-    return acquire(client, out, err);
+    return clmath_hold_find(client, &programs, NULL, number, out, err);
 }
 
 clmath_status clmath_program_evict(clmath_client *client, const char *name, clmath_error *err) {
@@ -118,13 +119,32 @@ const clmath_program_info *clmath_program_describe(const clmath_program *program
     return program->info;
 }
 
-/* Leaves the map of the parameters open, for a field for each. */
-static clmath_status compose_call(clmath_program *program, bool with_grad,
-                                  struct clmath_message **out, clmath_error *err) {
-    CLMATH_TRY(clmath_hold_compose(&program->hold, "program.call", out, err));
-    if (!with_grad)
-        msgpack_pack_false(clmath_message_key(*out, "grad"));
-    msgpack_pack_map(clmath_message_key(*out, "parameters"), program->info->parameter_count);
+/* The parameters come from `theta` or, if that is NULL, from `values`. */
+struct arguments {
+    const clmath_program_info *info;
+    bool with_grad;
+    const double *theta;
+    const clmath_operand *values;
+};
+
+static clmath_status pack_arguments(struct clmath_message *message, const void *context,
+                                    clmath_error *err) {
+    const struct arguments *arguments = context;
+    const clmath_program_info *info = arguments->info;
+    if (!arguments->with_grad)
+        msgpack_pack_false(clmath_message_key(message, "grad"));
+    msgpack_pack_map(clmath_message_key(message, "parameters"), info->parameter_count);
+    for (size_t i = 0; i < info->parameter_count; i++) {
+        const clmath_block *block = &info->parameters[i];
+        if (!arguments->theta) {
+            CLMATH_TRY(clmath_message_pack_field(message, block->name, &arguments->values[i], err));
+            continue;
+        }
+        const clmath_array value =
+            array_of(block->rank, block->shape, arguments->theta + block->offset);
+        clmath_pack_text(&message->packer, block->name);
+        clmath_message_pack_array(message, &value);
+    }
     return CLMATH_OK;
 }
 
@@ -138,14 +158,12 @@ clmath_status clmath_program_call(clmath_program *program, const clmath_operand 
         return clmath_fail(err, CLMATH_E_INVALID,
                            "the number of values is %zu, and that of the program's parameters %zu",
                            value_count, info->parameter_count);
-    struct clmath_message *message;
-    const msgpack_object *reply;
-    CLMATH_TRY(compose_call(program, !(flags & CLMATH_NO_GRAD), &message, err));
-    for (size_t i = 0; i < value_count; i++) {
+    if (value_count > 0)
         CLMATH_TRY(clmath_check_given(values, "the list of values", err));
-        CLMATH_TRY(clmath_message_pack_field(message, info->parameters[i].name, &values[i], err));
-    }
-    CLMATH_TRY(clmath_client_call(program->hold.client, &reply, err));
+    const struct arguments arguments = { info, !(flags & CLMATH_NO_GRAD), .values = values };
+    const msgpack_object *reply;
+    CLMATH_TRY(
+        clmath_hold_call(&program->hold, "program.call", pack_arguments, &arguments, &reply, err));
     return clmath_result_new(reply, out, err);
 }
 
@@ -160,15 +178,10 @@ static clmath_status evaluate(clmath_program *program, const double *theta, doub
                               double *grad, clmath_error *err) {
     const clmath_program_info *info = program->info;
     const clmath_block *const end = info->parameters + info->parameter_count;
-    struct clmath_message *message;
+    const struct arguments arguments = { info, grad != NULL, .theta = theta };
     const msgpack_object *reply;
-    CLMATH_TRY(compose_call(program, grad != NULL, &message, err));
-    for (const clmath_block *block = info->parameters; block < end; block++) {
-        const clmath_array value = array_of(block->rank, block->shape, theta + block->offset);
-        clmath_pack_text(&message->packer, block->name);
-        clmath_message_pack_array(message, &value);
-    }
-    CLMATH_TRY(clmath_client_call(program->hold.client, &reply, err));
+    CLMATH_TRY(
+        clmath_hold_call(&program->hold, "program.call", pack_arguments, &arguments, &reply, err));
 
     for (const clmath_block *block = info->parameters; grad && block < end; block++) {
         char name[sizeof "d_" + CLMATH_MAX_NAME_BYTES];

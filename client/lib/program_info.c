@@ -17,6 +17,8 @@ clmath_status clmath_program_info_new(const msgpack_object *map, clmath_program_
         return clmath_out_of_memory(err, "a program");
     CLMATH_TRY(clmath_reply_number(map, "program", &info->number, err));
     CLMATH_TRY(clmath_reply_text(map, "digest", &info->digest, err));
+    CLMATH_TRY(clmath_reply_text(map, "owner", &info->owner, err));
+    info->shared = clmath_reply_flag(map, "shared");
     CLMATH_TRY(clmath_reply_integer(map, "dim", &info->dim, err));
     CLMATH_TRY(clmath_reply_blocks(map, "parameters", info->dim, &info->parameters,
                                    &info->parameter_count, err));
@@ -53,6 +55,7 @@ void clmath_program_list_free(clmath_program_info *first) {
         clmath_names_free(first->names, first->name_count);
         free((char *)first->digest);
         free((char *)first->density);
+        free((char *)first->owner);
         free(first);
     }
 }

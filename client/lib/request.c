@@ -6,6 +6,7 @@
 #include "client/lib/check.h"
 #include "client/lib/clock.h"
 #include "client/lib/model.h"
+#include "client/lib/restart.h"
 #include "proto/macros.h"
 
 #include <inttypes.h>
@@ -34,7 +35,9 @@ struct clmath_request {
     struct clmath_buffer theta;
     size_t chains;
     unsigned flags;
-    clmath_error failure; /* why it could not be sent again, if the call is idle */
+    unsigned restarts;      /* the client's, when it was last sent */
+    unsigned waits_in_vain; /* the client's, when it was submitted */
+    const msgpack_object *reply;
 };
 
 static size_t chain_bytes(const clmath_model *model) {
@@ -90,7 +93,8 @@ void clmath_requests_free(clmath_model *model) {
     }
 }
 
-static clmath_status send_request(clmath_request *request, clmath_error *err) {
+static clmath_status send_request(clmath_client *client, void *context, clmath_error *err) {
+    clmath_request *request = context;
     clmath_model *model = request->model;
     const clmath_array theta = clmath_matrix((const double *)request->theta.data, model->info->dim,
                                              (int64_t)request->chains, CLMATH_COLUMN_MAJOR);
@@ -99,14 +103,15 @@ static clmath_status send_request(clmath_request *request, clmath_error *err) {
     clmath_message_flag(message, "propto", request->flags & CLMATH_PROPTO);
     clmath_message_key(message, "theta");
     clmath_message_pack_array(message, &theta);
-    return clmath_link_send(&model->hold.client->link, &request->call, err);
+    request->restarts = client->restarts;
+    return clmath_link_send(&client->link, &request->call, err);
 }
 
 void clmath_requests_resend(clmath_model *model) {
     clmath_request *request;
     TAILQ_FOREACH (request, &model->outstanding, of_model)
         if (request->call.state == CLMATH_CALL_IDLE)
-            send_request(request, &request->failure);
+            send_request(model->hold.client, request, NULL);
 }
 
 clmath_status clmath_glm_submit(clmath_model *model, size_t chains, const double *theta,
@@ -122,7 +127,9 @@ clmath_status clmath_glm_submit(clmath_model *model, size_t chains, const double
     request->flags = flags;
     request->theta.size = 0;
     clmath_buffer_append(&request->theta, theta, chains * chain_bytes(model));
-    CLMATH_TRY(send_request(request, err));
+    clmath_client *client = model->hold.client;
+    CLMATH_TRY(clmath_retry_for(client, &model->hold, send_request, request, err));
+    request->waits_in_vain = client->waits_in_vain;
 
     TAILQ_REMOVE(&model->spare, request, of_model);
     TAILQ_INSERT_TAIL(&model->outstanding, request, of_model);
@@ -147,13 +154,19 @@ bool clmath_request_ready(clmath_request *request) {
            clmath_link_poll(&client->link, &request->call);
 }
 
-static clmath_status await_reply(clmath_request *request, const msgpack_object **reply,
-                                 clmath_error *err) {
+static clmath_status await_reply(clmath_client *client, void *context, clmath_error *err) {
+    clmath_request *request = context;
     clmath_model *model = request->model;
-    clmath_client *client = model->hold.client;
-    CLMATH_TRY(clmath_client_claim(client, err));
+    const msgpack_object **reply = &request->reply;
+    const clmath_status claimed = clmath_client_claim(client, err);
+    if (claimed != CLMATH_OK && request->call.state != CLMATH_CALL_ANSWERED)
+        return claimed;
+    /* An earlier daemon's result is as good as any, but its failure may have been its own. */
+    if (request->call.state == CLMATH_CALL_ANSWERED && request->restarts != client->restarts &&
+        clmath_client_finish(client, &request->call, reply, NULL) == CLMATH_OK)
+        return CLMATH_OK;
     if (request->call.state == CLMATH_CALL_IDLE)
-        return clmath_fail(err, request->failure.code, "%s", request->failure.message);
+        CLMATH_TRY(send_request(client, request, err));
 
     const double quick_until = clmath_now() + QUICK_SECONDS;
     if (client->may_spin && model->quick_replies == QUICK_REPLIES_TO_SPIN)
@@ -186,8 +199,13 @@ static clmath_status read_statuses(const msgpack_object *reply, size_t chains,
 static clmath_status collect(clmath_request *request, double *lp, double *grad,
                              clmath_error *statuses, clmath_error *err) {
     const size_t chains = request->chains;
-    const msgpack_object *reply = NULL;
-    CLMATH_TRY(await_reply(request, &reply, err));
+    const struct clmath_hold *hold = &request->model->hold;
+    /* Of the requests that were outstanding together, only one waits in vain. */
+    if (request->waits_in_vain == hold->client->waits_in_vain)
+        CLMATH_TRY(clmath_retry_for(hold->client, hold, await_reply, request, err));
+    else
+        CLMATH_TRY(await_reply(hold->client, request, err));
+    const msgpack_object *reply = request->reply;
     CLMATH_TRY(clmath_reply_doubles(reply, "lp", chains * sizeof *lp, lp, err));
     CLMATH_TRY(
         clmath_reply_doubles(reply, "grad", chains * chain_bytes(request->model), grad, err));

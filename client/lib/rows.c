@@ -15,25 +15,32 @@ struct query {
     clmath_model *model;
     clmath_array theta;
     const char *what;
-    int64_t first;
+    int64_t first, count;
 };
+
+static clmath_status pack_query(struct clmath_message *message, const void *context,
+                                clmath_error *err) {
+    const struct query *query = context;
+    clmath_message_text(message, "what", query->what);
+    clmath_message_integer(message, "first", query->first);
+    clmath_message_integer(message, "count", query->count);
+    clmath_message_key(message, "theta");
+    clmath_message_pack_array(message, &query->theta);
+    return CLMATH_OK;
+}
 
 static clmath_status fetch_piece(const struct query *query, int64_t at, int64_t count,
                                  clmath_array *piece, clmath_error *err) {
-    struct clmath_message *message;
+    struct query part = *query;
+    part.first += at;
+    part.count = count;
     const msgpack_object *reply;
-    CLMATH_TRY(clmath_hold_compose(&query->model->hold, "glm.rows", &message, err));
-    clmath_message_text(message, "what", query->what);
-    clmath_message_integer(message, "first", query->first + at);
-    clmath_message_integer(message, "count", count);
-    clmath_message_key(message, "theta");
-    clmath_message_pack_array(message, &query->theta);
-    CLMATH_TRY(clmath_client_call(query->model->hold.client, &reply, err));
+    CLMATH_TRY(clmath_hold_call(&query->model->hold, "glm.rows", pack_query, &part, &reply, err));
     return clmath_reply_array(reply, "value", piece, err);
 }
 
-static clmath_status fetch_all(const struct query *query, int64_t rows, clmath_array *whole,
-                               clmath_error *err) {
+static clmath_status fetch_all(const struct query *query, clmath_array *whole, clmath_error *err) {
+    const int64_t rows = query->count;
     clmath_array piece;
     int64_t count = MIN(rows, FIRST_PIECE_ROWS);
     CLMATH_TRY(fetch_piece(query, 0, count, &piece, err));
@@ -57,12 +64,13 @@ clmath_status clmath_glm_rows(clmath_model *model, const double *theta, clmath_r
     const struct query query = { .model = model,
                                  .theta = clmath_vector(theta, model->info->dim),
                                  .what = value_names[what],
-                                 .first = first };
+                                 .first = first,
+                                 .count = count };
     CLMATH_TRY(clmath_check_values(&query.theta, "theta", err));
     CLMATH_TRY(clmath_check_range(first, count, model->info->rows, err));
 
     CLMATH_CLEANUP(clmath_array_free) clmath_array whole = { 0 };
-    CLMATH_TRY(fetch_all(&query, count, &whole, err));
+    CLMATH_TRY(fetch_all(&query, &whole, err));
     *out = whole;
     whole.data = NULL;
     return CLMATH_OK;

@@ -13,7 +13,7 @@
 
 struct clmath_upload {
     clmath_client *client;
-    unsigned epoch;
+    unsigned epoch, restarts;
     char *name;
     clmath_put_opts opts;
 
@@ -49,6 +49,7 @@ static clmath_status announce(clmath_upload *upload, const clmath_array *type, c
     add_options(message, &upload->opts);
     const clmath_status status = clmath_client_call(client, NULL, err);
     upload->epoch = client->epoch;
+    upload->restarts = client->restarts;
     upload->in_daemon = status == CLMATH_OK || status == CLMATH_E_TIMEOUT;
     return status;
 }
@@ -75,6 +76,9 @@ clmath_status clmath_upload_begin(clmath_client *client, const char *name, const
 
 static clmath_status check_owner(clmath_upload *upload, clmath_error *err) {
     CLMATH_TRY(clmath_client_claim(upload->client, err));
+    if (upload->restarts != upload->client->restarts)
+        return clmath_fail(err, CLMATH_E_CONNECTION, "clmathd was lost during the upload of '%s'",
+                           upload->name);
     if (upload->epoch != upload->client->epoch)
         return clmath_fail(err, CLMATH_E_INVALID,
                            "the upload of '%s' belongs to the process that began it", upload->name);

@@ -18,7 +18,8 @@
  * Fork     Parent and child may both go on using a client, its models, downloads and requests. The
  *          child's first call opens a connection of its own, finds the models again and checks
  *          their digests, so the parent has to keep an unnamed model until then. Uploads under way
- *          and temporary matrices stay with the parent. */
+ *          and temporary matrices stay with the parent.
+ * Names    Each user has names of their own. "user/name" reaches what another user has shared. */
 #ifndef CLMATH_CLIENT_H
 #define CLMATH_CLIENT_H
 
@@ -66,9 +67,24 @@ typedef struct {
      * After CLMATH_E_TIMEOUT the client is still usable. The daemon may yet do what was asked, and
      * its late reply is dropped. */
     double timeout_seconds;
+
+    /* Seconds for which a call waits once the daemon has gone, or has lost its device. 0: it fails.
+     *
+     * A call on a model or a program, collecting included, waits until a daemon on the same socket
+     * has that digest again, and goes on with the same placement. Finding one waits too. Any other
+     * call fails unless it is within clmath_retry, and later ones reach the new daemon. */
+    double wait_for_restart;
+    /* Optional. Called during that wait, for as long as a daemon answers but lacks the model or
+     * program. It may use the client to bind that again, and release the new handle at once. A
+     * failure ends the wait, unless the daemon has gone again or it is CLMATH_E_NOT_FOUND. */
+    clmath_status (*restore)(clmath_client *client, void *context, clmath_error *err);
+    /* Optional. Called between attempts, and false ends the wait. It must not use the client. */
+    bool (*keep_waiting)(void *context);
+    void *context;
 } clmath_connect_opts;
 
-/* Release *out with clmath_close. Once the daemon has gone, calls give CLMATH_E_CONNECTION. */
+/* Release *out with clmath_close. It does not wait for a daemon to start. Once the daemon has gone,
+ * calls give CLMATH_E_CONNECTION. */
 clmath_status clmath_connect(const clmath_connect_opts *opts, clmath_client **out,
                              clmath_error *err);
 
@@ -79,6 +95,13 @@ void clmath_close(clmath_client *client);
 
 /* The socket that answered. The text lasts as long as the client. */
 const char *clmath_socket_path(const clmath_client *client);
+
+/* Does `work`, and does it again after each restart that it meets, within `wait_for_restart`. The
+ * calls that it makes do not wait themselves. After a restart, CLMATH_E_NOT_FOUND means "not yet".
+ */
+typedef clmath_status clmath_work(clmath_client *client, void *context, clmath_error *err);
+clmath_status clmath_retry(clmath_client *client, clmath_work *work, void *context,
+                           clmath_error *err);
 
 /* ---- Results: values by name ----------------------------------------------------------------- */
 
@@ -107,6 +130,20 @@ clmath_status clmath_hello(clmath_client *client, clmath_result **out, clmath_er
 
 /* Its counters: "memory_used", "memory_limit", "glm_gradients", "glm_passes" and others. */
 clmath_status clmath_stats(clmath_client *client, clmath_result **out, clmath_error *err);
+
+/* Only the library makes these, and later releases may add fields. */
+typedef struct clmath_user_info {
+    struct clmath_user_info *next;
+    const char *name;
+    int64_t uid;
+    int64_t clients, matrices, models, programs;
+    int64_t memory_used, host_memory_used; /* in bytes */
+    int64_t quota;                         /* for those two together; -1 if there is none */
+} clmath_user_info;
+
+/* The users who are connected or hold anything. Release *out with clmath_user_list_free. */
+clmath_status clmath_user_list(clmath_client *client, clmath_user_info **out, clmath_error *err);
+void clmath_user_list_free(clmath_user_info *first);
 
 /* ---- Arrays ---------------------------------------------------------------------------------- */
 
@@ -295,10 +332,22 @@ clmath_status clmath_glm_eval(clmath_client *client, const clmath_glm *glm,
 
 typedef struct clmath_model clmath_model;
 
+/* Where gradients are computed. The last bits of a result depend on it. */
+typedef enum {
+    CLMATH_PLACEMENT_AUTO = 0, /* wherever the daemon finds them quicker */
+    CLMATH_PLACEMENT_DEVICE = 1,
+    CLMATH_PLACEMENT_HOST = 2,
+} clmath_placement;
+
+/* "auto", "device" or "host"; NULL for any other value. */
+const char *clmath_placement_name(clmath_placement placement);
+
 typedef struct {
     size_t size;
     bool no_intercept;
-    bool replace;     /* let `name` move here from another model */
+    bool replace; /* let `name` move here from another model */
+    bool share;   /* let other users use it, as "user/name" or by its number; it needs a name */
+    clmath_placement placement;
     int64_t classes;  /* for the categorical and ordered families */
     const char *name; /* a named model lasts until it is evicted, others while someone holds them */
     /* Up to 32 MiB of UTF-8 to keep with `name`, in place of any before. It is no part of the
@@ -311,11 +360,16 @@ typedef struct {
 clmath_status clmath_glm_bind(clmath_client *client, const clmath_glm *glm,
                               const clmath_bind_opts *opts, clmath_model **out, clmath_error *err);
 
-/* These take hold of a model that is bound already. Release *out with clmath_glm_unbind. */
+/* These take hold of a model that is bound already, with the placement that it has. Release *out
+ * with clmath_glm_unbind. */
 clmath_status clmath_glm_find(clmath_client *client, const char *name, clmath_model **out,
                               clmath_error *err);
 clmath_status clmath_glm_find_number(clmath_client *client, int32_t number, clmath_model **out,
                                      clmath_error *err);
+
+/* Moves this handle's later gradients, and nobody else's. CLMATH_PLACEMENT_AUTO leaves them where
+ * they are. Another user's model can only be placed where its owner has placed it. */
+clmath_status clmath_glm_place(clmath_model *model, clmath_placement placement, clmath_error *err);
 
 void clmath_glm_unbind(clmath_model *model);
 
@@ -344,7 +398,10 @@ typedef struct clmath_model_info {
     size_t block_count;
     const char *const *names; /* from clmath_glm_list only */
     size_t name_count;
-    const char *note; /* kept with the name that the handle was found or bound by, or NULL */
+    const char *note;  /* kept with the name that the handle was found or bound by, or NULL */
+    const char *owner; /* a user's name */
+    clmath_placement placement; /* the device or the host */
+    bool shared;                /* from clmath_glm_list only */
 } clmath_model_info;
 
 /* These ask the daemon nothing, and what they return lasts as long as the handle. */
@@ -395,12 +452,12 @@ clmath_status clmath_glm_collect(clmath_request *request, double *lp, double *gr
 /* Releases a request without waiting for it. */
 void clmath_request_discard(clmath_request *request);
 
-/* Whether collecting would return at once, with a reply or a failure. */
+/* Whether there is a reply or a failure. Collecting then sleeps only to wait for a restart. */
 bool clmath_request_ready(clmath_request *request);
 
 /* A descriptor to poll for reading, or -1 once the connection has ended. Do not read or close it,
- * and ask again after a fork. Replies come in order, and any call may take them in, so sleep only
- * when the oldest request is not ready:
+ * and ask again after a fork or a restart. Replies come in order, and any call may take them in, so
+ * sleep only when the oldest request is not ready:
  *
  *     while (!clmath_request_ready(oldest))
  *         poll(&(struct pollfd){ .fd = clmath_descriptor(client), .events = POLLIN }, 1, -1); */

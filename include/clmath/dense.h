@@ -86,7 +86,8 @@ typedef struct {
 
 typedef struct {
     size_t size;
-    bool replace;     /* let `name` move here from another program */
+    bool replace; /* let `name` move here from another program */
+    bool share;   /* let other users call it, as "user/name" or by its number; it needs a name */
     const char *name; /* a named program lasts until it is evicted, others while they are held */
     const clmath_parameter *parameters; /* the names that get their values in each call */
     size_t parameter_count;
@@ -125,6 +126,8 @@ typedef struct clmath_program_info {
     const char *density;
     const char *const *names; /* from clmath_program_list only */
     size_t name_count;
+    const char *owner; /* a user's name */
+    bool shared;       /* from clmath_program_list only */
 } clmath_program_info;
 
 /* It asks the daemon nothing, and what it returns lasts as long as the handle. */

@@ -80,9 +80,11 @@ bool impostor_answer_basics(const struct exchange *exchange, const char *digest)
     if (!clmath_is_text(exchange->method, "glm.bind"))
         return false;
     impostor_begin_result(exchange);
-    msgpack_pack_map(reply, 7);
+    msgpack_pack_map(reply, 9);
     clmath_pack_integer_field(reply, "model", 7);
     clmath_pack_text_field(reply, "digest", digest);
+    clmath_pack_text_field(reply, "owner", "nobody");
+    clmath_pack_text_field(reply, "placement", "host");
     clmath_pack_text_field(reply, "family", "bernoulli_logit");
     clmath_pack_integer_field(reply, "rows", 1);
     clmath_pack_integer_field(reply, "columns", 1);
