@@ -37,4 +37,11 @@ subdir('client/ctl')
 subdir('client/sample/report')
 subdir('client/sample')
 subdir('examples')
-subdir('tests')
+
+doc_dir = get_option('datadir') / 'doc/clmath'
+subdir('systemd')
+subdir('packaging')
+
+if not get_option('tests').disabled()
+  subdir('tests')
+endif

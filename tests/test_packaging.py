@@ -1,11 +1,12 @@
-"""libclmath-client as another project meets it: installed, and found with pkg-config."""
+"""What `meson install` leaves, and the library as another project finds it with pkg-config."""
 
 import re
-import subprocess
 
 import pytest
 
-from support.programs import BUILD, PATIENCE, ROOT, built, environment
+from support.installed import Installation, first_program, tool
+from support.programs import BUILD, ROOT, built
+from support.units import PROGRAMS
 
 pytestmark = pytest.mark.tools
 
@@ -41,39 +42,47 @@ int main() {
 """
 
 
-def tool(*command, env=None):
-    options = {"capture_output": True, "text": True, "timeout": PATIENCE}
-    finished = subprocess.run(command, env=environment(env), check=False, **options)
-    assert finished.returncode == 0, finished.stdout + finished.stderr
-    return finished.stdout
-
-
-class Installation:
-    """What `meson install` leaves, under a scratch root."""
-
-    def __init__(self, root):
-        tool("meson", "install", "-C", BUILD, "--no-rebuild", "--destdir", root)
-        [description] = root.rglob("clmath-client.pc")
-        self._env = {"PKG_CONFIG_PATH": description.parent}
-        prefix = self._pkg_config("--variable=prefix")[0]
-        self._moved = f"--define-variable=prefix={root}{prefix}"
-        [self.shared] = root.rglob("libclmath-client.so")
-        [self.static] = root.rglob("libclmath-client.a")
-
-    def _pkg_config(self, *options):
-        return tool("pkg-config", *options, "clmath-client", env=self._env).split()
-
-    def flags(self, *options):
-        return self._pkg_config(self._moved, "--cflags", "--libs", *options)
-
-    def run(self, program, daemon):
-        env = {"LD_LIBRARY_PATH": self.shared.parent, "CLMATH_SOCKET": daemon.socket}
-        return tool(program, env=env)
+def install(root):
+    tool("meson", "install", "-C", BUILD, "--no-rebuild", "--destdir", root)
+    return Installation(root)
 
 
 @pytest.fixture(scope="module")
 def installed(tmp_path_factory):
-    return Installation(tmp_path_factory.mktemp("root"))
+    return install(tmp_path_factory.mktemp("root"))
+
+
+@pytest.fixture
+def daemon(shared_daemon):
+    return shared_daemon("--placement", "host")
+
+
+def test_the_units_start_the_programs_where_they_are_installed(installed):
+    units = installed.prefix / "lib" / "systemd"
+    example = installed.prefix / "share/doc/clmath/examples/restore-models.conf"
+    for manager in ("system", "user"):
+        assert (units / manager / "clmathd.socket").is_file()
+        text = (units / manager / "clmathd.service").read_text() + example.read_text()
+        programs = re.findall(r"^ExecStart(?:Post)?=-?/(\S+)", text, re.MULTILINE)
+        assert {installed.root / it for it in programs} == {
+            installed.prefix / "bin" / name for name in ("clmathd", "clmath-ctl")
+        }
+    assert "u clmath " in (installed.prefix / "lib/sysusers.d/clmath.conf").read_text()
+
+
+@pytest.mark.parametrize("program", PROGRAMS)
+def test_each_program_is_installed_with_its_man_page_and_completion(installed, program):
+    assert tool(installed.prefix / "bin" / program, "--version").startswith(program)
+    assert (installed.prefix / f"share/man/man1/{program}.1").read_text().startswith(".TH")
+    assert program in (installed.prefix / "share/bash-completion/completions" / program).read_text()
+
+
+def test_installing_again_keeps_the_administrators_configuration(installed):
+    [config] = installed.root.rglob("etc/clmath/clmathd.conf")
+    assert config.read_text() == (ROOT / "config" / "clmathd.conf").read_text()
+    config.write_text("quota = 2G\n")
+    install(installed.root)
+    assert config.read_text() == "quota = 2G\n"
 
 
 def dynamic_entries(path, kind):
@@ -126,17 +135,16 @@ def test_each_header_stands_alone_in_strict_c_and_cpp(compiler):
 
 @pytest.mark.parametrize("static", [False, True], ids=["shared", "static"])
 def test_the_manuals_program_builds_with_pkg_config_and_runs(installed, daemon, tmp_path, static):
-    manual = (ROOT / "docs" / "c-client.md").read_text()
-    source, output = re.search(r"```c\n(.*?)```.*?```text\n(.*?)```", manual, re.DOTALL).groups()
+    source, output = first_program()
     (tmp_path / "first.c").write_text(source)
     flags = ["-static", *installed.flags("--static")] if static else installed.flags()
     tool("cc", "-std=c11", *STRICT, tmp_path / "first.c", "-o", tmp_path / "first", *flags)
     assert ("libclmath-client" in libraries_needed(tmp_path / "first")) != static
-    assert installed.run(tmp_path / "first", daemon) == output
+    assert installed.run(tmp_path / "first", daemon.socket) == output
 
 
 def test_a_cpp_program_builds_with_pkg_config_and_runs(installed, daemon, tmp_path):
     source, program = tmp_path / "main.cpp", tmp_path / "main"
     source.write_text(CPP_PROGRAM)
     tool("c++", "-std=c++11", *STRICT, source, "-o", program, *installed.flags())
-    assert installed.run(program, daemon) == "-1.386294"
+    assert installed.run(program, daemon.socket) == "-1.386294"

@@ -23,6 +23,10 @@ clmath_client_shared = declare_dependency(
 install_headers('../../include/clmath/client.h', '../../include/clmath/dense.h',
   '../../include/clmath/types.h', subdir: 'clmath')
 
+# Outside /usr, a program would link and then not start, until someone told the loader of the folder.
+run_path = get_option('prefix') == '/usr' ? [] : ['-Wl,-rpath,${libdir}']
+
 import('pkgconfig').generate(client_libraries.get_shared_lib(),
+  libraries: run_path,
   name: 'clmath-client',
   description: 'Log densities and gradients from the data that clmathd holds')

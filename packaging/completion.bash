@@ -1,0 +1,59 @@
+# shellcheck shell=bash
+# Completion for clmathd, clmath-ctl and clmath-sample. It learns the commands, the options and
+# their values from the program's --help, and never connects to a daemon, which that could start.
+
+# Prints the entries of a help text's lists, one a line: "--chains N default: 4".
+_clmath_entries() {
+    "$@" --help 2>/dev/null | awk '
+        /^[^ ]/ { listing = !/^Example/ }
+        !listing || !/^  / { next }
+        { start = /^  [^ ]/ ? "\n" : " "; $1 = $1; printf "%s%s", start, $0 }
+        END { print "" }'
+}
+
+_clmath_offer() {
+    mapfile -t COMPREPLY < <(compgen -W "$1" -- "$2")
+}
+
+# Completes the value of the option whose entry is $1.
+_clmath_value() {
+    local value meaning choices='^[a-z]+(, [a-z]+)* or [a-z]+'
+    read -r _ value meaning <<<"$1"
+    case $value in
+    FILE | PATH) compopt -o default ;;
+    DIR) compopt -o dirnames ;;
+    FAMILY) _clmath_offer "$(grep -oE '[a-z]+(_[a-z0-9]+)+' <<<"$meaning")" "$2" ;;
+    *\|*) _clmath_offer "${value//|/ }" "$2" ;;
+    *) [[ $meaning =~ $choices ]] && _clmath_offer "$(sed 's/,//g; s/ or / /' <<<"${BASH_REMATCH[0]}")" "$2" ;;
+    esac
+}
+
+_clmath() {
+    local program=${1/#\~\//$HOME/} word=$2 option=$3 command='' entries commands entry i
+    COMPREPLY=()
+    entries=$(_clmath_entries "$program")
+    commands=$(grep -oE '^[a-z][a-z-]*' <<<"$entries")
+    for ((i = 1; i < COMP_CWORD; i++)); do
+        if [[ ${COMP_WORDS[i - 1]} != @(--socket|=) ]] && grep -qxF -- "${COMP_WORDS[i]}" <<<"$commands"; then
+            command=${COMP_WORDS[i]}
+            entries=$(_clmath_entries "$program" "$command")
+            break
+        fi
+    done
+
+    # Bash makes three words of --option=value.
+    [[ $option == = ]] && option=${COMP_WORDS[COMP_CWORD - 2]}
+    entry=$(awk -v option="$option" '/^--/ && $1 == option && $2 ~ /^[A-Z][^a-z]*$/' <<<"$entries")
+    if [[ $entry ]]; then
+        _clmath_value "$entry" "$word"
+    elif [[ $commands && ! $command && $word != -* ]]; then
+        _clmath_offer "$commands" "$word"
+    elif [[ $command && $word != -* ]]; then
+        compopt -o default
+    else
+        _clmath_offer "$(grep -oE '^--[a-z-]+' <<<"$entries")" "$word"
+    fi
+    return 0
+}
+
+complete -F _clmath clmathd clmath-ctl clmath-sample
