@@ -158,7 +158,11 @@ START_TEST(a_child_may_change_its_folder_and_reuse_the_descriptor) {
 END_TEST
 
 static bool change_the_digest(const struct exchange *exchange) {
-    return impostor_answer_basics(exchange, exchange->connection == 0 ? "aaaa" : "bbbb");
+    if (impostor_answer_basics(exchange, exchange->connection == 0 ? "aaaa" : "bbbb"))
+        return true;
+    impostor_begin_result(exchange);
+    msgpack_pack_map(exchange->reply, 0);
+    return true;
 }
 
 START_TEST(a_child_does_not_take_other_data_for_its_model) {
