@@ -85,6 +85,19 @@ static clmath_status spool_rows(struct frame *frame, struct sheet *sheet, struct
     }
 }
 
+/* Where the only decimals are levels, such as doses, these show the mark, and so sort by size.
+ * Between commas, a quoted "1,2" is more likely a list. */
+static char find_mark(const struct frame *frame, const struct cells *cells) {
+    if (cells->mark || cells->sheet->layout.separator == ',')
+        return cells_mark(cells);
+    for (const struct field *field = frame->fields; field < frame->fields + frame->count; field++) {
+        const char mark = field->role == FIELD_PAIR ? '\0' : levels_mark(&field->values);
+        if (mark)
+            return mark;
+    }
+    return cells_mark(cells);
+}
+
 clmath_status frame_read(struct frame *frame, struct sheet *sheet, char mark, clmath_error *err) {
     CLMATH_CLEANUP(spool_close) struct spool spool = { 0 };
     struct cells cells = { .sheet = sheet, .mark = mark };
@@ -93,7 +106,7 @@ clmath_status frame_read(struct frame *frame, struct sheet *sheet, char mark, cl
     CLMATH_TRY(cells_finish(&cells, err));
     CLMATH_TRY(sheet_check_has_rows(sheet, err));
     frame->rows = sheet->rows_read;
-    frame->mark = cells_mark(&cells);
+    frame->mark = find_mark(frame, &cells);
 
     frame->grid.element = element_find("f8");
     frame->grid.array =

@@ -27,6 +27,23 @@ bool levels_number(const char *text, char mark, double *out) {
     return is_number && (!number.mark || number.mark == mark) && fabs(number.value) < 0x1p53;
 }
 
+/* If all values are like 1.250, they have the same order whatever the mark means. */
+char levels_mark(const struct dictionary *values) {
+    char mark = '\0';
+    size_t doubtful = 0, marked = 0;
+    for (size_t code = 0; code < values->count; code++) {
+        const char *text = dictionary_key(values, code);
+        struct number number;
+        if (number_parse(text, strlen(text), &number) != NUMBER_OK ||
+            (mark && number.mark && number.mark != mark))
+            return '\0';
+        mark = number.mark ? number.mark : mark;
+        marked += number.mark != '\0';
+        doubtful += number.may_be_grouped;
+    }
+    return doubtful < marked || marked == values->count ? mark : '\0';
+}
+
 static int by_text(const void *a, const void *b) {
     return strcmp(((const struct value *)a)->text, ((const struct value *)b)->text);
 }

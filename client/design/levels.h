@@ -19,6 +19,9 @@ void levels_clear(struct levels *levels);
 /* Whether a level's text counts as a number, in a file with this decimal mark. */
 bool levels_number(const char *text, char mark, double *out);
 
+/* The decimal mark of values that are all numbers, where it is beyond doubt; else NUL. */
+char levels_mark(const struct dictionary *values);
+
 /* The keys are strings. They sort as numbers if all are numbers, and else by their bytes. */
 clmath_status levels_sort(const struct dictionary *values, char mark, struct levels *out,
                           clmath_error *err);

@@ -114,6 +114,10 @@ clmath_status input_line(struct input *input, int64_t number, const char **line,
     if (input_available(input) == 0)
         return CLMATH_OK;
     const char *ending = input_bytes(input);
+    if (*ending == '\0' && number > 1)
+        return clmath_fail(err, CLMATH_E_DATA,
+                           "line %" PRId64 " has a NUL byte: the file is damaged, or is not text",
+                           number);
     if (*ending == '\0')
         return clmath_fail(err, CLMATH_E_DATA,
                            "line %" PRId64 " is not UTF-8 text; unpack a compressed file, and "

@@ -25,8 +25,11 @@ struct outline {
     size_t words;     /* cells that could be names */
     bool starts_with_word, starts_with_zero;
     bool follows_gap;
-    bool has_name;  /* the one in the hints */
-    bool counts_up; /* 0,1,2 or ,0,1,2: how pandas heads columns that have no names */
+    bool starts_quoted, is_all_quoted;
+    bool starts_with_digits;
+    bool may_be_one_number; /* 1,5 or 1,234,567, if commas separate the cells */
+    bool has_name;          /* the one in the hints */
+    bool counts_up;         /* 0,1,2 or ,0,1,2: how pandas heads columns that have no names */
 };
 
 struct sample {
@@ -36,6 +39,7 @@ struct sample {
     size_t row_count;
     size_t width, run; /* the longest run of rows with one number of cells */
     size_t values;     /* in that run */
+    bool has_header;   /* above numbers, and of that width */
 };
 
 /* Text such as 12%, $5 or #DIV/0! is a spoilt value rather than a name. */
@@ -59,6 +63,16 @@ static bool has_name(const struct record *record, const char *name) {
         if (text_equal_in_any_case(record_cell(record, column), name))
             return true;
     return false;
+}
+
+static size_t leading_digits(const struct record *record, size_t column) {
+    return strspn(record_cell(record, column), "0123456789");
+}
+
+static bool may_be_one_number(const struct record *record) {
+    const size_t digits = record->count > 1 ? leading_digits(record, 1) : 0;
+    return digits == 3 ||
+           (digits > 0 && record->count == 2 && record_cell(record, 1)[digits] != '.');
 }
 
 static void count_cells(const struct record *record, struct outline *row) {
@@ -90,6 +104,10 @@ static void add_row(struct sample *sample, const struct record *record, bool fol
                              .extent = record->extent,
                              .starts_with_zero = strcmp(record_cell(record, 0), "0") == 0,
                              .follows_gap = follows_gap,
+                             .starts_quoted = record_starts_quoted(record),
+                             .is_all_quoted = record_is_all_quoted(record),
+                             .starts_with_digits = leading_digits(record, 0) > 0,
+                             .may_be_one_number = may_be_one_number(record),
                              .has_name = has_name(record, sample->hints->name),
                              .counts_up = counts_up(record) };
     count_cells(record, row);
@@ -130,30 +148,6 @@ static void find_longest_run(struct sample *sample) {
             sample->run = run;
             sample->values = values;
         }
-    }
-}
-
-static bool splits_better(const struct sample *a, const struct sample *b) {
-    if (a->width <= 1 || b->width <= 1)
-        return b->width <= 1;
-    return a->run != b->run ? a->run > b->run : a->values > b->values;
-}
-
-static void take_sample(struct sample *sample, struct input *input, char separator,
-                        const struct layout_hints *hints) {
-    *sample = (struct sample){ .hints = hints, .separator = separator };
-    outline_rows(sample, input);
-    find_longest_run(sample);
-}
-
-static void take_best_sample(struct sample *best, struct input *input,
-                             const struct layout_hints *hints) {
-    take_sample(best, input, hints->separator ? hints->separator : separators[0], hints);
-    for (size_t i = 1; i < COUNT_OF(separators) && !hints->separator; i++) {
-        struct sample other;
-        take_sample(&other, input, separators[i], hints);
-        if (splits_better(&other, best))
-            *best = other;
     }
 }
 
@@ -214,6 +208,36 @@ static const struct outline *find_named_header(const struct sample *sample) {
     return NULL;
 }
 
+/* A ragged row cuts the right separator's run short, so a header that fits counts for more. */
+static bool splits_better(const struct sample *a, const struct sample *b) {
+    if (a->width <= 1 || b->width <= 1)
+        return b->width <= 1;
+    if (a->has_header != b->has_header)
+        return a->has_header;
+    return a->run != b->run ? a->run > b->run : a->values > b->values;
+}
+
+static void take_sample(struct sample *sample, struct input *input, char separator,
+                        const struct layout_hints *hints) {
+    *sample = (struct sample){ .hints = hints, .separator = separator };
+    outline_rows(sample, input);
+    find_longest_run(sample);
+    const struct outline *header = find_header(sample);
+    sample->has_header = header && header->count == sample->width && sample->values > 0 &&
+                         header + 1 < sample->rows + sample->row_count && header[1].values > 0;
+}
+
+static void take_best_sample(struct sample *best, struct input *input, char known,
+                             const struct layout_hints *hints) {
+    take_sample(best, input, known ? known : separators[0], hints);
+    for (size_t i = 1; i < COUNT_OF(separators) && !known; i++) {
+        struct sample other;
+        take_sample(&other, input, separators[i], hints);
+        if (splits_better(&other, best))
+            *best = other;
+    }
+}
+
 static clmath_status choose_header(const struct sample *sample, int64_t *line, clmath_error *err) {
     const struct outline *header = find_header(sample), *first = sample->rows;
     if (!(header && header->has_name) && find_named_header(sample))
@@ -227,14 +251,55 @@ static clmath_status choose_header(const struct sample *sample, int64_t *line, c
     return CLMATH_OK;
 }
 
+/* Lines of one cell above several columns of data name none of them. Yields the last such line. */
+static int64_t find_lone_title(const struct sample *sample) {
+    const struct outline *const end = sample->rows + sample->row_count, *row = sample->rows;
+    while (row < end && row->extent == 1 && row->values == 0 && !row->has_name)
+        row++;
+    if (row == sample->rows || row == end || row->extent == 1 || !is_data(row, sample->width))
+        return 0;
+    const struct outline *title = row - 1;
+    const bool may_head_one_column =
+        title->count == 1 && sample->separator == ',' && row->may_be_one_number;
+    const bool may_be_spoilt_data = title->words == 0 && title->count > 1;
+    return may_head_one_column || may_be_spoilt_data ? 0 : title->line;
+}
+
+/* write.table quotes names and no numbers. Between commas "Ann",1,5 could have a decimal comma, so
+ * there only R's own row names count, which are numbers. */
+static bool lacks_cell_above_row_names(const struct sample *sample, int64_t header_line) {
+    for (size_t i = 0; i + 1 < sample->row_count; i++) {
+        const struct outline *header = &sample->rows[i], *row = header + 1;
+        if (header->line == header_line)
+            return header->is_all_quoted && sample->width == header->count + 1 &&
+                   row->extent == sample->width && row->starts_quoted && !row->is_all_quoted &&
+                   (sample->separator != ',' || row->starts_with_digits);
+    }
+    return false;
+}
+
+/* Excel's first line "sep=;". From here on it passes for a title. */
+static char declared_separator(const struct input *input) {
+    if (!input_starts_with(input, "sep="))
+        return '\0';
+    const char *rest = input_bytes(input) + strlen("sep=");
+    return strcspn(rest, "\r\n") == 1 && *rest != '"' ? *rest : '\0';
+}
+
 clmath_status layout_find(struct input *input, const struct layout_hints *hints, struct layout *out,
                           clmath_error *err) {
     *out = (struct layout){ .header_line = MAX(hints->header_line, 0) };
     struct sample sample;
-    take_best_sample(&sample, input, hints);
+    take_best_sample(&sample, input,
+                     hints->separator ? hints->separator : declared_separator(input), hints);
     out->separator = sample.separator;
     if (hints->header_line == 0)
         CLMATH_TRY(choose_header(&sample, &out->header_line, err));
+    out->has_row_names = lacks_cell_above_row_names(&sample, out->header_line);
+    if (hints->header_line == 0 && !out->has_row_names)
+        out->title_line = find_lone_title(&sample);
+    if (out->header_line <= out->title_line)
+        out->header_line = 0;
     for (size_t i = 0; i < sample.row_count; i++)
         if (sample.rows[i].line >= out->header_line)
             out->extent = MAX(out->extent, sample.rows[i].extent);

@@ -1,5 +1,5 @@
 /* Works out from a CSV file's first rows how it is laid out. A row is passed over only if it is a
- * title above a header. Any row in doubt is left as data, where it is read or refused. */
+ * title above the table. Any row in doubt is left as data, where it is read or refused. */
 #pragma once
 
 #include "client/table/input.h"
@@ -16,6 +16,8 @@ struct layout_hints {
 struct layout {
     char separator;
     int64_t header_line; /* 0 if there is none */
+    int64_t title_line;  /* the last of a title, where no header follows it; else 0 */
+    bool has_row_names;  /* with no cell above them, as R's write.table leaves it */
     size_t extent;       /* the last column that holds anything, in the rows that were seen */
 };
 

@@ -12,19 +12,30 @@
 /* How far a total that is shown with few digits may lie from the true sum. */
 #define TOTAL_ROUNDING 0.01
 
+/* What pandas and readr call row names, when they read a file and save it again. pandas adds .1, .2
+ * and so on, each further time. */
+static bool stands_for_no_name(const char *name) {
+    return strcmp(name, "Unnamed: 0") == 0 || strstr(name, "Unnamed: 0.") == name ||
+           strcmp(name, "...1") == 0;
+}
+
 /* The pointers and the text share one allocation. */
 static clmath_status keep_names(struct sheet *sheet, const struct record *header,
                                 clmath_error *err) {
-    const size_t bytes = header->starts[sheet->width];
+    const size_t lacking = sheet->layout.has_row_names;
+    const size_t bytes = header->starts[sheet->width - lacking];
     sheet->names = malloc(sheet->width * sizeof *sheet->names + bytes);
     if (!sheet->names)
         return clmath_fail(err, CLMATH_E_NO_MEMORY, "no memory for the header");
     char *text = memcpy(sheet->names + sheet->width, header->text, bytes);
-    for (size_t column = 0; column < sheet->width; column++)
-        sheet->names[column] = text + header->starts[column];
-    /* The second is what pandas makes of the first, when it reads a file and saves it again. */
-    const bool unnamed = !*sheet->names[0] || strcmp(sheet->names[0], "Unnamed: 0") == 0;
-    sheet->first_column = unnamed && sheet->width > 1;
+    sheet->names[0] = text + bytes - 1; /* empty */
+    for (size_t column = lacking; column < sheet->width; column++)
+        sheet->names[column] = text + header->starts[column - lacking];
+
+    sheet->first_column = !*sheet->names[0] && sheet->width > 1;
+    while (sheet->first_column + 1 < sheet->width &&
+           stands_for_no_name(sheet->names[sheet->first_column]))
+        sheet->first_column++;
     return CLMATH_OK;
 }
 
@@ -38,15 +49,15 @@ clmath_status sheet_open(struct sheet *sheet, struct input *input, const struct 
     const struct record *top;
     do
         CLMATH_TRY(splitter_next(&sheet->splitter, &top, err));
-    while (top && top->extent == 0 && !header_line);
+    while (top && !header_line && (top->extent == 0 || top->line <= sheet->layout.title_line));
     if (header_line && (!top || top->extent == 0))
         return clmath_fail(err, CLMATH_E_DATA, "there is no header on line %" PRId64, header_line);
     if (!top)
         return clmath_fail(err, CLMATH_E_DATA, "it holds no data");
 
     sheet->top_line = top->line;
-    sheet->top_count = top->count;
-    sheet->width = MIN(top->count, MAX(top->extent, sheet->layout.extent));
+    sheet->top_count = top->count + sheet->layout.has_row_names;
+    sheet->width = MIN(sheet->top_count, MAX(top->extent, sheet->layout.extent));
     if (header_line)
         return keep_names(sheet, top, err);
     sheet->pending = top;
@@ -67,11 +78,12 @@ static const char *ragged_advice(const struct sheet *sheet, const struct record 
     if (sheet->rows_read > 1 || !sheet->names)
         return "";
     if (sheet->top_count == 1 && row->count == 2 && sheet->layout.separator == ',')
-        return "; for one column with decimal commas give --separator ';', or else add a header";
+        return "; for one column with decimal commas give --separator ';', and if that line is a "
+               "title, delete it";
     if (row->count == sheet->top_count + 1)
         return "; if the first is a row name from R's write.table, save with row.names = FALSE, "
                "and if that line is not the header, give --header LINE";
-    return "; if that is not the header, give --header LINE";
+    return "; if that is not the header, give --header LINE or delete it";
 }
 
 /* Rows may end in a separator that the header lacks, or the reverse, if they do so from the first.
@@ -174,7 +186,11 @@ clmath_status sheet_find(const struct sheet *sheet, const char *name, size_t *co
                                "no header was found, so there is no column '%s'; count columns "
                                "from 1, or give --header LINE",
                                text_excerpt(name).text);
-        return columns_check_number(*column, sheet->width, err);
+        if (*column >= sheet->width)
+            return clmath_fail(err, CLMATH_E_NOT_FOUND,
+                               "there is no column %zu: the row on line %" PRId64 " has %zu",
+                               *column + 1, sheet->top_line, sheet->width);
+        return CLMATH_OK;
     }
     const bool is_exact = next_match(sheet, name, 0, equal_exactly) < sheet->width;
     bool (*equal)(const char *, const char *) = is_exact ? equal_exactly : text_equal_in_any_case;

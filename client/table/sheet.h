@@ -9,7 +9,7 @@
 struct sheet {
     struct layout layout;
     size_t width;
-    size_t first_column; /* 1 where the first holds row names, as R and pandas write them */
+    size_t first_column; /* the first after the row names that R and pandas write */
     char **names;        /* NULL without a header */
     int64_t rows_read;
 

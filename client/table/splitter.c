@@ -29,6 +29,14 @@ int64_t record_cell_line(const struct record *record, size_t column) {
     return record->line + (int64_t)count_of('\n', record->text, record->starts[column]);
 }
 
+bool record_starts_quoted(const struct record *record) {
+    return record->source_length > 0 && record->source[0] == '"';
+}
+
+bool record_is_all_quoted(const struct record *record) {
+    return count_of('"', record->source, record->source_length) >= 2 * record->count;
+}
+
 void splitter_init(struct splitter *splitter, struct input *input, char separator,
                    int64_t header_line) {
     *splitter = (struct splitter){ .input = input, .header_line = header_line };
@@ -73,16 +81,21 @@ static void add_cell(struct splitter *splitter, const char *first, const char *e
         splitter->too_wide = true;
         return;
     }
-    char *out = mempcpy(record->text + record->starts[record->count], first, (size_t)(end - first));
+    char *out = record->text + record->starts[record->count];
+    if (splitter->owes_quote)
+        *out++ = '"';
+    splitter->owes_quote = false;
+    out = mempcpy(out, first, (size_t)(end - first));
     *out++ = '\0';
     record->starts[++record->count] = (uint32_t)(out - record->text);
     if (first < end)
         record->extent = record->count;
 }
 
-static void on_cell(void *bytes, size_t length, void *splitter) {
+static void on_cell(void *bytes, size_t length, void *context) {
+    struct splitter *splitter = context;
     const char *first = bytes, *end = first + length;
-    while (first < end && *first == ' ')
+    while (first < end && *first == ' ' && !splitter->owes_quote)
         first++;
     while (first < end && end[-1] == ' ')
         end--;
@@ -126,6 +139,18 @@ static clmath_status check_not_too_wide(const struct splitter *splitter, clmath_
     return CLMATH_OK;
 }
 
+/* In a cell such as "Big" Al, the quotes are text. That is certain where they hold no separator and
+ * no line ending, since the cell then ends at the same place on any reading. */
+static bool take_quotes_as_text(struct splitter *splitter, char next) {
+    struct csv_parser *parser = &splitter->parser;
+    if (next == '"' || memchr(parser->entry_buf, parser->delim_char, parser->entry_pos) ||
+        memchr(parser->entry_buf, '\n', parser->entry_pos))
+        return false;
+    parser->quoted = false;
+    splitter->owes_quote = true;
+    return true;
+}
+
 static clmath_status feed(struct splitter *splitter, const char *text, size_t length,
                           clmath_error *err) {
     const struct record *record = &splitter->record;
@@ -134,7 +159,7 @@ static clmath_status feed(struct splitter *splitter, const char *text, size_t le
         if (csv_error(&splitter->parser) != CSV_EPARSE)
             return clmath_fail(err, CLMATH_E_NO_MEMORY, "no memory for line %" PRId64,
                                record->line);
-        if (splitter->parser.quoted)
+        if (splitter->parser.quoted && !take_quotes_as_text(splitter, text[done]))
             return clmath_fail(err, CLMATH_E_DATA,
                                "line %" PRId64 ", column %zu: text follows the closing quote; "
                                "give --separator, or within quotes write a quote as \"\"",
@@ -170,6 +195,7 @@ static clmath_status split(struct splitter *splitter, const char *line, size_t l
         CLMATH_TRY(feed(splitter, "\n", 1, err));
         if (splitter->record_ended)
             return CLMATH_OK;
+        splitter->record.source_length = 0;
         CLMATH_TRY(next_line(splitter, &line, &length, err));
     }
     return clmath_fail(err, CLMATH_E_DATA,
@@ -195,6 +221,8 @@ clmath_status splitter_next(struct splitter *splitter, const struct record **out
     const size_t mark = is_comment(line, length) ? MIN(length, strlen("# ")) : 0;
     record->line = splitter->lines_read;
     record->count = record->extent = 0;
+    record->source = line;
+    record->source_length = length;
     record->is_comment = mark > 0 && record->line != splitter->header_line;
     if (record->is_comment)
         record->count = 1 + count_of((char)csv_get_delim(&splitter->parser), line, length);

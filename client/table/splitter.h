@@ -13,6 +13,9 @@ struct record {
     bool is_comment; /* "#" alone or before a space: it has a count, but no cells to read */
     char *text;
     uint32_t *starts; /* of each cell in `text`, and of what follows the last */
+
+    const char *source; /* the line as it was written; empty if the record has several */
+    size_t source_length;
 };
 
 static inline const char *record_cell(const struct record *record, size_t column) {
@@ -26,6 +29,10 @@ static inline size_t record_cell_length(const struct record *record, size_t colu
 /* The line on which a cell starts, since quoted cells may span several. */
 int64_t record_cell_line(const struct record *record, size_t column);
 
+/* Whether the first cell is in quotes, and whether there are quotes enough for all. */
+bool record_starts_quoted(const struct record *record);
+bool record_is_all_quoted(const struct record *record);
+
 struct splitter {
     struct input *input;
     struct csv_parser parser;
@@ -34,6 +41,7 @@ struct splitter {
     struct record record;
     size_t capacity; /* the bytes of input that the record has room for */
     bool record_ended, too_wide;
+    bool owes_quote; /* the cell under way began with a quote that has turned out to be text */
 };
 
 /* Unless `header_line` is 0, the lines above it are passed over, and it is read even if it is a

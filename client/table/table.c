@@ -5,6 +5,7 @@
 #include "proto/array.h"
 #include "proto/cleanup.h"
 #include "proto/error.h"
+#include "proto/macros.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -25,15 +26,31 @@ struct table {
     struct text_line name; /* for messages */
 };
 
+static const char *skip_space(const char *text) {
+    return text + strspn(text, " \t\r\n");
+}
+
+/* A title or a header may start with a bracket too, as in [mm]. */
+static bool starts_as_json(const char *text) {
+    static const char *const words[] = { "true", "false", "null", "NaN", "Inf" };
+    const char *first = skip_space(text);
+    if (*first != '[')
+        return *first == '{';
+    const char *second = skip_space(first + 1);
+    for (size_t i = 0; i < COUNT_OF(words); i++)
+        if (strncmp(second, words[i], strlen(words[i])) == 0)
+            return true;
+    return strchr("[]{\"-.0123456789", *second);
+}
+
 /* Pipes have no ending, so the contents decide where the name does not. */
 static enum format format_of(const char *path, const struct input *input) {
     if (input_starts_with(input, NPY_MAGIC) || text_ends_with(path, ".npy"))
         return FORMAT_NPY;
     if (text_ends_with(path, ".csv") || text_ends_with(path, ".tsv"))
         return FORMAT_CSV;
-    const char *text = input_bytes(input);
-    const char first = text[strspn(text, " \t\r\n")];
-    return text_ends_with(path, ".json") || first == '{' || first == '[' ? FORMAT_JSON : FORMAT_CSV;
+    return text_ends_with(path, ".json") || starts_as_json(input_bytes(input)) ? FORMAT_JSON
+                                                                               : FORMAT_CSV;
 }
 
 static clmath_status check_options(const struct table_options *options, enum format format,

@@ -47,6 +47,14 @@ static const char *const saved_files[] = {
     "\"\",\"a\",\"b\"\n\"Mazda RX4\",1,2.5\n\"Valiant\",0,-4\n",
     ",a,b\n0,1,2.5\n1,0,-4\n",
     "Unnamed: 0,a,b\n0,1,2.5\n1,0,-4\n",
+    ",Unnamed: 0.1,Unnamed: 0,a,b\n0,0,0,1,2.5\n1,1,1,0,-4\n",
+    "...1,a,b\n1,1,2.5\n2,0,-4\n",
+    "\"a\"\t\"b\"\n\"Mazda RX4\"\t1\t2.5\n\"Valiant\"\t0\t-4\n",
+    "\"a\",\"b\"\n\"1\",1,2.5\n\"2\",0,-4\n",
+    "\"a\",\"b\"\n\"1\",\"2.5\",\n\"0\",\"-4\",\n",
+    "\"Wells\" survey\na,b\n1,2.5\n0,-4\n",
+    "[Draft] survey\na,b\n1,2.5\n0,-4\n",
+    "sep=|\r\na|b\r\n1|2.5\r\n0|-4\r\n",
     "# model = \"wells\n#\na,b\n# Step size = 0.3\n# 0.1, 0.2, 0.3\n1,2.5\n0,-4\n# \n",
 };
 
@@ -57,6 +65,13 @@ static const struct example readable[] = {
     { "1,2.5,\n0,-4,\n", CLEAN, { 0 } },
     { "# a,b\n1,2.5\n0,-4\n", CLEAN, { 0 } },
     { ",0,1\n0,1,2.5\n1,0,-4\n", CLEAN, { 0 } },
+    { "Survey\n1,2.5\n0,-4\n", CLEAN, { 0 } },
+    { "Survey;\n2024 wave\n\n1;2,5\n0;-4\n", CLEAN, { COLUMNS("1", "2") } },
+    { "sep=;\n1;2,5\n0;-4\n", CLEAN, { COLUMNS("1", "2") } },
+    { "sep=;\ny\n1,5\n2,5\n", "[(1.5) (2.5)]", { 0 } },
+    { "\"Survey\"\n\"1\"\t\"2.5\"\n\"0\"\t\"-4\"\n", CLEAN, { 0 } },
+    { "\"y\"\n\"1\"\t7\n\"2\"\t8\n", "[(7) (8)]", { 0 } },
+    { "a,note,b\n1,\"Big\" Al,2.5\n0,\"\"x\",\"-4\"\n", CLEAN, { COLUMNS("a", "b") } },
     { "0,1\n2,3\n", "[(0 1) (2 3)]", { 0 } },
     { "7", "[(7)]", { 0 } },
     { "y\n1\n\n2\n", "[(1) (2)]", { 0 } },
@@ -127,9 +142,15 @@ static const struct example refused[] = {
     { "y\n1,5\n2,5\n", "--separator ';'", { 0 } },
     { "1 2\n3 4\n", "--separator ' '", { 0 } },
     { "\"a\" \"b\"\n1 2\n", "--separator", { 0 } },
-    { "\"a\"\t\"b\"\n\"1\"\t1\t2.5\n", "row.names = FALSE", { 0 } },
+    { "a\tb\n1\t1\t2.5\n", "row.names = FALSE", { 0 } },
+    { "\"name\",\"x\"\n\"Ann\",1,5\n", "line 2, column 3: the row has 3 cells", { COLUMNS("x") } },
+    { "Sales\n1,234,567\n2,345,678\n", "line 2, column 2: the row has 3 cells", { 0 } },
+    { "5%,\n1,2\n", "line 1, column 1: '5%'", { 0 } },
+    { "a;b\n1,5;2\n3,5\n4,5;6\n", "line 3, column 2: the row has 1 cell", { 0 } },
+    { "a,b\n1,\"2\"5\n", "line 2, column 2 (b): '\"2\"5' is not a number", { 0 } },
     { "a,b\n1,\"x\n2,y\n", "line 2, column 2: the quote is never closed", { COLUMNS("a") } },
-    { "a,b\n1,\"x\"y\n2,\"z\"\n", "line 2, column 2: text follows", { COLUMNS("a") } },
+    { "a,b\n1,\"x\n2,\"z\"\n", "line 2, column 2: text follows", { COLUMNS("a") } },
+    { "a,b,c\n1,\"x,\"y\n", "line 2, column 2: text follows", { COLUMNS("a") } },
     { "id,a\nx,1\n# 2,2\n",
       "line 3, column 1: this could be a comment or a row",
       { COLUMNS("a") } },
@@ -149,7 +170,7 @@ static const struct example refused[] = {
     { "a,b,a\n1,2,3\n", "'a' could be column 1 or column 3", { COLUMNS("a") } },
     { "ab,AB\n1,2\n", "'Ab' could be column 1 or column 2", { COLUMNS("Ab") } },
     { "1,2\n3,4\n", "no header was found", { COLUMNS("a") } },
-    { "1,2\n3,4\n", "there is no column 3: it has 2", { COLUMNS("3") } },
+    { "1,2\n3,4\n", "there is no column 3: the row on line 1 has 2", { COLUMNS("3") } },
     { "1,2\n3,4\n", "no column '0'", { COLUMNS("0") } },
     { "a,b\n1,2\n", "no header on line 9", { .header_line = 9 } },
     { "a,b\n1,2\n", "--key is for JSON", { .key = "a" } },
@@ -174,6 +195,8 @@ END_TEST
 START_TEST(a_file_that_is_not_text_is_refused) {
     static const char utf16[] = "\xff\xfex\0,\0y\0\n\0";
     assert_refused(outcome_of(utf16, sizeof utf16 - 1, &defaults), "line 1 is not UTF-8 text");
+    static const char damaged[] = "x,y\n1,2\n\0\0\0";
+    assert_refused(outcome_of(damaged, sizeof damaged - 1, &defaults), "line 3 has a NUL byte");
 }
 END_TEST
 
