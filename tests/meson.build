@@ -3,6 +3,9 @@ subdir('report')
 subdir('support')
 
 check = dependency('check', required: get_option('tests'))
+if check.found() or get_option('fuzz')
+  subdir('fuzz')
+endif
 if check.found()
   subdir('unit')
   subdir('table')

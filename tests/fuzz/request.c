@@ -1,0 +1,111 @@
+/* A client's stream as the daemon reads it, up to the point where a device is needed: the inbox,
+ * the table of methods, operands, a model's definition and sizes, and the graph of a `run` with
+ * its gradient. No matrix is resident. */
+#include "daemon/methods/glm_definition.h"
+#include "daemon/methods/methods.h"
+#include "daemon/methods/operands.h"
+#include "daemon/methods/run_instance.h"
+#include "daemon/server/inbox.h"
+#include "daemon/text.h"
+#include "proto/pack.h"
+#include "tests/fuzz/fuzz.h"
+
+/* A prime, so that reads end anywhere in a message. */
+enum { BYTES_A_READ = 61 };
+
+static clmath_status read_operands(const struct call *call, const struct argument *described,
+                                   clmath_error *err) {
+    for (; described->name; described++) {
+        if (described->kind != ARG_VALUE && described->kind != ARG_OPERAND)
+            continue;
+        CLMATH_CLEANUP(operand_clear) struct operand operand = { 0 };
+        const msgpack_object *given = argument(call->arguments, described->name);
+        CLMATH_TRY(operand_read(call, given, described->name, &operand, err));
+        if (given && operand.array.dtype != CLMATH_C128)
+            operand_is_finite(&operand); /* reads every value */
+    }
+    return CLMATH_OK;
+}
+
+static clmath_status read_model(const struct call *call, bool with_u, clmath_error *err) {
+    CLMATH_CLEANUP(definition_clear) struct definition definition = { 0 };
+    CLMATH_TRY(definition_read(call, with_u, &definition, err));
+    definition.classes = argument_count(call->arguments, "classes", 0);
+    return definition_shape(&definition, &(struct shape){ 0 }, err);
+}
+
+static clmath_status read_computation(const struct call *call, enum script_use use,
+                                      clmath_error *err) {
+    CLMATH_CLEANUP(script_clear) struct script script;
+    CLMATH_TRY(script_read(&script, call, use, err));
+    FOR_EACH_VALUE (value, &script)
+        value->is_kept = false; /* that would reserve the device's memory */
+    CLMATH_CLEANUP(instance_clear) struct instance instance = { call, &script };
+    return instance_make(&instance, err);
+}
+
+static clmath_status read_call(const struct method *method, const msgpack_object *arguments,
+                               clmath_error *err) {
+    static struct service service;
+    static struct account account;
+    const struct call call = { .service = &service,
+                               .caller = &(struct caller){ &account },
+                               .arguments = arguments };
+    CLMATH_TRY(arguments_check(method->arguments, arguments, method->name, err));
+    CLMATH_TRY(read_operands(&call, method->arguments, err));
+    if (argument(arguments, "family"))
+        return read_model(&call, strcmp(method->name, "glm.eval") == 0, err);
+    if (argument(arguments, "steps"))
+        return read_computation(&call, strcmp(method->name, "run") == 0 ? TO_RUN : TO_STORE, err);
+    return CLMATH_OK;
+}
+
+static void read_message(const msgpack_object *message) {
+    if (message->type != MSGPACK_OBJECT_ARRAY || message->via.array.size != 4)
+        return;
+    const msgpack_object *name = &message->via.array.ptr[2], *list = name + 1;
+    if (list->type != MSGPACK_OBJECT_ARRAY)
+        return;
+    const msgpack_object *arguments = list->via.array.size > 0 ? list->via.array.ptr : NULL;
+    clmath_error err = { 0 };
+    const struct method *method = methods;
+    while (method->name && !clmath_is_text(name, method->name))
+        method++;
+    const clmath_status status = method->name ? read_call(method, arguments, &err) : CLMATH_OK;
+    text_make_printable(err.message); /* as a reply does */
+    fuzz_is_accepted(status, &err);
+}
+
+/* `next` is where the first message that waits lies in the stream. */
+static bool read_waiting(struct inbox *inbox, const uint8_t **next) {
+    clmath_error err = { 0 };
+    while (fuzz_is_accepted(inbox_scan(inbox, &err), &err)) {
+        inbox_request_id(inbox);
+        if (!inbox->frame.complete)
+            return true;
+        REQUIRE(memcmp(inbox->incoming.data + inbox->start, *next, inbox->frame.length) == 0);
+        *next += inbox->frame.length;
+        msgpack_object message;
+        REQUIRE(inbox_take(inbox, &message, &err) == CLMATH_OK);
+        read_message(&message);
+        inbox_release(inbox);
+    }
+    return false;
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+    CLMATH_CLEANUP(inbox_clear) struct inbox inbox = { 0 };
+    const uint8_t *next = data;
+    /* A message that claims more than there is would only make the inbox grow. */
+    for (size_t sent = 0; sent < size && inbox.frame.length <= size;) {
+        const uv_buf_t room = inbox_room(&inbox);
+        const size_t count = MIN(size - sent, BYTES_A_READ);
+        REQUIRE(room.base && room.len >= count);
+        memcpy(room.base, data + sent, count);
+        inbox_received(&inbox, count);
+        sent += count;
+        if (!read_waiting(&inbox, &next))
+            break;
+    }
+    return 0;
+}
