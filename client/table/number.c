@@ -153,6 +153,11 @@ enum number_kind number_parse(const char *text, size_t length, struct number *ou
     *out = (struct number){ 0 };
     if (length == 0 || length > MAX_LENGTH)
         return length == 0 ? NUMBER_EMPTY : NUMBER_TEXT;
+    /* Indicators make the files with the most cells for their size. */
+    if (length == 1 && *text >= '0' && *text <= '9') {
+        out->value = *text - '0';
+        return NUMBER_OK;
+    }
     struct scanner rest = { text, text + length };
     const bool negative = take_sign(&rest);
     struct decimal decimal = { 0 };

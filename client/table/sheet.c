@@ -75,6 +75,8 @@ static bool is_blank(const struct sheet *sheet, const struct record *row) {
 }
 
 static const char *ragged_advice(const struct sheet *sheet, const struct record *row) {
+    if (sheet->rows_read == 2 && !sheet->names && sheet->top_count == 1)
+        return "; if that is a title, give the header's line with --header LINE";
     if (sheet->rows_read > 1 || !sheet->names)
         return "";
     if (sheet->top_count == 1 && row->count == 2 && sheet->layout.separator == ',')

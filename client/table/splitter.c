@@ -1,6 +1,6 @@
 /* libcsv is fed a line at a time. That gives each record its line number, keeps comments from it,
- * and lets the caller pull records although the library pushes them. A line without quotes is just
- * cut at its separators, which is several times as fast. */
+ * and lets the caller pull records although the library pushes them. A line whose quotes, if any,
+ * only enclose cells is cut without it, which is several times as fast. */
 #include "client/table/splitter.h"
 
 #include "proto/error.h"
@@ -106,19 +106,54 @@ static bool is_blank(char c) {
     return c == ' ' || c == '\t';
 }
 
-/* As libcsv does, it drops blanks around cells, and finds no cell in a blank line. */
-static void cut(struct splitter *splitter, const char *line, size_t length) {
-    const int separator = csv_get_delim(&splitter->parser);
-    for (const char *first = line, *next; first; first = next ? next + 1 : NULL) {
-        next = memchr(first, separator, (size_t)(line + length - first));
-        const char *end = next ? next : line + length;
-        while (first < end && is_blank(*first))
-            first++;
-        while (first < end && is_blank(end[-1]))
-            end--;
-        if (next || first < end || splitter->record.count > 0)
-            add_cell(splitter, first, end);
+/* These copy the cell at `at` to *out, and yield where it ends: at a separator, or at `end`. */
+static const char *copy_bare(const char *at, const char *end, char separator, char **out) {
+    char *const first = *out, *to = first;
+    while (at < end && *at != separator)
+        *to++ = *at++;
+    while (to > first && is_blank(to[-1]))
+        to--;
+    *out = to;
+    return at;
+}
+
+/* NULL if the cell does not end at the next quote. */
+static const char *copy_quoted(const char *at, const char *end, char separator, char **out) {
+    char *const first = *out, *to = first;
+    do
+        at++;
+    while (at < end && *at == ' ');
+    while (at < end && *at != '"')
+        *to++ = *at++;
+    while (to > first && to[-1] == ' ')
+        to--;
+    *out = to;
+    return at < end && (at + 1 == end || at[1] == separator) ? at + 1 : NULL;
+}
+
+/* Gives the cells that libcsv would, or else false. A blank line has none. */
+static bool cut(struct record *record, const char *at, const char *end, char separator) {
+    char *const text = record->text, *out = text;
+    uint32_t *const starts = record->starts;
+    for (size_t count = 0, extent = 0; count < MAX_CELLS; at++) {
+        while (at < end && is_blank(*at) && *at != separator)
+            at++;
+        if (at == end && count == 0)
+            return true;
+        at = at < end && *at == '"' ? copy_quoted(at, end, separator, &out)
+                                    : copy_bare(at, end, separator, &out);
+        if (!at)
+            return false;
+        extent = out > text + starts[count] ? count + 1 : extent;
+        *out++ = '\0';
+        starts[++count] = (uint32_t)(out - text);
+        if (at == end) {
+            record->count = count;
+            record->extent = extent;
+            return true;
+        }
     }
+    return false;
 }
 
 static void on_record_end(int terminator, void *context) {
@@ -129,14 +164,6 @@ static void on_record_end(int terminator, void *context) {
 static size_t parse(struct splitter *splitter, const char *text, size_t length, int options) {
     csv_set_opts(&splitter->parser, (unsigned char)options);
     return csv_parse(&splitter->parser, text, length, on_cell, on_record_end, splitter);
-}
-
-static clmath_status check_not_too_wide(const struct splitter *splitter, clmath_error *err) {
-    if (splitter->too_wide)
-        return clmath_fail(err, CLMATH_E_LIMIT,
-                           "line %" PRId64 " has more than the limit of %d columns",
-                           splitter->record.line, CLMATH_MAX_COLUMNS);
-    return CLMATH_OK;
 }
 
 /* In a cell such as "Big" Al, the quotes are text. That is certain where they hold no separator and
@@ -167,7 +194,11 @@ static clmath_status feed(struct splitter *splitter, const char *text, size_t le
         /* A quote within an unquoted cell, as in 5'11", can only be itself. */
         done += parse(splitter, text + done, 1, LAX);
     }
-    return check_not_too_wide(splitter, err);
+    if (splitter->too_wide)
+        return clmath_fail(err, CLMATH_E_LIMIT,
+                           "line %" PRId64 " has more than the limit of %d columns", record->line,
+                           CLMATH_MAX_COLUMNS);
+    return CLMATH_OK;
 }
 
 static clmath_status next_line(struct splitter *splitter, const char **line, size_t *length,
@@ -181,12 +212,10 @@ static clmath_status next_line(struct splitter *splitter, const char **line, siz
 /* Feeds `line`, and further lines while a quoted cell is open. */
 static clmath_status split(struct splitter *splitter, const char *line, size_t length,
                            clmath_error *err) {
-    const struct record *record = &splitter->record;
-    if (!memchr(line, '"', length)) {
-        CLMATH_TRY(reserve(splitter, length + 1, err));
-        cut(splitter, line, length);
-        return check_not_too_wide(splitter, err);
-    }
+    struct record *record = &splitter->record;
+    CLMATH_TRY(reserve(splitter, length + 1, err));
+    if (cut(record, line, line + length, (char)csv_get_delim(&splitter->parser)))
+        return CLMATH_OK;
     splitter->record_ended = false;
     for (size_t bytes = 0; line;) {
         bytes += length + 1;
@@ -195,7 +224,7 @@ static clmath_status split(struct splitter *splitter, const char *line, size_t l
         CLMATH_TRY(feed(splitter, "\n", 1, err));
         if (splitter->record_ended)
             return CLMATH_OK;
-        splitter->record.source_length = 0;
+        record->source_length = 0;
         CLMATH_TRY(next_line(splitter, &line, &length, err));
     }
     return clmath_fail(err, CLMATH_E_DATA,

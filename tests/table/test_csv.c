@@ -145,6 +145,7 @@ static const struct example refused[] = {
     { "a\tb\n1\t1\t2.5\n", "row.names = FALSE", { 0 } },
     { "\"name\",\"x\"\n\"Ann\",1,5\n", "line 2, column 3: the row has 3 cells", { COLUMNS("x") } },
     { "Sales\n1,234,567\n2,345,678\n", "line 2, column 2: the row has 3 cells", { 0 } },
+    { "2024\na,b\n1,2\n", "if that is a title, give the header's line with --header", { 0 } },
     { "5%,\n1,2\n", "line 1, column 1: '5%'", { 0 } },
     { "a;b\n1,5;2\n3,5\n4,5;6\n", "line 3, column 2: the row has 1 cell", { 0 } },
     { "a,b\n1,\"2\"5\n", "line 2, column 2 (b): '\"2\"5' is not a number", { 0 } },
