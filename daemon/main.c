@@ -1,5 +1,6 @@
 #include "daemon/log.h"
 #include "daemon/options.h"
+#include "daemon/selftest/selftest.h"
 #include "daemon/server/server.h"
 
 #include <locale.h>
@@ -27,7 +28,9 @@ static clmath_status act(const struct options *options, clmath_error *err) {
     case SERVE:
         return serve(&options->settings, err);
     case LIST_DEVICES:
-        return device_list(stdout, err);
+        return device_list(&options->settings.device, stdout, err);
+    case SELF_TEST:
+        return self_test(&options->settings, err);
     default:
         fputs(options->action == SHOW_HELP ? options_help : "clmathd " CLMATH_VERSION "\n", stdout);
         return CLMATH_OK;

@@ -295,7 +295,7 @@ def test_an_empty_product_takes_no_time_for_its_terms(client):
 def test_a_matrix_in_several_buffers_is_refused(shared_daemon):
     client = shared_daemon("--max-buffer", "2M").connect()
     client.put("A", ones(1024, 512))
-    refusal(client, "limit", [step("total", "sum", "A")], ["total"])
+    refusal(client, "no_memory", [step("total", "sum", "A")], ["total"])
 
 
 def test_integers_are_widened_and_complex_matrices_refused(glm):

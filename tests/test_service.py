@@ -187,7 +187,9 @@ def test_a_daemon_that_runs_out_of_descriptors_goes_on_serving(start_daemon):
 
 @pytest.mark.cold
 def test_others_are_served_while_a_kernel_is_compiled(start_daemon, rng, tmp_path):
-    daemon = start_daemon(env={"POCL_CACHE_DIR": tmp_path, "CUDA_CACHE_DISABLE": 1})
+    daemon = start_daemon(
+        env={"POCL_CACHE_DIR": tmp_path, "CUDA_CACHE_DISABLE": 1, "XDG_CACHE_HOME": tmp_path}
+    )
     sampler, newcomer = daemon.connect(), daemon.connect()
     running, new = simulate(BERNOULLI, rng, 37, 3), simulate(NORMAL, rng, 37, 100)
     model = running.check_model(sampler)

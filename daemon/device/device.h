@@ -22,9 +22,10 @@ struct device_options {
 struct device_facts {
     int platform, device;
     char name[128], platform_name[128];
+    char version[128], platform_version[256], driver_version[128];
     bool is_gpu, has_doubles;
     bool shares_host_memory;
-    bool is_pocl_cpu;
+    bool is_pocl, is_pocl_cpu;
     int nvidia_major, nvidia_minor; /* the compute capability, or 0 */
     int compute_units;
     int max_threads; /* in a work-group of one dimension */
@@ -32,13 +33,20 @@ struct device_facts {
 };
 
 /* Prints a table of all devices. */
-clmath_status device_list(FILE *out, clmath_error *err);
+clmath_status device_list(const struct device_options *options, FILE *out, clmath_error *err);
 
 clmath_status device_open(const struct device_options *options, struct device **out,
                           clmath_error *err);
 void device_close(struct device *device);
 
 const struct device_facts *device_facts(const struct device *device);
+
+/* Where compiled kernels are kept, or empty; and how many programs came from binaries there. */
+struct cache_facts {
+    const char *folder;
+    int built, loaded;
+};
+struct cache_facts device_cache(const struct device *device);
 
 /* Drivers allocate lazily and grant more than there is, so we keep the account ourselves. Any
  * thread may call these. `what` names the need in the refusal. */

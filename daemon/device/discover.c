@@ -1,5 +1,6 @@
 /* Finds the devices, and explains what is there when none will do. */
 #include "daemon/device/opencl.h"
+#include "daemon/log.h"
 #include "proto/size.h"
 
 enum { MAX_PLATFORMS = 16, MAX_DEVICES = 64 };
@@ -10,40 +11,81 @@ struct census {
     int platforms, count;
     cl_device_id ids[MAX_DEVICES];
     struct device_facts facts[MAX_DEVICES];
+    clmath_error failure; /* the last, for which a platform or a device was left out */
 };
 
-/* A question that a driver cannot answer leaves zero, which rules the feature out. */
-#define ASK(id, question, type)                                                                    \
+struct interview {
+    cl_platform_id platform;
+    cl_device_id id;
+    cl_int failure;
+};
+
+/* A question that a driver does not know leaves zero, which rules the feature out. */
+static void note(struct interview *it, cl_int code) {
+    if (code != CL_SUCCESS && code != CL_INVALID_VALUE)
+        it->failure = code;
+}
+
+#define ASK(it, question, type)                                                                    \
     __extension__({                                                                                \
         type answer_ = 0;                                                                          \
-        clGetDeviceInfo(id, question, sizeof(type), &answer_, NULL) == CL_SUCCESS ? answer_ : 0;   \
+        note(it, clGetDeviceInfo((it)->id, question, sizeof(type), &answer_, NULL));               \
+        answer_;                                                                                   \
     })
 
-static void describe(cl_platform_id platform, cl_device_id id, struct device_facts *facts) {
-    char text[1024] = "";
-    clGetPlatformInfo(platform, CL_PLATFORM_NAME, sizeof text - 1, text, NULL);
-    snprintf(facts->platform_name, sizeof facts->platform_name, "%.127s", text);
-    clGetDeviceInfo(id, CL_DEVICE_NAME, sizeof text - 1, text, NULL);
-    snprintf(facts->name, sizeof facts->name, "%.127s", text);
+#define ASK_TEXT(it, call, object, question, out)                                                  \
+    do {                                                                                           \
+        char text_[1024] = "";                                                                     \
+        note(it, call((it)->object, question, sizeof text_ - 1, text_, NULL));                     \
+        snprintf(out, sizeof(out), "%.*s", (int)sizeof(out) - 1, text_);                           \
+    } while (0)
 
+static void ask_names(struct interview *it, struct device_facts *facts) {
+    ASK_TEXT(it, clGetPlatformInfo, platform, CL_PLATFORM_NAME, facts->platform_name);
+    ASK_TEXT(it, clGetPlatformInfo, platform, CL_PLATFORM_VERSION, facts->platform_version);
+    ASK_TEXT(it, clGetDeviceInfo, id, CL_DEVICE_NAME, facts->name);
+    ASK_TEXT(it, clGetDeviceInfo, id, CL_DEVICE_VERSION, facts->version);
+    ASK_TEXT(it, clGetDeviceInfo, id, CL_DRIVER_VERSION, facts->driver_version);
+}
+
+static void describe(struct interview *it, struct device_facts *facts) {
+    ask_names(it, facts);
     size_t item_sizes[8] = { 1 };
-    clGetDeviceInfo(id, CL_DEVICE_MAX_WORK_ITEM_SIZES, sizeof item_sizes, item_sizes, NULL);
-    const size_t group_size = ASK(id, CL_DEVICE_MAX_WORK_GROUP_SIZE, size_t);
-    const cl_uint units = ASK(id, CL_DEVICE_MAX_COMPUTE_UNITS, cl_uint);
+    note(it, clGetDeviceInfo(it->id, CL_DEVICE_MAX_WORK_ITEM_SIZES, sizeof item_sizes, item_sizes,
+                             NULL));
+    const size_t group_size = ASK(it, CL_DEVICE_MAX_WORK_GROUP_SIZE, size_t);
+    const cl_uint units = ASK(it, CL_DEVICE_MAX_COMPUTE_UNITS, cl_uint);
     facts->max_threads = (int)MAX(MIN(group_size, item_sizes[0]), 1);
     facts->compute_units = (int)MAX(units, 1);
 
-    facts->is_gpu = !(ASK(id, CL_DEVICE_TYPE, cl_device_type) & CL_DEVICE_TYPE_CPU);
-    facts->has_doubles = ASK(id, CL_DEVICE_DOUBLE_FP_CONFIG, cl_device_fp_config) != 0;
-    facts->shares_host_memory = !facts->is_gpu || ASK(id, CL_DEVICE_HOST_UNIFIED_MEMORY, cl_bool);
-    facts->is_pocl_cpu =
-        !facts->is_gpu && strcmp(facts->platform_name, "Portable Computing Language") == 0;
-    facts->memory = ASK(id, CL_DEVICE_GLOBAL_MEM_SIZE, cl_ulong);
-    facts->max_buffer = ASK(id, CL_DEVICE_MAX_MEM_ALLOC_SIZE, cl_ulong);
-    facts->local_memory = ASK(id, CL_DEVICE_LOCAL_MEM_SIZE, cl_ulong);
+    facts->is_gpu = !(ASK(it, CL_DEVICE_TYPE, cl_device_type) & CL_DEVICE_TYPE_CPU);
+    facts->has_doubles = ASK(it, CL_DEVICE_DOUBLE_FP_CONFIG, cl_device_fp_config) != 0;
+    facts->shares_host_memory = !facts->is_gpu || ASK(it, CL_DEVICE_HOST_UNIFIED_MEMORY, cl_bool);
+    facts->is_pocl = strcmp(facts->platform_name, "Portable Computing Language") == 0;
+    facts->is_pocl_cpu = facts->is_pocl && !facts->is_gpu;
+    facts->memory = ASK(it, CL_DEVICE_GLOBAL_MEM_SIZE, cl_ulong);
+    facts->max_buffer = ASK(it, CL_DEVICE_MAX_MEM_ALLOC_SIZE, cl_ulong);
+    facts->local_memory = ASK(it, CL_DEVICE_LOCAL_MEM_SIZE, cl_ulong);
     if (strcmp(facts->platform_name, "NVIDIA CUDA") == 0) {
-        facts->nvidia_major = (int)ASK(id, CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV, cl_uint);
-        facts->nvidia_minor = (int)ASK(id, CL_DEVICE_COMPUTE_CAPABILITY_MINOR_NV, cl_uint);
+        facts->nvidia_major = (int)ASK(it, CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV, cl_uint);
+        facts->nvidia_minor = (int)ASK(it, CL_DEVICE_COMPUTE_CAPABILITY_MINOR_NV, cl_uint);
+    }
+}
+
+/* One driver's failure does not hide another's devices. */
+static void visit_platform(struct census *census, cl_platform_id platform, int number) {
+    cl_device_id ids[MAX_DEVICES];
+    cl_uint count = 0;
+    const cl_int code = clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, MAX_DEVICES, ids, &count);
+    if (code == CL_DEVICE_NOT_FOUND ||
+        CHECK_CL_CODE(&census->failure, code, "clGetDeviceIDs") != CLMATH_OK)
+        return;
+    for (int d = 0; d < (int)MIN(count, MAX_DEVICES) && census->count < MAX_DEVICES; d++) {
+        struct interview it = { platform, ids[d] };
+        census->facts[census->count] = (struct device_facts){ .platform = number, .device = d };
+        describe(&it, &census->facts[census->count]);
+        if (CHECK_CL_CODE(&census->failure, it.failure, "describing a device") == CLMATH_OK)
+            census->ids[census->count++] = ids[d];
     }
 }
 
@@ -57,17 +99,16 @@ static clmath_status take_census(struct census *census, clmath_error *err) {
         return clmath_fail(err, CLMATH_E_DEVICE, "no OpenCL driver was found; " INSTALL_HINT);
     census->platforms = (int)MIN(count, MAX_PLATFORMS);
     census->count = 0;
+    census->failure.code = CLMATH_OK;
+    for (int p = 0; p < census->platforms; p++)
+        visit_platform(census, platforms[p], p);
 
-    for (int p = 0; p < census->platforms && census->count < MAX_DEVICES; p++) {
-        const cl_uint room = (cl_uint)(MAX_DEVICES - census->count);
-        if (clGetDeviceIDs(platforms[p], CL_DEVICE_TYPE_ALL, room, &census->ids[census->count],
-                           &count) != CL_SUCCESS)
-            continue;
-        for (int d = 0; d < (int)MIN(count, room); d++, census->count++) {
-            census->facts[census->count] = (struct device_facts){ .platform = p, .device = d };
-            describe(platforms[p], census->ids[census->count], &census->facts[census->count]);
-        }
-    }
+    if (census->failure.code != CLMATH_OK && census->count == 0)
+        return clmath_fail(err, CLMATH_E_DEVICE, "an OpenCL driver failed: %s",
+                           census->failure.message);
+    if (census->failure.code != CLMATH_OK)
+        log_line(LOG_WARNING, "a device is left out, since its driver failed: %s",
+                 census->failure.message);
     if (census->count == 0)
         return clmath_fail(err, CLMATH_E_DEVICE,
                            "the OpenCL drivers report no device; " INSTALL_HINT
@@ -75,7 +116,9 @@ static clmath_status take_census(struct census *census, clmath_error *err) {
     return CLMATH_OK;
 }
 
-clmath_status device_list(FILE *out, clmath_error *err) {
+clmath_status device_list(const struct device_options *options, FILE *out, clmath_error *err) {
+    CLMATH_CLEANUP(pocl_cache_close) struct pocl_cache cache;
+    pocl_cache_open(&cache, options->cache_dir);
     struct census census;
     CLMATH_TRY(take_census(&census, err));
     fprintf(out, "platform  device  type  %10s  doubles  name\n", "memory");

@@ -22,11 +22,13 @@ clmath_status device_ping(struct device *device, struct queue *queue, clmath_err
 static clmath_status run_probe(struct device *device, struct queue *queue, clmath_error *err) {
     static const struct recipe probe = { .sources = { "probe.cl" }, .threads = 1 };
     CLMATH_TRY(device_ping(device, queue, err));
-    CLMATH_CLEANUP(program_freep) struct program *program = NULL;
+    pthread_mutex_lock(&device->probe_lock);
+    clmath_status status = CLMATH_OK;
     /* A compiler that fails leaves the data, and the kernels that there are, as good as before. */
-    if (program_build(device, &probe, &program, err) != CLMATH_OK)
-        return CLMATH_OK;
-    return exercise(device, queue, program_kernel(program, "probe"), err);
+    if (device->probe || program_build(device, &probe, &device->probe, err) == CLMATH_OK)
+        status = exercise(device, queue, program_kernel(device->probe, "probe"), err);
+    pthread_mutex_unlock(&device->probe_lock);
+    return status;
 }
 
 void device_examine(struct device *device, struct queue *queue, const clmath_error *failure) {

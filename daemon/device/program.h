@@ -21,7 +21,7 @@ void recipe_define(struct recipe *recipe, const char *name, int64_t value);
 __attribute__((format(printf, 2, 3))) void recipe_option(struct recipe *recipe, const char *format,
                                                          ...);
 
-/* Takes seconds. What the compiler says of a failure is logged. */
+/* Takes seconds, unless it is in the cache. What the compiler says of a failure is logged. */
 clmath_status program_build(struct device *device, const struct recipe *recipe,
                             struct program **out, clmath_error *err);
 void program_free(struct program *program);
@@ -32,6 +32,9 @@ static inline void program_freep(struct program **program) {
 
 /* Whether the driver accepts a recipe, without a word in the log if it does not. */
 bool program_builds(struct device *device, const struct recipe *recipe);
+
+/* The most threads that the driver allows in a work-group of each of its kernels. */
+int program_most_threads(const struct program *program);
 
 /* NULL if there is none. It belongs to the program, and to one thread at a time. */
 struct kernel *program_kernel(const struct program *program, const char *name);

@@ -2,7 +2,7 @@
 
 #include "daemon/device/opencl.h"
 
-enum { LEAST_STAGING = 1 << 20 };
+enum { LEAST_STAGING = 1 << 20, STAGING_ALIGNMENT = 128 };
 
 struct queue {
     struct device *device;
@@ -28,11 +28,13 @@ clmath_status queue_new(struct device *device, bool is_timed, struct queue **out
 }
 
 static void drop_staging(struct queue *queue) {
-    if (queue->staging)
+    if (queue->staging && queue->pinned)
         clEnqueueUnmapMemObject(queue->handle, queue->pinned, queue->staging, 0, NULL, NULL);
     clFinish(queue->handle);
     if (queue->pinned)
         clReleaseMemObject(queue->pinned);
+    else
+        free(queue->staging);
     *queue = (struct queue){ .device = queue->device, .handle = queue->handle };
 }
 
@@ -53,6 +55,12 @@ static clmath_status make_room(struct queue *queue, size_t bytes, clmath_error *
         return CLMATH_OK;
     drop_staging(queue);
     bytes = roundup(MAX(bytes, 1), LEAST_STAGING);
+    queue->staging_bytes = bytes;
+    /* Pinned memory is a buffer too. Ordinary memory is slower, but may have any size. */
+    if (bytes > queue->device->facts.max_buffer) {
+        queue->staging = aligned_alloc(STAGING_ALIGNMENT, bytes);
+        return queue->staging ? CLMATH_OK : out_of_memory(err);
+    }
 
     cl_int code;
     queue->pinned =
@@ -60,9 +68,7 @@ static clmath_status make_room(struct queue *queue, size_t bytes, clmath_error *
     CLMATH_TRY(CHECK_CL_CODE(err, code, "clCreateBuffer"));
     queue->staging = clEnqueueMapBuffer(queue->handle, queue->pinned, CL_TRUE,
                                         CL_MAP_READ | CL_MAP_WRITE, 0, bytes, 0, NULL, NULL, &code);
-    CLMATH_TRY(CHECK_CL_CODE(err, code, "clEnqueueMapBuffer"));
-    queue->staging_bytes = bytes;
-    return CLMATH_OK;
+    return CHECK_CL_CODE(err, code, "clEnqueueMapBuffer");
 }
 
 clmath_status queue_stage(struct queue *queue, size_t bytes, void **staged, clmath_error *err) {

@@ -12,5 +12,13 @@ struct target {
     int tensor; /* the compute capability, where the tensor instructions are to be used */
 };
 
+/* The most threads in a work-group of the GLM kernels for GPUs, which need local memory for each.
+ */
+static inline int target_threads(const struct target *target) {
+    enum { THREAD_BYTES = 64 };
+    return (int)MIN((uint64_t)target->facts->max_threads,
+                    target->facts->local_memory / THREAD_BYTES);
+}
+
 /* May compile a trial kernel. */
 struct target target_for(struct device *device, enum skeleton wish);

@@ -3,7 +3,7 @@
 struct sum_threads sum_threads(const struct target *target) {
     if (target->skeleton == CPU_SKELETON)
         return (struct sum_threads){ .slots = MIN(target->facts->max_threads, 8), .streams = 1 };
-    return (struct sum_threads){ .slots = 4, .streams = MIN(target->facts->max_threads / 4, 64) };
+    return (struct sum_threads){ .slots = 4, .streams = MIN(target_threads(target) / 4, 64) };
 }
 
 static void add_family(struct recipe *recipe, const struct shape *shape) {

@@ -28,7 +28,7 @@ static struct tiling within_local_memory(const struct target *target, struct til
 /* A thread's tile and sums have to stay in its registers. */
 static struct tiling for_plain_arithmetic(const struct target *target, int columns, int panels) {
     enum { MOST_COLUMNS = 16, MOST_SUMS = 96, MOST_THREADS = 256 };
-    const int most_threads = (int)power_of_two_below(MIN(target->facts->max_threads, MOST_THREADS));
+    const int most_threads = (int)power_of_two_below(MIN(target_threads(target), MOST_THREADS));
     const int slices =
         MIN((int)power_of_two_above(howmany(columns, GOOD_COLUMNS)), most_threads / PANEL_THREADS);
     const int threads = MIN(MAX(USUAL_THREADS, slices * PANEL_THREADS), most_threads);

@@ -16,7 +16,7 @@ clmath_status input_check_matrix(const struct call *call, const struct matrix *m
                                  const char *what, clmath_error *err) {
     if (clmath_array_rows(&matrix->type) <= matrix->segment_rows)
         return CLMATH_OK;
-    return clmath_fail(err, CLMATH_E_LIMIT,
+    return clmath_fail(err, CLMATH_E_NO_MEMORY,
                        "%s takes %s, but linear algebra is limited to the device's largest buffer, "
                        "of %s",
                        what, clmath_size_text(clmath_array_bytes(&matrix->type)).text,

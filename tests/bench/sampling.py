@@ -78,7 +78,10 @@ def against_numpyro(rig: Rig) -> None:
     y = 1.0 * (rig.rng.logistic(x @ rig.rng.normal(0, 0.2, columns)) > 0)
     model = ["--family=bernoulli_logit", "--prior=beta=normal(0,2.5)"]
     with tempfile.TemporaryDirectory() as folder:
-        daemon = Daemon(*rig.flags, env={"CUDA_CACHE_DISABLE": 1, "POCL_CACHE_DIR": folder})
+        daemon = Daemon(
+            *rig.flags,
+            env={"CUDA_CACHE_DISABLE": 1, "POCL_CACHE_DIR": folder, "XDG_CACHE_HOME": folder},
+        )
         try:
             client, started = daemon.connect(), time.monotonic()
             client.upload("x", x)

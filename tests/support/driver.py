@@ -21,7 +21,7 @@ USUAL = {
     "item_sizes": (1024, 1024, 64),
     "kernel_threads": 0,  # a lower limit, which only a compiled kernel tells
     "limited_kernel": "",  # the only kernel that has it
-    "local_memory": 64 << 10,
+    "local_memory": 128 << 10,
     "max_buffer": 1 << 30,
     "memory": 3 << 30,
     "poison": 0,  # the bits of each 8 bytes of a new buffer

@@ -1,0 +1,239 @@
+"""The checks of clmathd --self-test, with NumPy's answers. To write their table anew:
+
+cd tests && python3 -m support.known_values > ../daemon/selftest/checks.c
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .cases import solve
+from .dense import COVARIANCES, OPERATIONS, Program, step
+from .families import FAMILIES
+
+ROWS, CLASSES, CHAINS = 1031, 4, 3
+N, M = 139, 21  # more than one block or tile of most kernels, and no multiple of any
+
+HEADER = """\
+/* Written by tests/support/known_values.py, from NumPy's and SciPy's results. */
+#include "daemon/selftest/check.h"
+
+/* clang-format off */
+#define ITEMS(...) (const struct item[]){ __VA_ARGS__, { 0 } }
+#define KNOWN(...) (const struct known[]){ __VA_ARGS__, { 0 } }
+#define TEXT(key, value) { ITEM_TEXT, key, .text = (value) }
+#define NUMBER(key, value) { ITEM_NUMBER, key, value }
+#define MAP(key, ...) { ITEM_MAP, key, .items = ITEMS(__VA_ARGS__) }
+#define LIST(key, ...) { ITEM_LIST, key, .items = ITEMS(__VA_ARGS__) }
+
+const struct check checks[] = {"""
+
+
+def scatter(seed, index):
+    """As in daemon/selftest/check.h."""
+    bits = (np.uint64((seed << 32) + 1) + index.astype(np.uint64)) * np.uint64(0x9E3779B97F4A7C15)
+    bits = (bits ^ bits >> np.uint64(31)) * np.uint64(0xBF58476D1CE4E5B9)
+    return (bits >> np.uint64(32)) / 2**32
+
+
+@dataclass
+class Blank:
+    kind: str
+
+
+class MadeUp:
+    """An array that daemon/selftest/request.c makes up from the key that it stands under."""
+
+    def __init__(self, kind, low, high, *shape):
+        self.kind, self.low, self.high, self.shape = kind, low, high, shape
+
+    def under(self, key):
+        seed = sum(ord(letter) * 31**i for i, letter in enumerate(reversed(key))) % 2**32
+        shape = (*self.shape, 2) if self.kind == "COMPLEX" else self.shape
+        index = np.arange(np.prod(shape)).reshape(shape)
+        share = scatter(seed, np.maximum(index, index.T) if self.kind == "DEFINITE" else index)
+        if self.kind == "RISING":
+            share = ((np.arange(shape[0]) + share.T) / shape[0]).T
+        values = self.low + (self.high - self.low) * share
+        if self.kind == "DEFINITE":
+            return values + shape[0] * np.eye(shape[0])
+        if self.kind == "COMPLEX":
+            return values.view(complex)[..., 0]
+        return np.floor(values).astype(int) if self.kind == "WHOLES" else values
+
+
+def reals(*shape):
+    return MadeUp("REALS", -1, 1, *shape)
+
+
+def positives(*shape):
+    return MadeUp("REALS", 0.5, 2, *shape)
+
+
+def wholes(least, most):
+    return MadeUp("WHOLES", least, most + 1, ROWS)
+
+
+def values_of(fields):
+    return {key: it.under(key) if isinstance(it, MadeUp) else it for key, it in fields.items()}
+
+
+def response(family):
+    if family.real_y:
+        return MadeUp("REALS", 0.05, 0.95, ROWS)
+    if family.has_classes:
+        return wholes(1, CLASSES)
+    return wholes(0, 1 if 2 in family.outside["y"] else 9)
+
+
+def glm_check(name, family, columns=3, has_terms=False):
+    reach = round(1.7 / columns**0.5, 2)
+    data = {"x": MadeUp("REALS", -reach, reach, ROWS, columns), "y": response(family)}
+    each = (CLASSES,) if family.by_class else ()
+    shapes = {} if family.has_cuts else {"alpha": each}
+    shapes["beta"] = (columns, *each)
+    others = {"classes": CLASSES} if family.has_classes else {}
+    if family.has_trials:
+        data["trials"] = wholes(9, 20)
+    if has_terms:
+        data |= {"weights": positives(ROWS), "offset": reals(ROWS, *each)}
+    inputs = values_of(data)
+    if has_terms:
+        term = {"level": wholes(1, 37), "z": reals(ROWS)}
+        others["groups"] = [term | {"levels": 37}]
+        inputs |= {f"{key}.1": value for key, value in values_of(term).items()}
+        shapes["u.1"] = (37, *each)
+    shapes |= dict.fromkeys(family.parameters, ())
+    if family.has_cuts:
+        shapes["cuts"] = (CLASSES - 1,)
+    sizes = [int(np.prod(shape)) for shape in shapes.values()]
+
+    def answers(theta):
+        blocks = zip(shapes.items(), np.split(theta, np.cumsum(sizes)[:-1]), strict=True)
+        parameters = {key: block.reshape(shape, order="F") for (key, shape), block in blocks}
+        found = solve(family, inputs | parameters).expected
+        return found | {"grad": np.concatenate([np.ravel(found[f"d_{k}"], "F") for k in shapes])}
+
+    # A rising theta has its cut points in order, and ends with positive parameters.
+    one, several = (MadeUp("RISING", -0.5, 1.5, sum(sizes), *more) for more in [(), (CHAINS,)])
+    alone, batch = answers(one.under("theta")), [answers(it) for it in several.under("theta").T]
+    model = {"model": Blank("MODEL")}
+    bind = {"family": family.name, "placement": Blank("PLACEMENT"), **data, **others}
+    exchanges = [
+        ("glm.bind", bind, {}),
+        ("glm.grad", model | {"theta": one}, {key: alone[key] for key in ("lp", "grad")}),
+        (
+            "glm.grad",
+            model | {"theta": several},
+            {key: np.transpose([it[key] for it in batch]) for key in ("lp", "grad")},
+        ),
+    ]
+    if has_terms:
+        mean = np.average(inputs["x"], 0, inputs["weights"])
+        rows = model | {"theta": one, "what": "pointwise"}
+        exchanges.append(("glm.rows", rows, {"value": alone["pointwise"]}))
+        exchanges.append(("glm.moments", model, {"x_mean": mean}))
+    return name, exchanges
+
+
+DEFINITE = MadeUp("DEFINITE", -1, 1, N, N)
+# Whole numbers are sizes.
+OPERANDS = {
+    **dict.fromkeys(["add", "subtract", "elt_multiply"], (reals(N, M), reals(N, M))),
+    "multiply": (reals(N, M), reals(M, N)),
+    **dict.fromkeys(["transpose", "crossprod", "tcrossprod", "diagonal"], (reals(N, M),)),
+    "diag_matrix": (reals(M),),
+    "add_diag": (reals(N, M), reals(M)),
+    "rep_vector": (0.75, N),
+    "rep_matrix": (reals(N), M),
+    **dict.fromkeys(["sum", "square", "exp", "log"], (positives(N, M),)),
+    "cholesky_decompose": (DEFINITE,),
+    "mdivide_left_tri_low": (DEFINITE, reals(N, M)),
+    "mdivide_right_tri_low": (reals(M, N), DEFINITE),
+    **dict.fromkeys(COVARIANCES, (reals(N, 2), reals(M, 2), 1.25, positives(2))),
+}
+
+
+def operation_check(op):
+    if op == "multi_normal_cholesky_lpdf":  # which takes nothing but a triangle
+        let = {"a": reals(N), "b": reals(N), "c": DEFINITE}
+        steps = [step("factor", "cholesky_decompose", "c"), step("r", op, "a", "b", "factor")]
+    else:
+        named = dict(zip("abcd", OPERANDS[op], strict=False))
+        let = {key: it for key, it in named.items() if not isinstance(it, int)}
+        steps = [step("r", op, *(key if key in let else it for key, it in named.items()))]
+    program = Program(values_of(let), steps)
+    shape = program["r"].shape
+    seed = {"adjoint": positives(*shape) if shape else 1.5}
+    gradients = program.gradients("r", values_of(seed)["adjoint"])
+    grad = {"of": "r", **seed, "wrt": list(let)}
+    known = {"r": program["r"]} | {f"d_{key}": gradients[key] for key in let}
+    return op, [("run", {"let": let, "steps": steps, "return": ["r"], "grad": grad}, known)]
+
+
+def stack_check(name, kind):
+    sides = {"a": MadeUp(kind, -1, 1, 3, M, 37), "b": MadeUp(kind, -1, 1, 3, M, 11)}
+    a, b = values_of(sides).values()
+    request = sides | {"transpose_a": True, "conjugate_a": True}
+    known = {"c": a.conj().swapaxes(1, 2) @ b}
+    return name, [("stack.multiply", request, known)]
+
+
+def transfer_check():
+    matrix = {"value": reals(ROWS, 5)}
+    put = ("matrix.put", {"name": "m", "temporary": True} | matrix, {})
+    return "upload and download", [put, ("matrix.get", {"name": "m"}, values_of(matrix))]
+
+
+def checks():
+    normal = FAMILIES["normal_id"]
+    yield transfer_check()
+    yield from (glm_check(name, family) for name, family in FAMILIES.items())
+    yield glm_check("weights, offset and groups", normal, has_terms=True)
+    yield glm_check("100 columns", normal, 100)
+    yield glm_check("1,100 columns", normal, 1100)
+    yield from map(operation_check, OPERATIONS)
+    yield stack_check("a real stack", "REALS")
+    yield stack_check("a complex stack", "COMPLEX")
+
+
+def item_text(key, value):
+    key = f'"{key}"' if key else "NULL"
+    if isinstance(value, MadeUp):
+        shape = ", ".join(map(str, value.shape))
+        return f"{{ ITEM_{value.kind}, {key}, {value.low}, {value.high}, {{ {shape} }} }}"
+    if isinstance(value, Blank) or value is True:
+        return f"{{ ITEM_{'TRUE' if value is True else value.kind}, {key} }}"
+    if isinstance(value, dict):
+        return f"MAP({key}, {', '.join(item_text(*field) for field in value.items())})"
+    if isinstance(value, list):
+        return f"LIST({key}, {', '.join(item_text(None, it) for it in value)})"
+    return f'TEXT({key}, "{value}")' if isinstance(value, str) else f"NUMBER({key}, {value})"
+
+
+def known_text(name, value):
+    values = np.array(value, order="C").ravel().view(float)
+    weighted = (1 + scatter(0, np.arange(values.size))) * values
+    return f'{{ "{name}", {values.size}, {weighted.sum():.16e}, {abs(weighted).sum():.16e} }}'
+
+
+def table():
+    def listed(macro, texts):
+        return f"            {macro}(" + f",\n{' ' * 18}".join(texts) + "),"
+
+    lines = [HEADER]
+    for name, exchanges in checks():
+        is_placed = "true" if exchanges[0][0] == "glm.bind" else "false"
+        lines.append(f'    {{ "{name}", {is_placed}, {{')
+        for method, arguments, results in exchanges:
+            lines.append(f'        {{ "{method}",')
+            lines.append(listed("ITEMS", (item_text(*field) for field in arguments.items())))
+            if results:
+                lines.append(listed("KNOWN", (known_text(*it) for it in results.items())))
+            lines[-1] = lines[-1].removesuffix(",") + " },"
+        lines.append("    } },")
+    return "\n".join([*lines, "    { 0 },", "};", ""])
+
+
+if __name__ == "__main__":
+    print(table(), end="")
