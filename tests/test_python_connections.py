@@ -175,7 +175,7 @@ def test_threads_get_their_own_replies_and_leave_no_descriptors(daemon, monkeypa
         with concurrent.futures.ThreadPoolExecutor(4) as threads:
             list(threads.map(work, range(1 + 8 * wave, 9 + 8 * wave)))
     work(99)
-    assert descriptors() <= before + 1 + 4
+    assert descriptors() <= before + 1 + 2 * 4  # the anchor; the model's links, and the client's
     client.close()
     assert descriptors() <= before
 

@@ -1,16 +1,17 @@
 """What models and programs have in common: a number, a digest, and a hold on the daemon's copy."""
 
-import weakref
-from collections.abc import Mapping, Sequence
+import os
+from collections.abc import Callable, Mapping, Sequence
 from typing import ClassVar, TypeVar
 
 from numpy.typing import ArrayLike
 
 from . import _layout
-from ._errors import InvalidError, NotFoundError, ShapeError
+from ._errors import ConnectionError, DeviceError, InvalidError, NotFoundError, ShapeError
 from ._layout import Block
 from ._link import Link, release
-from ._pool import Pool
+from ._pool import Pool, take_from
+from ._restart import LAST_WORDS, wait_for_restart
 from ._values import read_doubles
 from ._wire import Doubles, Fields
 
@@ -26,6 +27,7 @@ class Binding:
     ) -> None:
         self.number: int = description[self._kind]
         self.digest: str = description["digest"]
+        self.owner: str = description["owner"]
         self.dim: int = description["dim"]
         self.layout: Mapping[str, Block] = {
             block["name"]: Block(block["name"], block["offset"], tuple(block["shape"]))
@@ -35,7 +37,9 @@ class Binding:
         self._description = description
         self._anchor = anchor
         self._is_closed = False
-        self._checked_links: weakref.WeakSet[Link] = weakref.WeakSet()
+        self._shelf = pool.new_shelf()
+        self._bind_again: Callable[[], Binding] | None = None
+        self._binders: dict[int, object] = {}
 
     def __reduce__(self) -> tuple[object, ...]:
         return type(self), (self._pool, self._description)
@@ -52,9 +56,13 @@ class Binding:
     def close(self) -> None:
         """Gives up this handle's hold, as dropping the handle does."""
         self._is_closed = True
-        self._checked_links.clear()
-        anchor, self._anchor = self._anchor, None
-        release([anchor] if anchor else [])
+        anchor, self._anchor, self._bind_again = self._anchor, None, None
+        release([*([anchor] if anchor else []), *iter(lambda: take_from(self._shelf), None)])
+
+    def _restored_by(self: Self, bind_again: Callable[[], "Binding"]) -> Self:
+        """Keeps the way to bind it, and so its data, if the client waits for restarts."""
+        self._bind_again = bind_again if self._pool.wait_for_restart else None
+        return self
 
     def pack(self, values: Mapping[str, ArrayLike] | None = None, /, **more: ArrayLike) -> Doubles:
         """Theta from every parameter by name. A number fills its block; further axes are chains."""
@@ -74,33 +82,72 @@ class Binding:
         return theta
 
     def _find(self, link: Link) -> None:
-        if link.call(f"{self._methods}.bind", **{self._kind: self.number})["digest"] != self.digest:
+        key = {self._kind: self.number, "placement": self._description.get("placement")}
+        if link.call(f"{self._methods}.bind", **key)["digest"] != self.digest:
             raise NotFoundError(f"{self._kind} {self.number} at {link.path} now has other data")
 
-    def _check(self, link: Link) -> None:
+    def _is_anchored(self) -> bool:
+        return self._anchor is not None and not self._anchor.has_ended()
+
+    def _new_link(self) -> Link:
         """A link that is new to the handle may be in another process, or reach another daemon."""
         if self._is_closed:
             raise InvalidError(f"this handle to {self._kind} {self.number} is closed")
-        if not self._anchor or self._anchor.has_ended():
+        if self._is_anchored():
+            link = self._pool.take()
+        else:
             with self._pool.anchor() as anchor:
                 self._find(anchor)
             self._anchor = anchor
-        # The link must not go back to the pool while it has a hold.
-        link.unanswered += 1
-        self._find(link)
-        link.call(f"{self._methods}.unbind", **{self._kind: self.number})
-        link.unanswered -= 1
-        self._checked_links.add(link)
+            link = self._pool.open()
+        try:
+            self._find(link)
+        except BaseException:
+            link.is_suspect = True
+            self._pool.give_back(link)
+            raise
+        return link
 
     def _receive(self, link: Link) -> Fields:
         return link.receive()
 
-    def _exchange(self, request: bytes) -> Fields:
-        link = self._pool.take()
+    def _attempt(self, request: bytes) -> Fields:
+        link = take_from(self._shelf) or self._new_link()
         try:
-            if link not in self._checked_links:
-                self._check(link)
             link.send(request)
             return self._receive(link)
+        except LAST_WORDS as failure:
+            if self._pool.wait_for_restart and link.daemon_is_going():
+                raise ConnectionError(str(failure)) from None
+            raise
         finally:
-            self._pool.give_back(link)
+            if self._is_closed:
+                link.close()
+            else:
+                self._pool.give_back(link, self._shelf)
+
+    def _restore_and_attempt(self, request: bytes) -> Fields:
+        try:
+            return self._attempt(request)
+        except NotFoundError:
+            if not self._bind_again or self._is_anchored():
+                raise
+            # One thread of a process sends the data, while the others go on waiting.
+            process, token = os.getpid(), object()
+            try:
+                if self._binders.setdefault(process, token) is not token:
+                    raise
+                with self._bind_again():
+                    return self._attempt(request)
+            finally:
+                if self._binders.get(process) is token:
+                    del self._binders[process]
+
+    def _exchange(self, request: bytes) -> Fields:
+        try:
+            return self._attempt(request)
+        except (ConnectionError, NotFoundError, DeviceError) as failure:
+            is_lost = isinstance(failure, ConnectionError) or not self._is_anchored()
+            if not (is_lost and self._pool.wait_for_restart):
+                raise
+            return wait_for_restart(self._pool, lambda: self._restore_and_attempt(request), failure)

@@ -1,16 +1,17 @@
 """The client: the daemon's methods, by their names."""
 
+import functools
 import numbers
 import os
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, TypeAlias
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, TypeAlias, TypeVar
 
 from numpy.typing import ArrayLike
 
-from . import _run, _stack, _transfer, _values, _wire
+from . import _restart, _run, _stack, _transfer, _values, _wire
 from ._binding import Binding
 from ._definition import Definition, Group, Operand
-from ._errors import InvalidError
+from ._errors import ConnectionError, InvalidError
 from ._expression import Expression, Term, node_of
 from ._link import Link
 from ._matrix import Matrix, handle, name_of
@@ -22,26 +23,37 @@ from ._wire import Array, Fields
 
 # A float, an array, or a tuple of those.
 Value: TypeAlias = Any
+Held = TypeVar("Held", bound=Binding)
 
 # Sockets count their timeouts in milliseconds, in 31 bits.
 LONGEST_TIMEOUT = 2e6
 
 
 def connect(
-    socket: str | os.PathLike[str] | None = None, *, timeout: float | None = None, spin: bool = True
+    socket: str | os.PathLike[str] | None = None,
+    *,
+    timeout: float | None = None,
+    spin: bool = True,
+    wait_for_restart: float | None = None,
 ) -> "Client":
     """Connects to the daemon at `socket`, else at $CLMATH_SOCKET, the user's or the system's.
 
     `timeout` is the longest wait, in seconds, for the daemon to take a message or to answer one.
     While a model's gradients come within 0.5 ms, and the process may run on more than two CPUs, the
     client spins for up to that long before it sleeps, unless `spin` is false.
+
+    Once the daemon has gone, a call on a model or a program waits up to `wait_for_restart` seconds
+    for a new one that has the same data. What this client bound, it binds again.
     """
     if timeout is not None:
         if not (isinstance(timeout, numbers.Real) and timeout > 0):
             raise InvalidError(f"timeout is {timeout!r}, and must be positive or None")
         timeout = float(timeout) if timeout <= LONGEST_TIMEOUT else None
+    wait = 0 if wait_for_restart is None else wait_for_restart
+    if not (isinstance(wait, numbers.Real) and wait >= 0) or isinstance(wait, bool):
+        raise InvalidError(f"wait_for_restart is {wait!r}, and must be a number of seconds or None")
     link = Link(None if socket is None else os.fsdecode(socket), timeout)
-    pool = Pool(link.path, timeout, spin)
+    pool = Pool(link.path, timeout, spin, float(wait))
     pool.give_back(pool.adopt(link))
     return Client(pool)
 
@@ -83,6 +95,10 @@ class Client:
     def stats(self) -> dict[str, Any]:
         """Its counters: `memory_used`, `memory_limit`, `glm_gradients`, `glm_passes` and others."""
         return self._pool.call("stats")
+
+    def users(self) -> list[dict[str, Any]]:
+        """Lists those who are connected or hold anything: `name`, `memory_used` and more."""
+        return list(self._pool.call("user.list")["users"])
 
     def put(
         self,
@@ -167,26 +183,36 @@ class Client:
         name: str | None = None,
         replace: bool = False,
         note: str | None = None,
+        share: bool = False,
+        placement: str = "auto",
     ) -> Model:
         """Checks the data and compiles the kernels. Equal binds give the same model.
 
         An item of `groups` is a Group, or just its `level`. `classes` defaults to the number of y's
         categories, or else to its largest value. A model with a `name` lasts until it is evicted,
         `replace` moves the name here from another, and `note` is text to keep with the name.
+        `share` lets other users find it, as "user/name". `placement` is "auto", "device" or "host".
         """
         operands = {"x": x, "trials": trials, "weights": weights, "offset": offset}
-        options = {"intercept": intercept, "name": name, "replace": replace, "note": note}
-        with Definition(self._pool) as definition:
-            arguments = definition.arguments(family, y, groups, operands, classes, count=True)
-            definition.check_x_has_rows(x, y)
-            return self._hold({**arguments, **options})
 
-    def find(self, model: str | int) -> Model:
-        """Takes hold of a model that is bound already, by its name or its number."""
-        return self._hold(_key("model", model))
+        def bind_with(**options: object) -> Model:
+            with Definition(self._pool) as definition:
+                arguments = definition.arguments(family, y, groups, operands, classes, count=True)
+                definition.check_x_has_rows(x, y)
+                return self._hold({**arguments, "intercept": intercept, **options})
+
+        model = bind_with(name=name, replace=replace, note=note, share=share, placement=placement)
+        return model._restored_by(functools.partial(bind_with, placement=model.placement))
+
+    def find(self, model: str | int, *, placement: str = "auto") -> Model:
+        """Takes hold of a model that is bound already, by its name, "user/name" or its number.
+
+        With "auto", it keeps the placement that the model has.
+        """
+        return self._persist(lambda: self._hold({**_key("model", model), "placement": placement}))
 
     def models(self) -> list[dict[str, Any]]:
-        """Lists your models: `model` (the number), `names`, `family`, `rows` and more."""
+        """Lists your models and the shared ones: `model` (the number), `names` and more."""
         return list(_wire.decode(self._pool.call("glm.list"))["models"])
 
     def evict_model(self, model: Model | str | int) -> None:
@@ -294,22 +320,27 @@ class Client:
         *,
         name: str | None = None,
         replace: bool = False,
+        share: bool = False,
     ) -> Program:
         """Stores expressions, to be called with values for `parameters`, in theta's order.
 
-        A lone expression is the output "value", and if it is a number it has a gradient. `name` and
-        `replace` are as in `bind`.
+        A lone expression is the output "value", and if it is a number it has a gradient. `name`,
+        `replace` and `share` are as in `bind`.
         """
-        with Staging(self._pool) as staging:
-            request = _run.placed(program_request(self._pool, outputs, parameters), staging)
-            return self._hold_program({**request, "name": name, "replace": replace})
+
+        def bind_with(**options: object) -> Program:
+            with Staging(self._pool) as staging:
+                request = _run.placed(program_request(self._pool, outputs, parameters), staging)
+                return self._hold_program({**request, **options})
+
+        return bind_with(name=name, replace=replace, share=share)._restored_by(bind_with)
 
     def find_program(self, program: str | int) -> Program:
-        """Takes hold of a program that is bound already, by its name or its number."""
-        return self._hold_program(_key("program", program))
+        """Takes hold of a program that is bound already, by its name, "user/name" or its number."""
+        return self._persist(lambda: self._hold_program(_key("program", program)))
 
     def programs(self) -> list[dict[str, Any]]:
-        """Lists your programs: `program` (the number), `names`, `parameters` and more."""
+        """Lists your programs and the shared ones: `program` (the number), `names` and more."""
         return list(_wire.decode(self._pool.call("program.list"))["programs"])
 
     def evict_program(self, program: Program | str | int) -> None:
@@ -321,6 +352,14 @@ class Client:
             self._pool.temporaries.pop(name, None)
             if anchor:
                 self._pool.temporaries[name] = anchor
+
+    def _persist(self, find: Callable[[], Held]) -> Held:
+        try:
+            return find()
+        except ConnectionError as lost:
+            if not self._pool.wait_for_restart:
+                raise
+            return _restart.wait_for_restart(self._pool, find, lost)
 
     def _hold_program(self, arguments: Fields) -> Program:
         with self._pool.anchor() as anchor:

@@ -13,17 +13,20 @@ import socket
 import time
 import weakref
 from collections.abc import Iterable
+from typing import TypeVar
 
 import msgpack
 
 from . import _wire
 from ._dial import dial
-from ._errors import ConnectionError, ProtocolError, TimeoutError, from_wire
+from ._errors import ConnectionError, DeviceError, ProtocolError, TimeoutError, from_wire
 from ._wire import Fields
 
 INPUT_BYTES = 64 << 10
 # The longest wait for the daemon to confirm that it has let go of what links held.
 FAREWELL_SECONDS = 1.0
+
+Item = TypeVar("Item")
 
 _links: "weakref.WeakValueDictionary[int, Link]" = weakref.WeakValueDictionary()
 
@@ -34,6 +37,7 @@ class Link:
         _links[id(self)] = self
         self.unanswered = 0
         self.is_closed = False
+        self.is_suspect = False
         self._input = memoryview(bytearray(INPUT_BYTES))
         self._unpacker = msgpack.Unpacker(max_buffer_size=_wire.MESSAGE_BYTES + INPUT_BYTES)
         self._watch = select.poll()
@@ -55,6 +59,17 @@ class Link:
             watch.register(self._socket, select.POLLIN)
             return bool(watch.poll(1000 * within))
         return True
+
+    def daemon_is_going(self) -> bool:
+        """After a failure, asks whether the daemon has survived it."""
+        if self.unanswered:
+            return False
+        try:
+            self.call("hello")
+        except (ConnectionError, DeviceError):
+            self.unanswered += 1
+            return True
+        return False
 
     def call(self, method: str, /, **arguments: object) -> Fields:
         self.send(_wire.request(method, arguments))
@@ -86,8 +101,18 @@ class Link:
         try:
             for part in parts:
                 self._socket.sendall(part, socket.MSG_NOSIGNAL)
+        except (BrokenPipeError, ConnectionResetError) as cause:
+            self._raise_refusal()
+            raise self._explain(cause) from None
         except OSError as cause:
             raise self._explain(cause) from None
+
+    def _raise_refusal(self) -> None:
+        """A daemon that has hung up may have said why. The link stays unanswered."""
+        self.unanswered += 1
+        with contextlib.suppress(ConnectionError):
+            while self.unanswered > 1 and self.has_ended():
+                self.receive()
 
     def spin(self, until: float) -> None:
         """Stays awake for the reply. Each poll releases the GIL."""
@@ -119,6 +144,8 @@ class Link:
                 return result
             case [_wire.REPLY, 0, {"code": str(code), "message": str(message)}, None]:
                 self.unanswered -= 1
+                # These may be about the connection, which the daemon then ends.
+                self.is_suspect |= code in ("limit", "protocol")
                 raise from_wire(code, message)
         raise ProtocolError(f"the program at {self.path} does not answer as clmathd does")
 
@@ -143,9 +170,9 @@ def release(links: Iterable[Link]) -> None:
         link.close()
 
 
-def living(links: "weakref.WeakValueDictionary[int, Link]") -> list[Link]:
+def living(items: "weakref.WeakValueDictionary[int, Item]") -> list[Item]:
     """A snapshot, which other threads cannot disturb."""
-    return [link for reference in links.valuerefs() if (link := reference())]
+    return [item for reference in items.valuerefs() if (item := reference()) is not None]
 
 
 def _leave_links_to_parent() -> None:

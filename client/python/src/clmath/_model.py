@@ -45,6 +45,7 @@ class Model(Binding):
     def __init__(self, pool: Pool, description: Fields, anchor: Link | None = None) -> None:
         super().__init__(pool, description, anchor, description["layout"])
         self.family: str = description["family"]
+        self.placement: str = description["placement"]
         self.rows: int = description["rows"]
         self.columns: int = description["columns"]
         self.note: str | None = description.get("note")
