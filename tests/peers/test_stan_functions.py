@@ -13,6 +13,7 @@ from support.dense import step
 from support.families import FAMILIES
 from support.posteriors import read_draws
 from support.programs import ROOT, run
+from support.restarts import Succession
 from support.stan_calls import COLUMNS, FORMS, ROWS, Call, every_function_source, finish
 from support.text import assert_fails, assert_mentions, output_of
 
@@ -289,6 +290,33 @@ def test_a_loss_while_sampling_ends_the_run_and_leaves_whole_draws(
     for rows in map(rows_of, tmp_path.glob("*.csv")):
         assert all(row.endswith("\n") and row.count(",") == rows[0].count(",") for row in rows)
         assert not any("nan" in row for row in rows)
+
+
+def test_chains_wait_for_a_restart_and_make_the_same_draws(
+    program, start_daemon, socket_folder, tmp_path, rng
+):
+    line = Succession(start_daemon, socket_folder)
+    call = Call(program, line.daemon, tmp_path, rng, (LOGISTIC, True, False))
+    call.data["priors"] = 1
+    words = [*QUICK_SAMPLER, "num_chains=2", "num_samples=1000", "num_threads=2"]
+
+    def draws():
+        return [rows_of(path) for path in sorted(tmp_path.glob("*.csv"))]
+
+    process = call.start(*words, env={"CLMATH_WAIT_FOR_RESTART": 60})
+    try:
+        wait_until(lambda: sum(len(rows) > 20 for rows in draws()) == 2, "draws come")
+        call.client = line.restart().connect()
+        call.case.bind(call.client)
+    finally:
+        finished = finish(process)
+    assert finished.returncode == 0, finished.stderr
+    assert call.client.stat("glm_gradients") > 0
+    disturbed = draws()
+    assert call.run(*words).returncode == 0
+    assert draws() == disturbed
+    refused = finish(call.start(*words, env={"CLMATH_WAIT_FOR_RESTART": "soon"}))
+    assert_fails(refused, 1, "CLMATH_WAIT_FOR_RESTART")
 
 
 def test_the_settings_serve_in_a_makefile_as_on_the_command_line(cmdstan, program, tmp_path):

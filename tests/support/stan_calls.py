@@ -131,7 +131,7 @@ class Call:
             values["own"][i] = blocks[name]
         return values
 
-    def start(self, *words):
+    def start(self, *words, env=None):
         point = self.as_parameters(self.case.inputs)
         for name, values in {"point.json": point, "data.json": self.data}.items():
             (self.folder / name).write_text(json.dumps(values, default=lambda it: it.tolist()))
@@ -139,7 +139,7 @@ class Call:
         return subprocess.Popen(
             [self.program, *words, *files],
             cwd=self.folder,
-            env=environment({"CLMATH_SOCKET": self.socket}),
+            env=environment({"CLMATH_SOCKET": self.socket, **(env or {})}),
             stdout=subprocess.DEVNULL,
             stderr=subprocess.PIPE,
             text=True,

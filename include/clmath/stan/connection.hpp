@@ -36,6 +36,17 @@ inline void check(clmath_status status, const char *function, const clmath_error
         stop(function, err.message);
 }
 
+inline double wait_for_restart(const char *function) {
+    const char *text = std::getenv("CLMATH_WAIT_FOR_RESTART");
+    if (!text || !*text)
+        return 0;
+    char *end;
+    const double seconds = std::strtod(text, &end);
+    if (*end || !(seconds >= 0))
+        stop(function, "CLMATH_WAIT_FOR_RESTART must be a number of seconds");
+    return seconds;
+}
+
 /* A connection for each thread lets the daemon see all chains at once, and give them one pass. */
 inline clmath_client *connection(const char *function) {
     thread_local std::unique_ptr<clmath_client, void (*)(clmath_client *)> client(nullptr,
@@ -43,7 +54,9 @@ inline clmath_client *connection(const char *function) {
     if (!client) {
         clmath_client *fresh = nullptr;
         clmath_error err;
-        check(clmath_connect(nullptr, &fresh, &err), function, err);
+        auto opts = clmath_opts<clmath_connect_opts>();
+        opts.wait_for_restart = wait_for_restart(function);
+        check(clmath_connect(&opts, &fresh, &err), function, err);
         client.reset(fresh);
     }
     return client.get();
