@@ -41,6 +41,15 @@ static bool answers(const char *socket) {
 
 void daemon_start(struct daemon *daemon) {
     place_make(&daemon->place);
+    daemon_revive(daemon);
+}
+
+void daemon_crash(struct daemon *daemon) {
+    kill(daemon->pid, SIGKILL);
+    waitpid(daemon->pid, NULL, 0);
+}
+
+void daemon_revive(struct daemon *daemon) {
     daemon->pid = fork();
     if (daemon->pid < 0)
         err(1, "fork");

@@ -23,6 +23,10 @@ extern const char *daemon_program;
 /* Returns once it listens. It dies with the process that started it. */
 void daemon_start(struct daemon *daemon);
 
+/* Kills it and leaves its place, where daemon_revive starts another. */
+void daemon_crash(struct daemon *daemon);
+void daemon_revive(struct daemon *daemon);
+
 /* Whether it exited with status 0. */
 bool daemon_stop(struct daemon *daemon, int signal);
 

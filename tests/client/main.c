@@ -24,6 +24,9 @@ int main(int argc, char **argv) {
     suite_add_tcase(suite, cost_tests());
     suite_add_tcase(suite, timeout_tests());
     suite_add_tcase(suite, fork_tests());
+    suite_add_tcase(suite, placement_tests());
+    suite_add_tcase(suite, reconnection_tests());
+    suite_add_tcase(suite, restart_tests());
     suite_add_tcase(suite, wire_tests());
 
     SRunner *runner = srunner_create(suite);
