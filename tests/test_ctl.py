@@ -162,23 +162,6 @@ def test_a_matrix_in_use_takes_force(ctl, client):
     assert client.names() == []
 
 
-def test_status_shows_the_device_the_memory_and_the_chains_per_pass(start_daemon):
-    fresh = start_daemon("--memory-limit", "64M")
-
-    def status(*flags):
-        return output_of(run("clmath-ctl", "status", "--socket", fresh.socket, *flags))
-
-    assert json.loads(status("--json"))["chains_per_pass"] is None
-    client = fresh.connect()
-    client.call("glm.grad", model=bind(client), theta=np.zeros((2, 4)))
-    facts, stats = json.loads(status("--json")), client.call("stats")
-    assert facts.keys() >= stats.keys()
-    assert {name: facts[name] for name in fresh.hello} == fresh.hello
-    assert (facts["matrices"], facts["models"], facts["glm_gradients"]) == (1, 1, 4)
-    assert facts["chains_per_pass"] == 4 / stats["glm_passes"]
-    assert_mentions(status(), fresh.hello["device"], "64.0 MiB", f"{facts['chains_per_pass']:.2f}")
-
-
 def test_a_failed_download_leaves_an_existing_file_as_it_was(ctl, client, tmp_path):
     client.put("long", np.arange(10_000.0))
     client.put("complex", np.ones(1, complex))

@@ -143,8 +143,8 @@ def test_list_shows_models_by_each_name(model, ctl, client):
     assert json.loads(output_of(ctl("list", "--json"))) == []
 
     table = output_of(ctl("list"))
-    tail = f"{number_of(client, 'votes')} bernoulli_logit 4 1 2"
-    expected = [f"- {unnamed} poisson_log 1 1 2", f"the same {tail}", f"votes {tail}"]
+    tail = f"{number_of(client, 'votes')} bernoulli_logit 4 1 2 device"
+    expected = [f"- {unnamed} poisson_log 1 1 2 device", f"the same {tail}", f"votes {tail}"]
     assert sorted(" ".join(line.split()) for line in table.splitlines()[1:]) == expected
     client.put("x", np.ones(1))
     assert output_of(ctl("list")).endswith("\n\n" + table)

@@ -154,6 +154,9 @@ def test_help_and_version_need_no_daemon():
         ([*UNREAD, "--levels", "a,,b"], "empty"),
         ([*UNREAD, "--output", ""], "empty"),
         ([*UNREAD, "--replace"], "--output"),
+        (["--model", "m", "--placement", "gpu"], "'gpu'"),
+        ([*UNREAD, "--wait-for-restart", "-1"], "seconds"),
+        ([*UNREAD, "--wait-for-restart", "5m"], "'5m'"),
         ([*UNREAD, "--prior", "beta=norml(0,1)"], "normal"),
         ([*UNREAD, "--prior", "beta=normal(0,-1)", "--prior", "alpha=flat"], "normal"),
         (model("visits ~ age", "binomial_logit"), "--trials"),
@@ -448,7 +451,7 @@ def test_the_manuals_example_prints_what_the_manual_shows(daemon, tmp_path):
     options = {"capture_output": True, "text": True, "timeout": PATIENCE}
     output = succeeds(subprocess.run(["sh", "-ec", script], env=env, check=False, **options))
 
-    for heading in ["Family", "Formula", "Data", "Prior", "Chains", "Seed"]:
+    for heading in ["Family", "Formula", "Data", "Placement", "Prior", "Chains", "Seed"]:
         assert facts(output, heading) == facts(shown, heading) != []
     rows, rows_shown = (map(str.split, summary(text).splitlines()[1:]) for text in [output, shown])
     for (parameter, name, mean, sd, *_), row in zip(rows, rows_shown, strict=True):

@@ -1,6 +1,7 @@
 #include "client/cli/json.h"
 
 #include "client/table/number.h"
+#include "client/table/text.h"
 #include "proto/error.h"
 
 #include <math.h>
@@ -23,8 +24,13 @@ void json_closep(yajl_gen *json) {
         yajl_gen_free(*json);
 }
 
-void json_text(yajl_gen json, const char *text) {
+static void write_string(yajl_gen json, const char *text) {
     yajl_gen_string(json, (const unsigned char *)text, strlen(text));
+}
+
+/* Paths, and the names of users and devices, may hold any bytes. */
+void json_text(yajl_gen json, const char *text) {
+    write_string(json, text_is_utf8(text) ? text : text_line(text).text);
 }
 
 void json_text_field(yajl_gen json, const char *key, const char *text) {

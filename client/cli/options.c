@@ -30,7 +30,7 @@ static const struct option_row shared_rows[OPTION_OWN] = {
     [OPTION_SEPARATOR] = { "separator", "CHAR", "what separates its cells: a character, or 'tab'" },
     [OPTION_DECIMAL] = { "decimal", "CHAR", "its decimal mark: '.' or ','" },
     [OPTION_PLACEMENT] = { "placement", "WHERE",
-                           "of its gradients: auto (the default), device or host" },
+                           "auto, device or host, for gradients; default: auto" },
     [OPTION_SOCKET] = { "socket", "PATH", "default: $CLMATH_SOCKET, the user's, the system's" },
     [OPTION_HELP] = { "help", NULL, "show this help" },
     [OPTION_VERSION] = { "version", NULL, "show the version" },

@@ -8,7 +8,7 @@ static const struct option_row rows[OPTION_COUNT] = {
     [OPTION_COLUMNS] = { "columns", "A,B,C", "these columns, in this order: names, else numbers" },
     [OPTION_KEY] = { "key", "NAME", "the variable to take from a JSON file" },
     [OPTION_REPLACE] = { "replace", NULL, "take over the name if it is in use" },
-    [OPTION_SHARE] = { "share", NULL, "let other users read the matrix" },
+    [OPTION_SHARE] = { "share", NULL, "let other users use it, as USER/NAME" },
     [OPTION_FILE] = { "file", "FILE", "read the lines from here; - is standard input" },
     [OPTION_KEEP] = { "keep", "A,B,C", "store these results" },
     [OPTION_PRINT] = { "print", "A,B,C", "print these results" },
@@ -21,6 +21,7 @@ static const struct option_row rows[OPTION_COUNT] = {
     [OPTION_TRANS_A] = { "trans-a", "N|T|C", "A as it is, transposed, or also conjugated" },
     [OPTION_TRANS_B] = { "trans-b", "N|T|C", "the same for B" },
     [OPTION_JSON] = { "json", NULL, "print JSON" },
+    [OPTION_PROMETHEUS] = { "prometheus", NULL, "print metrics in Prometheus's text format" },
 };
 
 const struct option_table ctl_options = { rows, OPTION_COUNT };

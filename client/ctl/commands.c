@@ -45,7 +45,8 @@ static const struct command commands[] = {
       .operands = "NAME [MODEL]",
       .least_operands = 1,
       .most_operands = 1,
-      .options = MODEL_OPTIONS | OPTION_BIT(OPTION_STAN_DATA) | OPTION_BIT(OPTION_REPLACE),
+      .options = MODEL_OPTIONS | OPTION_BIT(OPTION_PLACEMENT) | OPTION_BIT(OPTION_STAN_DATA) |
+                 OPTION_BIT(OPTION_REPLACE) | OPTION_BIT(OPTION_SHARE),
       .summary = "Bind a model, which lasts until it is evicted.",
       .details =
           MODEL_HELP "Without MODEL, it shows the one that has this name. --replace also lets\n"
@@ -91,7 +92,8 @@ static const struct command commands[] = {
       .least_operands = 1,
       .most_operands = SIZE_MAX,
       .options = OPTION_BIT(OPTION_FILE) | OPTION_BIT(OPTION_RETURN) |
-                 OPTION_BIT(OPTION_STAN_DATA) | OPTION_BIT(OPTION_REPLACE),
+                 OPTION_BIT(OPTION_STAN_DATA) | OPTION_BIT(OPTION_REPLACE) |
+                 OPTION_BIT(OPTION_SHARE),
       .summary = "Store a computation, to be called with parameters.",
       .details =
           LINES_HELP "Parameters are declared as in Stan: real a, b; vector[3] v; matrix[2, 3] M.\n"
@@ -123,8 +125,11 @@ static const struct command commands[] = {
       .run = run_evict },
     { .name = "status",
       .operands = "",
-      .options = OPTION_BIT(OPTION_JSON),
-      .summary = "Show the daemon's device, memory and counters.",
+      .options = OPTION_RANGE(OPTION_JSON, OPTION_PROMETHEUS),
+      .summary = "Show the device, its users and models, and the load.",
+      .details = "The rates are those of the last 10 seconds. Memory is shown for every user, but\n"
+                 "only your own models and the shared ones are listed.\n",
+      .read = read_status,
       .run = run_status },
     { .name = "stan-flags",
       .operands = "",

@@ -22,7 +22,8 @@ struct command {
     bool needs_no_daemon; /* its client is NULL */
 };
 
-command_reader read_upload, read_multiply, read_model, read_run, read_program, read_kind;
+command_reader read_upload, read_multiply, read_model, read_run, read_program, read_kind,
+    read_status;
 command_function run_upload, run_download, run_multiply, run_model, run_run, run_program, run_list,
     run_evict, run_status, run_stan_flags;
 

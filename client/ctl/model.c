@@ -18,7 +18,12 @@ clmath_status read_model(struct arguments *arguments, clmath_error *err) {
     if (options->given[OPTION_STAN_DATA])
         CLMATH_TRY(stan_data_check_name(arguments->operands[0], err));
     if (options_first_given(options, MODEL_OPTIONS))
-        CLMATH_TRY(model_options_read(options, &arguments->design, err));
+        return model_options_read(options, &arguments->design, err);
+    const char *stray =
+        options_first_given(options, OPTION_BIT(OPTION_PLACEMENT) | OPTION_BIT(OPTION_SHARE));
+    if (stray)
+        return clmath_fail(err, CLMATH_E_INVALID, "--%s needs --family and the model's data",
+                           stray);
     return CLMATH_OK;
 }
 
@@ -28,6 +33,7 @@ static clmath_status bind_design(clmath_client *client, const struct arguments *
     struct design design = arguments->design;
     design.name = arguments->operands[0];
     design.replace = arguments->options.given[OPTION_REPLACE];
+    design.share = arguments->options.given[OPTION_SHARE];
     design_progress_start(&progress, &design);
     const clmath_status status = design_bind(client, &design, out, labels, err);
     if (status == CLMATH_E_EXISTS && !design.replace)
@@ -81,6 +87,7 @@ static void print_model(const char *name, const clmath_model_info *model,
         printf("Reference level of %s: %s\n", text_line(labels->factors.items[i]).text,
                text_line(labels->references.items[i]).text);
     print_terms(model, labels);
+    printf("Placement: %s\n", clmath_placement_name(model->placement));
 }
 
 clmath_status run_model(clmath_client *client, const struct arguments *arguments,

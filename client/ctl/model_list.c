@@ -15,6 +15,9 @@ static void write_model(yajl_gen json, const clmath_model_info *model) {
     json_text(json, "model");
     yajl_gen_integer(json, model->number);
     json_text_field(json, "digest", model->digest);
+    json_text_field(json, "owner", model->owner);
+    json_bool_field(json, "shared", model->shared);
+    json_text_field(json, "placement", clmath_placement_name(model->placement));
     json_text_field(json, "family", model->family);
     json_number_field(json, "rows", (double)model->rows);
     json_number_field(json, "columns", (double)model->columns);
@@ -23,21 +26,26 @@ static void write_model(yajl_gen json, const clmath_model_info *model) {
     yajl_gen_map_close(json);
 }
 
-clmath_status model_list_print_json(const clmath_model_info *first, clmath_error *err) {
-    CLMATH_CLEANUP(json_closep) yajl_gen json = NULL;
-    CLMATH_TRY(json_open(stdout, &json, err));
+void model_list_write_json(yajl_gen json, const clmath_model_info *first) {
     yajl_gen_array_open(json);
     for (const clmath_model_info *model = first; model; model = model->next)
         write_model(json, model);
     yajl_gen_array_close(json);
+}
+
+clmath_status model_list_print_json(const clmath_model_info *first, clmath_error *err) {
+    CLMATH_CLEANUP(json_closep) yajl_gen json = NULL;
+    CLMATH_TRY(json_open(stdout, &json, err));
+    model_list_write_json(json, first);
     putchar('\n');
     return CLMATH_OK;
 }
 
 static void print_row(const char *name, int name_width, const clmath_model_info *model) {
-    printf("%s%*s  %10" PRId32 "  %-18s  %10" PRId64 "  %7" PRId64 "  %10" PRId64 "\n", name,
+    printf("%s%*s  %10" PRId32 "  %-18s  %10" PRId64 "  %7" PRId64 "  %10" PRId64 "  %s%s\n", name,
            name_width - text_width(name), "", model->number, model->family, model->rows,
-           model->columns, model->dim);
+           model->columns, model->dim, clmath_placement_name(model->placement),
+           model->shared ? "  shared" : "");
 }
 
 void model_list_print_table(const clmath_model_info *first) {
@@ -45,8 +53,8 @@ void model_list_print_table(const clmath_model_info *first) {
     for (const clmath_model_info *model = first; model; model = model->next)
         for (size_t i = 0; i < model->name_count; i++)
             name_width = MAX(name_width, text_width(text_line(model->names[i]).text));
-    printf("%-*s  %10s  %-18s  %10s  %7s  %10s\n", name_width, "MODEL", "NUMBER", "FAMILY", "ROWS",
-           "COLUMNS", "PARAMETERS");
+    printf("%-*s  %10s  %-18s  %10s  %7s  %10s  PLACEMENT\n", name_width, "MODEL", "NUMBER",
+           "FAMILY", "ROWS", "COLUMNS", "PARAMETERS");
     for (const clmath_model_info *model = first; model; model = model->next) {
         if (model->name_count == 0)
             print_row("-", name_width, model);

@@ -18,9 +18,10 @@ clmath_status read_program(struct arguments *arguments, clmath_error *err) {
     struct options *options = &arguments->options;
     if (options->given[OPTION_STAN_DATA])
         CLMATH_TRY(stan_data_check_program_name(arguments->operands[0], err));
-    if (options->given[OPTION_RETURN] && arguments->operand_count == 1 &&
-        !options->given[OPTION_FILE])
-        return clmath_fail(err, CLMATH_E_INVALID, "--return needs lines, or --file");
+    const char *for_lines =
+        options_first_given(options, OPTION_BIT(OPTION_RETURN) | OPTION_BIT(OPTION_SHARE));
+    if (for_lines && arguments->operand_count == 1 && !options->given[OPTION_FILE])
+        return clmath_fail(err, CLMATH_E_INVALID, "--%s needs lines, or --file", for_lines);
     CLMATH_TRY(options_split(options, OPTION_RETURN, err));
     return lines_from_operands(arguments, 1, err);
 }
@@ -54,6 +55,7 @@ static clmath_status bind_script(clmath_client *client, const struct arguments *
     computation.grad_of = has_gradient ? script_last_name(script) : NULL;
     opts->name = arguments->operands[0];
     opts->replace = arguments->options.given[OPTION_REPLACE];
+    opts->share = arguments->options.given[OPTION_SHARE];
     const clmath_status status = clmath_program_bind(client, &computation, opts, out, err);
     if (status == CLMATH_E_EXISTS && !opts->replace)
         return clmath_fail(

@@ -15,6 +15,8 @@ static void write_program(yajl_gen json, const clmath_program_info *program) {
     json_text(json, "program");
     yajl_gen_integer(json, program->number);
     json_text_field(json, "digest", program->digest);
+    json_text_field(json, "owner", program->owner);
+    json_bool_field(json, "shared", program->shared);
     json_number_field(json, "dim", (double)program->dim);
     json_blocks_field(json, "parameters", program->parameters, program->parameter_count, true);
     json_blocks_field(json, "outputs", program->outputs, program->output_count, false);
@@ -38,7 +40,7 @@ static void print_row(const char *name, int name_width, const clmath_program_inf
     printf("%s%*s  %10" PRId32, name, name_width - text_width(name), "", program->number);
     for (size_t i = 0; i < program->parameter_count; i++)
         printf("%s %s", i > 0 ? "," : " ", text_line(program->parameters[i].name).text);
-    putchar('\n');
+    puts(program->shared ? "  (shared)" : "");
 }
 
 void program_list_print_table(const clmath_program_info *first) {

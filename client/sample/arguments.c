@@ -20,6 +20,7 @@ enum {
     OPTION_MAX_DEPTH,
     OPTION_OUTPUT,
     OPTION_REPLACE,
+    OPTION_WAIT_FOR_RESTART,
     OPTION_COUNT,
 };
 
@@ -45,6 +46,9 @@ static const struct option_row rows[OPTION_COUNT] = {
     [OPTION_MAX_DEPTH] = { "max-depth", "N", "the deepest tree, of 2^N steps; default: 10" },
     [OPTION_OUTPUT] = { "output", "DIR", "save a CmdStan CSV file for each chain, and a plot" },
     [OPTION_REPLACE] = { "replace", NULL, "overwrite earlier output there" },
+    [OPTION_WAIT_FOR_RESTART] = { "wait-for-restart", "SECONDS",
+                                  "if the daemon is lost, wait this long for a new\n"
+                                  "one, and go on with the same draws" },
 };
 
 static const struct option_table table = { rows, OPTION_COUNT };
@@ -58,7 +62,9 @@ static clmath_status read_model(struct arguments *arguments, clmath_error *err) 
     if (!arguments->model && !described)
         return clmath_fail(err, CLMATH_E_INVALID,
                            "a model is needed: give --family, --data and --formula, or --model");
-    return described ? model_options_read(&arguments->options, &arguments->design, err) : CLMATH_OK;
+    if (described)
+        return model_options_read(&arguments->options, &arguments->design, err);
+    return model_options_placement(&arguments->options, &arguments->design.placement, err);
 }
 
 static clmath_status read_priors(struct arguments *arguments, clmath_error *err) {
@@ -123,6 +129,8 @@ clmath_status arguments_parse(struct arguments *arguments, int argc, char **argv
     CLMATH_TRY(read_model(arguments, err));
     CLMATH_TRY(read_priors(arguments, err));
     CLMATH_TRY(read_settings(options, &arguments->settings, err));
+    CLMATH_TRY(
+        options_seconds(options, OPTION_WAIT_FOR_RESTART, &arguments->wait_for_restart, err));
     return read_output(arguments, err);
 }
 
@@ -140,9 +148,11 @@ void arguments_print_help(void) {
            "Sample the posterior of a generalised linear model, on clmathd's device.\n"
            "\n" MODEL_HELP);
     print_section("The model", MODEL_OPTIONS | OPTION_BIT(OPTION_MODEL));
+    print_section("The daemon", OPTION_BIT(OPTION_PLACEMENT) | OPTION_BIT(OPTION_SOCKET) |
+                                    OPTION_BIT(OPTION_WAIT_FOR_RESTART));
     print_section("Sampling", OPTION_RANGE(OPTION_PRIOR, OPTION_MAX_DEPTH));
     print_section("Output", OPTION_RANGE(OPTION_OUTPUT, OPTION_REPLACE));
-    print_section("Other options", COMMON_OPTIONS);
+    print_section("Other options", OPTION_RANGE(OPTION_HELP, OPTION_VERSION));
     printf("\n"
            "Example:\n"
            "  clmath-sample --family bernoulli_logit --data votes.csv \\\n"

@@ -10,9 +10,10 @@ struct arguments {
     struct options options;
     bool help, version; /* with either, the rest is not read */
     const char *socket;
+    double wait_for_restart; /* seconds */
 
-    const char *model; /* the name of one that is bound; else `design` describes it */
-    struct design design;
+    const char *model;    /* the name of one that is bound; else `design` describes it */
+    struct design design; /* has the placement of either */
     struct words priors;
     struct sampler_settings settings;
 

@@ -62,6 +62,7 @@ void describe_model(const clmath_model *model, const struct labels *labels) {
         describe("Reference", "%s = %s", text_line(labels->factors.items[f]).text,
                  text_line(labels->references.items[f]).text);
     describe_terms(info, labels);
+    describe("Placement", "%s", clmath_placement_name(info->placement));
 }
 
 void describe_sampling(const struct priors *priors, const struct labels *labels,

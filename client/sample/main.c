@@ -3,12 +3,12 @@
  *
  * Until sampling starts there is nothing to lose or to tidy up, so a signal simply ends the
  * program. From then on, every way out leads through report_finish. */
-#include "client/cli/design_progress.h"
 #include "client/cli/program.h"
 #include "client/lib/clock.h"
 #include "client/sample/arguments.h"
 #include "client/sample/description.h"
 #include "client/sample/interrupt.h"
+#include "client/sample/session.h"
 #include "client/sample/watch.h"
 #include "client/table/text.h"
 #include "proto/cleanup.h"
@@ -18,56 +18,39 @@
 
 struct fit {
     const struct arguments *arguments;
-    clmath_client *client;
-    clmath_model *model;
-    struct labels labels;
+    struct session session;
     struct priors *priors;
     struct report *report;
-    const volatile sig_atomic_t *interrupted;
 };
 
 static void fit_clear(struct fit *fit) {
     report_freep(&fit->report);
     priors_freep(&fit->priors);
-    labels_clear(&fit->labels);
-    clmath_glm_unbind(fit->model);
-    clmath_close(fit->client);
-}
-
-static clmath_status find_model(struct fit *fit, clmath_error *err) {
-    CLMATH_TRY(clmath_glm_find(fit->client, fit->arguments->model, &fit->model, err));
-    return labels_from_json(clmath_model_describe(fit->model)->note, &fit->labels, err);
-}
-
-static clmath_status bind_model(struct fit *fit, clmath_error *err) {
-    CLMATH_CLEANUP(progress_finish) struct progress progress = { 0 };
-    struct design design = fit->arguments->design;
-    design_progress_start(&progress, &design);
-    return design_bind(fit->client, &design, &fit->model, &fit->labels, err);
+    session_close(&fit->session);
 }
 
 static clmath_status prepare(struct fit *fit, clmath_error *err) {
     const struct arguments *arguments = fit->arguments;
+    struct session *session = &fit->session;
     CLMATH_TRY(report_check_folder(arguments->folder, arguments->replace, err));
-    CLMATH_TRY(clmath_connect(CLMATH_OPTS(clmath_connect_opts, .socket_path = arguments->socket),
-                              &fit->client, err));
     const double started = clmath_now();
-    CLMATH_TRY(arguments->model ? find_model(fit, err) : bind_model(fit, err));
+    CLMATH_TRY(session_open(session, arguments, err));
     const double seconds = clmath_now() - started;
 
-    CLMATH_TRY(priors_new(fit->model, arguments->priors.items, arguments->priors.count,
+    CLMATH_TRY(priors_new(session->model, arguments->priors.items, arguments->priors.count,
                           &fit->priors, err));
-    const struct report_options options = { .model = clmath_model_describe(fit->model),
-                                            .labels = &fit->labels,
+    const struct report_options options = { .model = clmath_model_describe(session->model),
+                                            .labels = &session->labels,
                                             .priors = fit->priors,
                                             .settings = &arguments->settings,
                                             .folder = arguments->folder,
                                             .replace = arguments->replace };
     CLMATH_TRY(report_open(&options, &fit->report, err));
-    fit->interrupted = interrupt_defer();
+    session->interrupted = interrupt_defer();
 
-    describe_model(fit->model, &fit->labels);
-    describe_sampling(fit->priors, &fit->labels, &arguments->settings);
+    session_clear_notice(session);
+    describe_model(session->model, &session->labels);
+    describe_sampling(fit->priors, &session->labels, &arguments->settings);
     if (arguments->design.data)
         describe("Time", "%.2f s to read and upload", seconds);
     /* With nobody to read the summary, only files are worth going on for. */
@@ -90,10 +73,15 @@ static clmath_status fall_short(const struct fit *fit, clmath_status code, clmat
 
 static clmath_status sample(struct fit *fit, clmath_error *err) {
     const double started = clmath_now();
-    CLMATH_TRY(watch_run(fit->model, fit->priors, &fit->arguments->settings, fit->report,
-                         fit->interrupted, err));
+    struct session *session = &fit->session;
+    const clmath_status status = watch_run(session->model, fit->priors, &fit->arguments->settings,
+                                           fit->report, session->interrupted, err);
+    session_clear_notice(session);
+    CLMATH_TRY(status);
     if (report_draw_count(fit->report) < draws_wanted(fit))
         return clmath_fail(err, CLMATH_E_INVALID, "interrupted");
+    if (session->has_waited)
+        describe("Restart", "clmathd was lost and came back; the draws are not affected");
     describe("Time", "%.2f s to sample, with the warm-up", clmath_now() - started);
     return CLMATH_OK;
 }

@@ -1,0 +1,26 @@
+/* The run's model on the daemon: found or bound at the start, and again after a restart. */
+#pragma once
+
+#include "client/cli/progress.h"
+#include "client/sample/arguments.h"
+
+/* Zero it first. It must not move once it is open. */
+struct session {
+    clmath_client *client;
+    clmath_model *model;
+    struct labels labels;
+    const volatile sig_atomic_t *interrupted; /* optional; once it is set, a wait ends */
+    bool has_waited;                          /* for a restart */
+
+    struct design design;
+    struct design_rows *rows;
+    struct progress notice;
+};
+
+/* Close the session even after a failure. */
+clmath_status session_open(struct session *session, const struct arguments *arguments,
+                           clmath_error *err);
+void session_close(struct session *session);
+
+/* Takes the notice of a wait off the terminal, before anything is printed there. */
+void session_clear_notice(struct session *session);

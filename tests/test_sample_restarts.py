@@ -1,0 +1,167 @@
+"""clmath-sample goes on after a restart of its daemon, with the same draws."""
+
+import contextlib
+import itertools
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from support.daemon import wait_until
+from support.driver import Driver
+from support.programs import DATA, PATIENCE, built, run
+from support.restarts import Succession
+from support.text import assert_fails, assert_mentions, output_of
+
+FILE = DATA / "randhie.csv"
+FAMILY = ["--family", "poisson_log"]
+FORMULA = [*FAMILY, "--formula", "mdvis ~ lncoins + idp + physlm"]
+RUN = ["--warmup", 50, "--draws", 250, "--chains", 2, "--seed", 1]
+WAIT = ["--wait-for-restart", PATIENCE]
+
+
+@pytest.fixture
+def line(start_daemon, socket_folder):
+    return Succession(start_daemon, socket_folder)
+
+
+def ctl(line, *arguments):
+    return output_of(run("clmath-ctl", "--socket", line.socket, *arguments))
+
+
+def draws_in(folder):
+    texts = [path.read_text() for path in sorted(folder.glob("*.csv"))]
+    return [[row for row in text.splitlines() if row[0] != "#"] for text in texts]
+
+
+@contextlib.contextmanager
+def started(line, *arguments, stdin=subprocess.DEVNULL):
+    command = [built("clmath-sample"), "--socket", line.socket, *map(str, arguments)]
+    with subprocess.Popen(
+        command,
+        stdin=stdin,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+def finish(process):
+    stdout, stderr = process.communicate(timeout=PATIENCE)
+    return subprocess.CompletedProcess(process.args, process.returncode, stdout, stderr)
+
+
+@contextlib.contextmanager
+def stopped_midway(line, process, gradients=500):
+    """It runs only in short turns, and so cannot finish while the test is held up."""
+    client = line.daemon.connect()
+    enough = client.stat("glm_gradients") + gradients
+
+    def has_come_far():
+        process.send_signal(signal.SIGSTOP)
+        if client.stat("glm_gradients") >= enough:
+            return True
+        process.send_signal(signal.SIGCONT)
+        return False
+
+    wait_until(has_come_far, "it samples", PATIENCE)
+    yield
+    process.send_signal(signal.SIGCONT)
+
+
+def assert_same_as_undisturbed(line, process, folder, *arguments):
+    finished = finish(process)
+    assert finished.returncode == 0, finished.stderr
+    assert_mentions(finished.stdout, "Restart")
+    calm = run("clmath-sample", "--socket", line.socket, *arguments, "--output", folder / "calm")
+    assert calm.returncode == 0, calm.stderr
+    assert draws_in(folder / "fit") == draws_in(folder / "calm") != []
+
+
+def test_data_from_a_pipe_are_bound_again_where_they_were(line, tmp_path):
+    arguments = [*FORMULA, "--data", "-", *RUN, *WAIT, "--output", tmp_path / "fit"]
+    with (
+        subprocess.Popen(["cat", FILE], stdout=subprocess.PIPE) as cat,
+        started(line, *arguments, stdin=cat.stdout) as process,
+    ):
+        with stopped_midway(line, process):
+            line.daemon.stop()
+            line.start("--placement", "device")
+        with stopped_midway(line, process):
+            line.restart("--placement", "device")
+        calm = [*FORMULA, "--data", FILE, *RUN, "--placement", "host"]
+        assert_same_as_undisturbed(line, process, tmp_path, *calm)
+
+
+def test_a_restart_before_the_upload_loses_no_piped_data(line, tmp_path):
+    arguments = [*FORMULA, "--data", "-", *RUN, *WAIT, "--output", tmp_path / "fit"]
+    with started(line, *arguments, stdin=subprocess.PIPE) as process:
+        # More than a pipe holds, so it has begun to read.
+        process.stdin.write(FILE.read_text() + "\n" * 2**17)
+        process.stdin.flush()
+        line.restart()
+        assert_same_as_undisturbed(line, process, tmp_path, *FORMULA, "--data", FILE, *RUN)
+
+
+@pytest.mark.parametrize("source", ["model", "matrices"])
+def test_it_waits_for_others_to_bring_back_the_same_data(line, tmp_path, source):
+    def bring(response):
+        ctl(line, "upload", "x", FILE, "--columns", "lncoins,idp,physlm", "--replace")
+        ctl(line, "upload", "y", FILE, "--columns", response, "--replace")
+        if source == "model":
+            ctl(line, "model", "m", *FAMILY, "--x", "x", "--y", "y", "--replace")
+
+    bring("mdvis")
+    model = ["--model", "m"] if source == "model" else [*FAMILY, "--x", "x", "--y", "y"]
+    with started(line, *model, *RUN, *WAIT, "--output", tmp_path / "fit") as process:
+        with stopped_midway(line, process):
+            client = line.restart().connect()
+            bring("idp")
+            before = client.stat("requests")
+        asked = itertools.count()
+        wait_until(lambda: client.stat("requests") - next(asked) > before + 12, "it has looked")
+        assert client.stat("glm_gradients") == 0
+        bring("mdvis")
+        assert_same_as_undisturbed(line, process, tmp_path, *model, *RUN)
+
+
+@pytest.mark.pocl
+@pytest.mark.cold
+def test_a_lost_device_is_a_restart_but_a_passing_failure_is_none(
+    start_daemon, socket_folder, tmp_path
+):
+    driver = Driver(tmp_path)
+    line = Succession(start_daemon, socket_folder, "--placement", "device", env=driver.env)
+    arguments = [*FORMULA, "--data", FILE, *RUN]
+    with started(line, *arguments, *WAIT, "--output", tmp_path / "fit") as process:
+        with contextlib.ExitStack() as loss:
+            with stopped_midway(line, process):
+                loss.enter_context(driver.lost())
+            assert line.await_exit() == 1
+        line.start()
+        assert_same_as_undisturbed(line, process, tmp_path, *arguments)
+    with started(line, *arguments, *WAIT) as process:
+        with stopped_midway(line, process):
+            driver.fail(call="clEnqueueNDRangeKernel")
+        assert "restart" not in assert_fails(finish(process), 1, "clEnqueueNDRangeKernel")
+
+
+@pytest.mark.parametrize(("seconds", "fact"), [(0.1, "waited 0.1 seconds"), ("inf", "stopped")])
+def test_a_wait_that_times_out_or_is_interrupted_keeps_the_draws(line, tmp_path, seconds, fact):
+    arguments = [*FORMULA, "--data", FILE, "--warmup", 20, "--draws", 10**6, "--chains", 1]
+    with started(line, *arguments, "--wait-for-restart", seconds, "--output", tmp_path) as process:
+        with stopped_midway(line, process, 2000):
+            line.daemon.kill()
+        if seconds == "inf":
+            stat = Path(f"/proc/{process.pid}/stat")
+            wait_until(lambda: ") S " in stat.read_text(), "it waits")
+            process.send_signal(signal.SIGINT)
+        message = assert_fails(finish(process), 1, fact)
+    (rows,) = draws_in(tmp_path)
+    assert_mentions(message, f"after {len(rows) - 1}")
