@@ -196,7 +196,7 @@ def test_stan_flags_follow_an_installation_wherever_it_lies(tmp_path):
     root = tmp_path / "root"
     install = ["meson", "install", "-C", BUILD, "--no-rebuild", "--quiet", "--destdir", root]
     subprocess.run(install, check=True)
-    [program], [header] = root.rglob("clmath-ctl"), root.rglob("stan.hpp")
+    [program], [header] = root.rglob("bin/clmath-ctl"), root.rglob("stan.hpp")
     [library] = root.rglob("libclmath-client.so")
     assert files_under(header.parent) == files_under(ROOT / "include" / "clmath")
     (tmp_path / "link").symlink_to(program)
