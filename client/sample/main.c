@@ -6,9 +6,9 @@
 #include "client/cli/program.h"
 #include "client/lib/clock.h"
 #include "client/sample/arguments.h"
+#include "client/sample/binding.h"
 #include "client/sample/description.h"
 #include "client/sample/interrupt.h"
-#include "client/sample/session.h"
 #include "client/sample/watch.h"
 #include "client/table/text.h"
 #include "proto/cleanup.h"
@@ -18,7 +18,7 @@
 
 struct fit {
     const struct arguments *arguments;
-    struct session session;
+    struct binding binding;
     struct priors *priors;
     struct report *report;
 };
@@ -26,31 +26,31 @@ struct fit {
 static void fit_clear(struct fit *fit) {
     report_freep(&fit->report);
     priors_freep(&fit->priors);
-    session_close(&fit->session);
+    binding_close(&fit->binding);
 }
 
 static clmath_status prepare(struct fit *fit, clmath_error *err) {
     const struct arguments *arguments = fit->arguments;
-    struct session *session = &fit->session;
+    struct binding *binding = &fit->binding;
     CLMATH_TRY(report_check_folder(arguments->folder, arguments->replace, err));
     const double started = clmath_now();
-    CLMATH_TRY(session_open(session, arguments, err));
+    CLMATH_TRY(binding_open(binding, arguments, err));
     const double seconds = clmath_now() - started;
 
-    CLMATH_TRY(priors_new(session->model, arguments->priors.items, arguments->priors.count,
+    CLMATH_TRY(priors_new(binding->model, arguments->priors.items, arguments->priors.count,
                           &fit->priors, err));
-    const struct report_options options = { .model = clmath_model_describe(session->model),
-                                            .labels = &session->labels,
+    const struct report_options options = { .model = clmath_model_describe(binding->model),
+                                            .labels = &binding->labels,
                                             .priors = fit->priors,
                                             .settings = &arguments->settings,
                                             .folder = arguments->folder,
                                             .replace = arguments->replace };
     CLMATH_TRY(report_open(&options, &fit->report, err));
-    session->interrupted = interrupt_defer();
+    binding->interrupted = interrupt_defer();
 
-    session_clear_notice(session);
-    describe_model(session->model, &session->labels);
-    describe_sampling(fit->priors, &session->labels, &arguments->settings);
+    binding_clear_notice(binding);
+    describe_model(binding->model, &binding->labels);
+    describe_sampling(fit->priors, &binding->labels, &arguments->settings);
     if (arguments->design.data)
         describe("Time", "%.2f s to read and upload", seconds);
     /* With nobody to read the summary, only files are worth going on for. */
@@ -73,14 +73,14 @@ static clmath_status fall_short(const struct fit *fit, clmath_status code, clmat
 
 static clmath_status sample(struct fit *fit, clmath_error *err) {
     const double started = clmath_now();
-    struct session *session = &fit->session;
-    const clmath_status status = watch_run(session->model, fit->priors, &fit->arguments->settings,
-                                           fit->report, session->interrupted, err);
-    session_clear_notice(session);
+    struct binding *binding = &fit->binding;
+    const clmath_status status = watch_run(binding->model, fit->priors, &fit->arguments->settings,
+                                           fit->report, binding->interrupted, err);
+    binding_clear_notice(binding);
     CLMATH_TRY(status);
     if (report_draw_count(fit->report) < draws_wanted(fit))
         return clmath_fail(err, CLMATH_E_INVALID, "interrupted");
-    if (session->has_waited)
+    if (binding->has_waited)
         describe("Restart", "clmathd was lost and came back; the draws are not affected");
     describe("Time", "%.2f s to sample, with the warm-up", clmath_now() - started);
     return CLMATH_OK;

@@ -9,6 +9,6 @@ sampler = declare_dependency(
   dependencies: sampler_dependencies)
 
 clmath_sample = executable('clmath-sample',
-  'arguments.c', 'description.c', 'interrupt.c', 'main.c', 'session.c', 'watch.c',
+  'arguments.c', 'binding.c', 'description.c', 'interrupt.c', 'main.c', 'watch.c',
   dependencies: [sampler, report, cli],
   install: true)

@@ -5,7 +5,7 @@
 #include "client/sample/arguments.h"
 
 /* Zero it first. It must not move once it is open. */
-struct session {
+struct binding {
     clmath_client *client;
     clmath_model *model;
     struct labels labels;
@@ -17,10 +17,10 @@ struct session {
     struct progress notice;
 };
 
-/* Close the session even after a failure. */
-clmath_status session_open(struct session *session, const struct arguments *arguments,
+/* Close the binding even after a failure. */
+clmath_status binding_open(struct binding *binding, const struct arguments *arguments,
                            clmath_error *err);
-void session_close(struct session *session);
+void binding_close(struct binding *binding);
 
 /* Takes the notice of a wait off the terminal, before anything is printed there. */
-void session_clear_notice(struct session *session);
+void binding_clear_notice(struct binding *binding);

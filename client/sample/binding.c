@@ -1,0 +1,76 @@
+#include "client/sample/binding.h"
+
+#include "client/cli/design_progress.h"
+#include "proto/cleanup.h"
+#include "proto/error.h"
+
+static clmath_status bind_design(clmath_client *client, void *context, clmath_error *err) {
+    struct binding *binding = context;
+    return design_bind_keeping(client, &binding->design, &binding->rows, &binding->model,
+                               &binding->labels, err);
+}
+
+/* The run's own handle finds the model by its digest, so other data do not serve. */
+static clmath_status bind_again(clmath_client *client, void *context, clmath_error *err) {
+    struct binding *binding = context;
+    clmath_model *again;
+    CLMATH_TRY(design_bind_keeping(client, &binding->design, &binding->rows, &again,
+                                   &binding->labels, err));
+    clmath_glm_unbind(again);
+    return CLMATH_OK;
+}
+
+static bool keep_waiting(void *context) {
+    struct binding *binding = context;
+    binding->has_waited = true;
+    progress_wait(&binding->notice, "Waiting for clmathd to restart");
+    return !binding->interrupted || !*binding->interrupted;
+}
+
+static clmath_status find_model(struct binding *binding, const char *name, clmath_error *err) {
+    CLMATH_TRY(clmath_glm_find(binding->client, name, &binding->model, err));
+    CLMATH_TRY(clmath_glm_place(binding->model, binding->design.placement, err));
+    return labels_from_json(clmath_model_describe(binding->model)->note, &binding->labels, err);
+}
+
+static clmath_status bind_model(struct binding *binding, clmath_error *err) {
+    CLMATH_CLEANUP(progress_finish) struct progress progress = { 0 };
+    struct design *design = &binding->design;
+    design_progress_start(&progress, design);
+    const clmath_status status = clmath_retry(binding->client, bind_design, binding, err);
+    design->table.observer = design->upload_observer = (struct input_observer){ 0 };
+    if (status == CLMATH_OK)
+        design->placement = clmath_model_describe(binding->model)->placement;
+    return status;
+}
+
+clmath_status binding_open(struct binding *binding, const struct arguments *arguments,
+                           clmath_error *err) {
+    binding->design = arguments->design;
+    binding->notice = progress_start("");
+    const clmath_connect_opts *opts =
+        CLMATH_OPTS(clmath_connect_opts, .socket_path = arguments->socket,
+                    .wait_for_restart = arguments->wait_for_restart,
+                    .restore = arguments->model ? NULL : bind_again, .keep_waiting = keep_waiting,
+                    .context = binding);
+    CLMATH_TRY(clmath_connect(opts, &binding->client, err));
+    CLMATH_TRY(arguments->model ? find_model(binding, arguments->model, err)
+                                : bind_model(binding, err));
+    if (arguments->wait_for_restart == 0) {
+        design_rows_freep(&binding->rows);
+        binding->rows = NULL;
+    }
+    return CLMATH_OK;
+}
+
+void binding_clear_notice(struct binding *binding) {
+    progress_finish(&binding->notice);
+}
+
+void binding_close(struct binding *binding) {
+    binding_clear_notice(binding);
+    design_rows_freep(&binding->rows);
+    labels_clear(&binding->labels);
+    clmath_glm_unbind(binding->model);
+    clmath_close(binding->client);
+}
