@@ -1,6 +1,6 @@
 # shellcheck shell=bash
-# Completion for clmathd, clmath-ctl and clmath-sample. It learns the commands, the options and
-# their values from the program's --help, and never connects to a daemon, which that could start.
+# Completion for clmathd, clmath-ctl and clmath-sample. It learns the commands and the options
+# from the program's --help, and never connects to a daemon, which that could start.
 
 # Prints the entries of a help text's lists, one a line: "--chains N default: 4".
 _clmath_entries() {
@@ -17,14 +17,15 @@ _clmath_offer() {
 
 # Completes the value of the option whose entry is $1.
 _clmath_value() {
-    local value meaning choices='^[a-z]+(, [a-z]+)* or [a-z]+'
+    local value meaning
     read -r _ value meaning <<<"$1"
     case $value in
     FILE | PATH) compopt -o default ;;
     DIR) compopt -o dirnames ;;
     FAMILY) _clmath_offer "$(grep -oE '[a-z]+(_[a-z0-9]+)+' <<<"$meaning")" "$2" ;;
+    WHERE) _clmath_offer 'auto device host' "$2" ;;
+    SHAPE) _clmath_offer 'gpu cpu' "$2" ;;
     *\|*) _clmath_offer "${value//|/ }" "$2" ;;
-    *) [[ $meaning =~ $choices ]] && _clmath_offer "$(sed 's/,//g; s/ or / /' <<<"${BASH_REMATCH[0]}")" "$2" ;;
     esac
 }
 

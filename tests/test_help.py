@@ -67,13 +67,18 @@ def test_completion_offers_the_commands():
     assert offers("clmath-ctl ") == commands_of("clmath-ctl")
 
 
+@pytest.mark.parametrize("option", ["--placement", "--skeleton"])
+def test_completion_offers_the_choices_that_the_daemon_takes(option):
+    choices = re.split(", | or ", re.search("takes (.*), not", run("clmathd", option, "?").stderr)[1])
+    assert offers(f"clmathd {option} ") == choices
+
+
 @pytest.mark.parametrize(
     ("line", "expected"),
     [
         ("clmathd --li", "--list-devices"),
         ("clmathd --config ", "<default>"),
         ("clmathd --cache-dir ", "<dirnames>"),
-        ("clmathd --skeleton ", "gpu cpu"),
         ("clmathd --placement h", "host"),
         ("clmathd --placement=h", "host"),
         ("clmathd --skeleton=", "gpu cpu"),

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import re
+import shlex
 import signal
 import socket
 import subprocess
@@ -107,6 +108,41 @@ def test_a_client_that_comes_between_two_daemons_is_served_by_the_second(service
         client.send("hello")
         service.start_on(listener)
         assert client.receive().unwrap()["device"]
+    service.stop()
+
+
+def restore_models(service):
+    """Runs the drop-in's commands, and returns the models by name."""
+    service.await_notice("READY=1")
+    text = unit_text("restore-models.conf", service.bindir).replace("/srv/clmath", str(DATA))
+    for command in settings(text)["ExecStartPost"]:
+        tool(*shlex.split(command.removeprefix("-")), env=service.env)
+    with service.connect() as client:
+        return {name: it for it in client.call("glm.list")["models"] for name in it["names"]}
+
+
+def test_the_drop_in_brings_the_same_shared_models_back_after_a_crash(service, listener):
+    def draws(model):
+        sample = ["--model", f"{model['owner']}/health", "--seed", 1, "--chains", 1, "--draws", 50]
+        output = service.folder / "fit"
+        tool(service.bindir / "clmath-sample", *sample, "--output", output, "--replace", env=env)
+        [chain] = [it for it in output.glob("*.csv") if it.read_text().startswith("#")]
+        return [line for line in chain.read_text().splitlines() if not line.startswith("#")]
+
+    env = {"CLMATH_SOCKET": service.socket}
+    service.start_on(listener)
+    first = restore_models(service)
+    assert {name: it["shared"] for name, it in first.items()} == {"health": True, "party": True}
+    first_draws = draws(first["health"])
+    assert len(first_draws) == 51
+    service.process.kill()
+    service.process.wait()
+
+    service.start_on(listener)
+    second = restore_models(service)
+    for name, model in first.items():
+        assert second[name]["model"] == model["model"]
+    assert draws(second["health"]) == first_draws
     service.stop()
 
 
