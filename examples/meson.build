@@ -1,1 +1,5 @@
 hmc = executable('hmc', 'hmc.c', dependencies: [clmath_client_shared, libm])
+
+if mpi.found()
+  executable('mpi_gradient', 'mpi_gradient.c', dependencies: [clmath_mpi_shared, libm])
+endif

@@ -1,4 +1,5 @@
 subdir('bench')
+subdir('mpi')
 subdir('report')
 subdir('support')
 

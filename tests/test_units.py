@@ -51,6 +51,22 @@ def test_systemd_finds_nothing_wrong_with_the_units_and_the_drop_in(manager, tmp
     assert [line for line in said.splitlines() if "clmathd." in line] == []
 
 
+def test_each_device_may_have_a_daemon_of_its_own(tmp_path):
+    bindir = link_programs(tmp_path / "bin")
+    texts = {kind: unit_text(f"system/clmathd@.{kind}", bindir) for kind in ("service", "socket")}
+    for kind, text in texts.items():
+        (tmp_path / f"clmathd@.{kind}").write_text(text)
+    instances = [tmp_path / f"clmathd@1.{kind}" for kind in texts]
+    said = tool("systemd-analyze", "verify", "--man=no", *instances, stderr=subprocess.STDOUT)
+    assert [line for line in said.splitlines() if "clmathd@" in line] == []
+
+    service, [path] = settings(texts["service"]), settings(texts["socket"])["ListenStream"]
+    assert service["ExecStart"] == [f"{bindir}/clmathd --device %i"]
+    assert service["Requires"] == ["clmathd@%i.socket"]
+    assert f"CLMATH_SOCKET={path}" in service["Environment"]
+    assert path.replace("%i", "{local_rank}") in (ROOT / "docs" / "mpi.md").read_text()
+
+
 def test_the_sockets_are_where_clmath_expects_them(socket_folder, start_daemon):
     [system] = settings(unit_text("system/clmathd.socket"))["ListenStream"]
     assert f'CLMATH_SYSTEM_SOCKET "{system}"' in (ROOT / "proto" / "address.h").read_text()

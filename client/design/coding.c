@@ -60,7 +60,7 @@ clmath_status coding_make(const struct plan *plan, const struct frame *frame, st
             struct part *part = &term->parts[i];
             *part = (struct part){ &frame->fields[index], index, .width = 1 };
             if (part->field->has_levels) {
-                CLMATH_TRY(check_levels(part->field, frame->rows, err));
+                CLMATH_TRY(check_levels(part->field, frame->all_rows, err));
                 part->skipped = spans_intercept && terms_have_margin(&plan->terms, t, i);
                 part->width = part->field->levels.names.count - part->skipped;
                 spans_intercept = true;

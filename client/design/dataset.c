@@ -1,5 +1,6 @@
 #include "client/design/dataset.h"
 
+#include "client/design/consensus.h"
 #include "client/design/memory.h"
 #include "client/design/response.h"
 #include "client/design/staging.h"
@@ -24,13 +25,17 @@ static clmath_status read_file(struct dataset *dataset, const struct formula *fo
     CLMATH_TRY(table_open_csv(design->data, &design->table, &input, err));
     CLMATH_TRY(sheet_open(&sheet, &input, &hints, err));
     CLMATH_TRY(plan_make(design, formula, &sheet, &dataset->frame, &dataset->plan, err));
-    return frame_read(&dataset->frame, &sheet, design->table.decimal_mark, err);
+    CLMATH_TRY(frame_read(&dataset->frame, &sheet, design->table.decimal_mark, err));
+    return frame_reach_consensus(&dataset->frame, err);
 }
 
 clmath_status dataset_read(struct dataset *dataset, const struct design *design,
                            const struct formula *formula, clmath_error *err) {
     *dataset = (struct dataset){ design, .frame = FRAME_EMPTY };
-    return table_name_the_file(design->data, read_file(dataset, formula, err), err);
+    dataset->frame.crew = design->crew;
+    CLMATH_TRY(crew_share_file(design->crew, design->data, &dataset->frame.share, err));
+    const clmath_status status = read_file(dataset, formula, err);
+    return design->crew && design->crew->has_failed ? status : table_name_the_file(design->data, status, err);
 }
 
 void dataset_clear(struct dataset *dataset) {
@@ -66,7 +71,12 @@ static clmath_status summarise(struct dataset *dataset, struct labels *labels, c
 }
 
 clmath_status dataset_summarise(struct dataset *dataset, struct labels *labels, clmath_error *err) {
-    return table_name_the_file(dataset->design->data, summarise(dataset, labels, err), err);
+    const struct frame *frame = &dataset->frame;
+    const clmath_status status = summarise(dataset, labels, err);
+    /* All ranks fail alike. One that can point at the line should be the first to say so. */
+    if (status != CLMATH_OK && (frame->lacks_a_line || frame->rows == 0))
+        CLMATH_TRY(crew_meet(frame->crew, err));
+    return table_name_the_file(dataset->design->data, status, err);
 }
 
 /* The daemon's "y is 3 in row 17, but must be 0 or 1", taken apart. */
@@ -135,7 +145,7 @@ clmath_status dataset_bind(struct dataset *dataset, clmath_client *client,
     if (design->name)
         CLMATH_TRY(make_note(labels, &note, err));
 
-    CLMATH_CLEANUP(staging_clear) struct staging staging = { client };
+    CLMATH_CLEANUP(staging_clear) struct staging staging = { client, design->crew };
     CLMATH_TRY(staging_upload(&staging, &dataset->plan, &dataset->coding, &dataset->frame,
                               design->upload_observer, err));
     staging.glm.family = design->family;

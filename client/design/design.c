@@ -105,18 +105,27 @@ static clmath_status bind_matrices(clmath_client *client, const struct design *d
                                    clmath_model **out, clmath_error *err) {
     clmath_array y;
     CLMATH_TRY(clmath_matrix_type(client, design->y, &y, err));
-    if (clmath_array_rows(&y) == 0)
+    if (clmath_array_rows(&y) == 0 && !design->is_part)
         return clmath_fail(err, CLMATH_E_DATA, "'%s' has no rows", text_line(design->y).text);
     clmath_bind_opts *opts =
         CLMATH_OPTS(clmath_bind_opts, .name = design->name, .replace = design->replace,
                     .share = design->share, .placement = design->placement);
-    if (response_has_classes(response_kind_of(design->family)))
+    opts->classes = design->classes;
+    if (!opts->classes && response_has_classes(response_kind_of(design->family)))
         CLMATH_TRY(response_count_classes(client, design->y, &opts->classes, err));
     const clmath_glm *glm =
         CLMATH_OPTS(clmath_glm, .family = design->family, .y = clmath_resident(design->y),
                     .x = clmath_resident(design->x), .trials = resident_if_named(design->trials),
                     .weights = resident_if_named(design->weights));
     return clmath_glm_bind(client, glm, opts, out, err);
+}
+
+clmath_status design_agree(clmath_client *client, struct design *design, clmath_error *err) {
+    design->is_part = design->crew;
+    if (!design->crew || !design->y || !response_has_classes(response_kind_of(design->family)))
+        return CLMATH_OK;
+    CLMATH_TRY(response_count_classes(client, design->y, &design->classes, err));
+    return crew_most(design->crew, &design->classes, err);
 }
 
 clmath_status design_bind_keeping(clmath_client *client, const struct design *design,

@@ -2,6 +2,7 @@
  * resident matrices. Memory grows with the columns and levels, and never with the rows. */
 #pragma once
 
+#include "client/design/crew.h"
 #include "client/design/labels.h"
 #include "client/table/table.h"
 
@@ -22,11 +23,20 @@ struct design {
     clmath_placement placement;
 
     struct input_observer upload_observer; /* told how many rows have been sent; optional */
+
+    struct crew *crew; /* whose ranks each bind a part of the rows; may be NULL */
+    /* design_agree sets these. */
+    bool is_part;
+    int64_t classes; /* of a resident y */
 };
 
 /* Finds the faults that show without the file or a daemon, such as the formula's syntax. They are
  * wrong usage. design_bind checks the same. */
 clmath_status design_check(const struct design *design, clmath_error *err);
+
+/* Settles what the ranks of design->crew have to agree on before any binds. After all have bound,
+ * they have to meet. */
+clmath_status design_agree(clmath_client *client, struct design *design, clmath_error *err);
 
 /* What it uploads has no name afterwards, and is freed with the model. After a failure nothing is
  * left on the daemon. Clear `labels` even then. */

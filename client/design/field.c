@@ -7,6 +7,7 @@
 #include "proto/wire.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 #include <string.h>
 
 static const struct rules {
@@ -40,7 +41,10 @@ void field_clear(struct field *field) {
 }
 
 struct sheet_place field_place(const struct field *field, int64_t line) {
-    return sheet_place_at(line, field->column, field->name);
+    struct sheet_place place = sheet_place_at(line, field->column, field->name);
+    if (line == NO_LINE)
+        snprintf(place.text, sizeof place.text, "column '%s' of all ranks", text_excerpt(field->name).text);
+    return place;
 }
 
 static bool is_among(const char *cell, const char *const *words) {
@@ -156,13 +160,30 @@ static clmath_status read_level(struct field *field, const struct record *row, d
     return field->values.count > known ? check_new_level(field, row, err) : CLMATH_OK;
 }
 
-static void note_first_cell(struct field *field, const struct record *row) {
+static void set_first_cell(struct field *field, struct first_cell first) {
     const struct rules *rules = &rules_of[field->role];
+    field->first = first;
+    field->has_levels = rules->max_levels > 0 && !(rules->keeps_numbers && first.is_numeric);
+}
+
+static void note_first_cell(struct field *field, const struct record *row) {
     const char *cell = record_cell(row, field->column);
-    field->first.line = record_cell_line(row, field->column);
-    field->first.is_numeric = is_numeric(cell);
-    field->first.text = text_excerpt(cell);
-    field->has_levels = rules->max_levels > 0 && !(rules->keeps_numbers && field->first.is_numeric);
+    set_first_cell(field, (struct first_cell){ record_cell_line(row, field->column),
+                                               is_numeric(cell), text_excerpt(cell) });
+}
+
+clmath_status field_follow(struct field *field, const struct first_cell *theirs, int their_rank,
+                           clmath_error *err) {
+    const struct rules *rules = &rules_of[field->role];
+    if (!field->first.line)
+        set_first_cell(field, (struct first_cell){ NO_LINE, theirs->is_numeric, theirs->text });
+    if (rules->max_levels == 0 || rules->may_mix || field->role == FIELD_PAIR ||
+        field->first.is_numeric == theirs->is_numeric)
+        return CLMATH_OK;
+    clmath_describe(err, CLMATH_E_DATA, "%s: '%s' is %s number, unlike '%s' on rank %d",
+                    field_place(field, field->first.line).text, field->first.text.text,
+                    field->first.is_numeric ? "a" : "not a", theirs->text.text, their_rank);
+    return advise(field, err);
 }
 
 clmath_status field_read(struct field *field, struct cells *cells, const struct record *row,

@@ -18,6 +18,9 @@ enum field_role {
     FIELD_DECLARED_CLASS, /* a response in factor(), or with --levels */
 };
 
+/* Of a value that only other ranks have. */
+enum { NO_LINE = 0 };
+
 struct field {
     enum field_role role;
     size_t column;   /* of a pair: that of its first part */
@@ -25,7 +28,7 @@ struct field {
     char *name;
 
     /* The first cell settles whether the others have to be numbers. */
-    struct {
+    struct first_cell {
         int64_t line;
         bool is_numeric;
         struct text_excerpt text;
@@ -41,6 +44,10 @@ void field_clear(struct field *field);
 /* Sets values[index] from the row. A pair reads its parts' values. */
 clmath_status field_read(struct field *field, struct cells *cells, const struct record *row,
                          double *values, size_t index, clmath_error *err);
+
+/* Takes another rank's first cell for its own if it has none, and else checks that the two fit. */
+clmath_status field_follow(struct field *field, const struct first_cell *theirs, int their_rank,
+                           clmath_error *err);
 
 /* What field_read gave, with a code turned into its level. */
 static inline double field_value(const struct field *field, double read) {

@@ -6,6 +6,8 @@
 
 #include <clmath/client.h>
 
+enum { ROWS_BETWEEN_LOOKS = 1024 };
+
 void frame_clear(struct frame *frame) {
     for (size_t i = 0; i < frame->count; i++)
         field_clear(&frame->fields[i]);
@@ -80,6 +82,11 @@ static clmath_status spool_rows(struct frame *frame, struct sheet *sheet, struct
         for (size_t i = 0; i < frame->count; i++)
             CLMATH_TRY(field_read(&frame->fields[i], cells, row, values, i, err));
         CLMATH_TRY(check_not_total(frame, sheet, row, values, &sum, err));
+        if (sheet->rows_read % ROWS_BETWEEN_LOOKS == 0)
+            CLMATH_TRY(crew_keep_up(frame->crew, err));
+        if ((sheet->rows_read - 1) % frame->share.count != frame->share.place)
+            continue;
+        frame->all_rows = ++frame->rows;
         values[frame->count] = (double)row->line;
         CLMATH_TRY(spool_write(spool, values, frame_width(frame) * sizeof *values, err));
     }
@@ -104,8 +111,8 @@ clmath_status frame_read(struct frame *frame, struct sheet *sheet, char mark, cl
     CLMATH_TRY(spool_open(&spool, err));
     CLMATH_TRY(spool_rows(frame, sheet, &cells, &spool, err));
     CLMATH_TRY(cells_finish(&cells, err));
-    CLMATH_TRY(sheet_check_has_rows(sheet, err));
-    frame->rows = sheet->rows_read;
+    if (!frame->crew)
+        CLMATH_TRY(sheet_check_has_rows(sheet, err));
     frame->mark = find_mark(frame, &cells);
 
     frame->grid.element = element_find("f8");
@@ -152,7 +159,9 @@ clmath_status frame_line_of_code(struct frame *frame, size_t field, size_t code,
             CLMATH_TRY(frame_rows(frame, index, &row, &left, err));
         *out = (int64_t)row[frame->count];
         if (row[field] == (double)code)
-            break;
+            return CLMATH_OK;
     }
+    *out = NO_LINE;
+    frame->lacks_a_line = true;
     return CLMATH_OK;
 }

@@ -2,6 +2,7 @@
  * values wait in a spool until all the levels are known. */
 #pragma once
 
+#include "client/design/crew.h"
 #include "client/design/field.h"
 #include "client/table/grid.h"
 
@@ -11,12 +12,15 @@ struct frame {
     struct field *fields;
     size_t count;
 
-    int64_t rows;
+    struct crew *crew;  /* may be NULL */
+    struct share share; /* of the file's rows, which are dealt out in turn */
+    int64_t rows, all_rows; /* this rank's, and the whole crew's */
+    bool lacks_a_line;      /* that was asked for, since only other ranks have the value */
     char mark;        /* of decimals */
     struct grid grid; /* a row has what field_read gave for each field, and then its line */
 };
 
-#define FRAME_EMPTY ((struct frame){ .grid = { .fd = -1 } })
+#define FRAME_EMPTY ((struct frame){ .share = WHOLE_SHARE, .grid = { .fd = -1 } })
 
 void frame_clear(struct frame *frame);
 
@@ -26,7 +30,7 @@ clmath_status frame_add(struct frame *frame, const struct sheet *sheet, size_t c
 clmath_status frame_add_pair(struct frame *frame, size_t first, size_t second, size_t *out,
                              clmath_error *err);
 
-/* Reads all the rows. `mark` is the decimal mark, if the user named one. */
+/* Reads all the rows, and keeps its share. `mark` is the decimal mark, if the user named one. */
 clmath_status frame_read(struct frame *frame, struct sheet *sheet, char mark, clmath_error *err);
 
 clmath_status frame_sort_levels(struct frame *frame, clmath_error *err);
@@ -42,6 +46,6 @@ clmath_status frame_rows(struct frame *frame, int64_t first, const double **rows
 /* The line of a row, which counts from 0. */
 clmath_status frame_line_of_row(struct frame *frame, int64_t row, int64_t *out, clmath_error *err);
 
-/* The first line on which a field has a code. */
+/* The first line on which a field has a code, or NO_LINE. */
 clmath_status frame_line_of_code(struct frame *frame, size_t field, size_t code, int64_t *out,
                                  clmath_error *err);

@@ -97,6 +97,7 @@ clmath_status staging_upload(struct staging *staging, const struct plan *plan,
         for (const struct staged *matrix = matrices; matrix < end; matrix++)
             CLMATH_TRY(send_rows(matrix, coding, frame, rows, count, block, err));
         sent += (int64_t)count;
+        CLMATH_TRY(crew_keep_up(staging->crew, err));
         if (observer.report)
             observer.report(observer.context, (uint64_t)sent, (uint64_t)frame->rows);
     }

@@ -5,9 +5,10 @@
 
 enum { STAGING_MAX_MATRICES = 5 + 2 * FORMULA_MAX_GROUPS };
 
-/* Set `client`, and zero the rest. */
+/* Set `client` and `crew`, and zero the rest. */
 struct staging {
     clmath_client *client;
+    struct crew *crew;
     clmath_glm glm; /* what to bind, but for its family */
 
     clmath_group groups[FORMULA_MAX_GROUPS];

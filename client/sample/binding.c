@@ -4,6 +4,8 @@
 #include "proto/cleanup.h"
 #include "proto/error.h"
 
+#include <string.h>
+
 static clmath_status bind_design(clmath_client *client, void *context, clmath_error *err) {
     struct binding *binding = context;
     return design_bind_keeping(client, &binding->design, &binding->rows, &binding->model,
@@ -36,7 +38,9 @@ static clmath_status find_model(struct binding *binding, const char *name, clmat
 static clmath_status bind_model(struct binding *binding, clmath_error *err) {
     CLMATH_CLEANUP(progress_finish) struct progress progress = { 0 };
     struct design *design = &binding->design;
-    design_progress_start(&progress, design);
+    CLMATH_TRY(design_agree(binding->client, design, err));
+    if (!design->crew || design->crew->rank == 0)
+        design_progress_start(&progress, design);
     const clmath_status status = clmath_retry(binding->client, bind_design, binding, err);
     design->table.observer = design->upload_observer = (struct input_observer){ 0 };
     if (status == CLMATH_OK)
@@ -44,10 +48,32 @@ static clmath_status bind_model(struct binding *binding, clmath_error *err) {
     return status;
 }
 
+static clmath_status compare_parts(const struct binding *binding, struct crew *crew,
+                                   clmath_error *err) {
+    CLMATH_CLEANUP(clmath_freep) char *labels = NULL;
+    CLMATH_TRY(crew_meet(crew, err));
+    CLMATH_TRY(labels_to_json(&binding->labels, &labels, err));
+    CLMATH_TRY(crew_check_same(crew, "its columns and levels", labels, err));
+    if (binding->design.data)
+        return CLMATH_OK;
+
+    const clmath_model_info *part = clmath_model_describe(binding->model);
+    struct share alike;
+    CLMATH_TRY(crew_find_alike(crew, part->digest, strlen(part->digest), &alike, err));
+    if (alike.place > 0 && part->rows > 0)
+        return clmath_fail(err, CLMATH_E_DATA,
+                           "it has the same rows as rank %d, which would count twice; each rank "
+                           "needs a part of its own",
+                           alike.first);
+    return CLMATH_OK;
+}
+
 clmath_status binding_open(struct binding *binding, const struct arguments *arguments,
                            clmath_error *err) {
     binding->design = arguments->design;
-    binding->notice = progress_start("");
+    struct crew *crew = binding->design.crew;
+    if (!crew || crew->rank == 0)
+        binding->notice = progress_start("");
     const clmath_connect_opts *opts =
         CLMATH_OPTS(clmath_connect_opts, .socket_path = arguments->socket,
                     .wait_for_restart = arguments->wait_for_restart,
@@ -56,6 +82,9 @@ clmath_status binding_open(struct binding *binding, const struct arguments *argu
     CLMATH_TRY(clmath_connect(opts, &binding->client, err));
     CLMATH_TRY(arguments->model ? find_model(binding, arguments->model, err)
                                 : bind_model(binding, err));
+    binding->design.crew = NULL; /* after a restart, each rank binds again by itself */
+    if (crew)
+        CLMATH_TRY(compare_parts(binding, crew, err));
     if (arguments->wait_for_restart == 0) {
         design_rows_freep(&binding->rows);
         binding->rows = NULL;

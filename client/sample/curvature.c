@@ -32,7 +32,7 @@ static clmath_status multiply(struct whitening *whitening, size_t count, const d
     CLMATH_CLEANUP(clmath_freep) double *positions = vector_new(4 * count * dim);
     if (!positions)
         return clmath_fail(err, CLMATH_E_NO_MEMORY, "no memory for the posterior's curvature");
-    double *gradients = positions + 2 * count * dim, lp[POSTERIOR_BATCH];
+    double *gradients = positions + 2 * count * dim, lp[LIKELIHOOD_BATCH];
     vector_scale(positions, NUDGE, directions, count * dim);
     vector_scale(positions + count * dim, -NUDGE, directions, count * dim);
     CLMATH_TRY(whitening_evaluate(whitening, 2 * count, positions, lp, gradients, err));
@@ -56,7 +56,7 @@ static double width_for(double curvature, bool *is_flat) {
 static clmath_status fit_widths(struct whitening *whitening, const struct block *block,
                                 bool *is_flat, clmath_error *err) {
     const size_t dim = whitening->dim, end = block->coordinate + block->count;
-    const size_t most = POSTERIOR_BATCH / 2;
+    const size_t most = LIKELIHOOD_BATCH / 2;
     CLMATH_CLEANUP(clmath_freep) double *axes = vector_new(2 * most * dim);
     if (!axes)
         return clmath_fail(err, CLMATH_E_NO_MEMORY, "no memory for the posterior's curvature");

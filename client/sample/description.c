@@ -50,8 +50,7 @@ static void describe_terms(const clmath_model_info *model, const struct labels *
     }
 }
 
-void describe_model(const clmath_model *model, const struct labels *labels) {
-    const clmath_model_info *info = clmath_model_describe(model);
+void describe_model(const clmath_model_info *info, const struct labels *labels) {
     describe("Family", "%s", info->family);
     if (labels->formula)
         describe("Formula", "%s", text_line(labels->formula).text);

@@ -3,7 +3,7 @@
 
 #include "client/sample/sampler.h"
 
-void describe_model(const clmath_model *model, const struct labels *labels);
+void describe_model(const clmath_model_info *info, const struct labels *labels);
 void describe_sampling(const struct priors *priors, const struct labels *labels,
                        const struct sampler_settings *settings);
 

@@ -22,6 +22,10 @@ static void on_signal(int number) {
     }
 }
 
+const volatile sig_atomic_t *interrupt_flag(void) {
+    return &interrupted;
+}
+
 const volatile sig_atomic_t *interrupt_defer(void) {
     static const int deferred[] = { SIGHUP, SIGINT, SIGTERM };
     for (size_t i = 0; i < COUNT_OF(deferred); i++)

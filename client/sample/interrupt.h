@@ -5,3 +5,6 @@
 
 /* From now on, the first of them only sets the flag that is returned. Another ends the program. */
 const volatile sig_atomic_t *interrupt_defer(void);
+
+/* The same flag, which nothing sets until then. */
+const volatile sig_atomic_t *interrupt_flag(void);

@@ -9,6 +9,7 @@
 #include "client/sample/binding.h"
 #include "client/sample/description.h"
 #include "client/sample/interrupt.h"
+#include "client/sample/job.h"
 #include "client/sample/watch.h"
 #include "client/table/text.h"
 #include "proto/cleanup.h"
@@ -18,7 +19,9 @@
 
 struct fit {
     const struct arguments *arguments;
+    struct job *job;
     struct binding binding;
+    struct likelihood likelihood;
     struct priors *priors;
     struct report *report;
 };
@@ -26,7 +29,15 @@ struct fit {
 static void fit_clear(struct fit *fit) {
     report_freep(&fit->report);
     priors_freep(&fit->priors);
+    likelihood_clear(&fit->likelihood);
     binding_close(&fit->binding);
+}
+
+static clmath_status open_model(struct fit *fit, clmath_error *err) {
+    CLMATH_TRY(binding_open(&fit->binding, fit->arguments, err));
+    CLMATH_TRY(
+        likelihood_measure(&fit->likelihood, fit->binding.model, fit->arguments->design.crew, err));
+    return job_join(fit->job, &fit->likelihood, err);
 }
 
 static clmath_status prepare(struct fit *fit, clmath_error *err) {
@@ -34,12 +45,12 @@ static clmath_status prepare(struct fit *fit, clmath_error *err) {
     struct binding *binding = &fit->binding;
     CLMATH_TRY(report_check_folder(arguments->folder, arguments->replace, err));
     const double started = clmath_now();
-    CLMATH_TRY(binding_open(binding, arguments, err));
+    CLMATH_TRY(open_model(fit, err));
     const double seconds = clmath_now() - started;
 
-    CLMATH_TRY(priors_new(binding->model, arguments->priors.items, arguments->priors.count,
+    CLMATH_TRY(priors_new(&fit->likelihood, arguments->priors.items, arguments->priors.count,
                           &fit->priors, err));
-    const struct report_options options = { .model = clmath_model_describe(binding->model),
+    const struct report_options options = { .model = &fit->likelihood.info,
                                             .labels = &binding->labels,
                                             .priors = fit->priors,
                                             .settings = &arguments->settings,
@@ -49,7 +60,9 @@ static clmath_status prepare(struct fit *fit, clmath_error *err) {
     binding->interrupted = interrupt_defer();
 
     binding_clear_notice(binding);
-    describe_model(binding->model, &binding->labels);
+    describe_model(&fit->likelihood.info, &binding->labels);
+    if (arguments->design.crew)
+        describe("Ranks", "%d", arguments->design.crew->size);
     describe_sampling(fit->priors, &binding->labels, &arguments->settings);
     if (arguments->design.data)
         describe("Time", "%.2f s to read and upload", seconds);
@@ -74,7 +87,7 @@ static clmath_status fall_short(const struct fit *fit, clmath_status code, clmat
 static clmath_status sample(struct fit *fit, clmath_error *err) {
     const double started = clmath_now();
     struct binding *binding = &fit->binding;
-    const clmath_status status = watch_run(binding->model, fit->priors, &fit->arguments->settings,
+    const clmath_status status = watch_run(&fit->likelihood, fit->priors, &fit->arguments->settings,
                                            fit->report, binding->interrupted, err);
     binding_clear_notice(binding);
     CLMATH_TRY(status);
@@ -95,22 +108,32 @@ static clmath_status summarise(struct fit *fit, FILE *warnings, clmath_error *er
     return CLMATH_OK;
 }
 
-static clmath_status run_fit(const struct arguments *arguments, clmath_error *err) {
-    CLMATH_CLEANUP(fit_clear) struct fit fit = { .arguments = arguments };
-    CLMATH_TRY(prepare(&fit, err));
-    const clmath_status sampled = sample(&fit, err);
+static clmath_status lead(struct fit *fit, clmath_error *err) {
+    CLMATH_TRY(prepare(fit, err));
+    const clmath_status sampled = job_settle(fit->job, sample(fit, err), err);
     /* After a failure, its cause is the one line on standard error. */
-    CLMATH_TRY(summarise(&fit, sampled == CLMATH_OK ? stderr : stdout, err));
-    return sampled == CLMATH_OK ? CLMATH_OK : fall_short(&fit, sampled, err);
+    CLMATH_TRY(summarise(fit, sampled == CLMATH_OK ? stderr : stdout, err));
+    return sampled == CLMATH_OK ? CLMATH_OK : fall_short(fit, sampled, err);
 }
 
-static clmath_status run(const struct arguments *arguments, clmath_error *err) {
+static clmath_status follow(struct fit *fit, clmath_error *err) {
+    CLMATH_TRY(open_model(fit, err));
+    fit->binding.interrupted = interrupt_defer();
+    return job_follow(fit->job, err);
+}
+
+static clmath_status run(struct job *job, struct arguments *arguments, clmath_error *err) {
+    if (!arguments->help && !arguments->version) {
+        CLMATH_CLEANUP(fit_clear) struct fit fit = { arguments, job };
+        CLMATH_TRY(job_adopt(job, arguments, err));
+        return job_is_follower(job) ? follow(&fit, err) : lead(&fit, err);
+    }
+    if (job_is_follower(job))
+        return CLMATH_OK;
     if (arguments->help)
         arguments_print_help();
-    else if (arguments->version)
-        program_print_version();
     else
-        return run_fit(arguments, err);
+        program_print_version();
     return CLMATH_OK;
 }
 
@@ -121,8 +144,15 @@ int main(int argc, char **argv) {
     signal(SIGXFSZ, SIG_IGN);
 
     clmath_error err;
+    struct job *job;
+    if (job_start(&job, &err) != CLMATH_OK)
+        return program_finish(err.code, &err);
     CLMATH_CLEANUP(arguments_clear) struct arguments arguments = { 0 };
-    if (arguments_parse(&arguments, argc, argv, &err) != CLMATH_OK)
-        return program_refuse(NULL, &err);
-    return program_finish(run(&arguments, &err), &err);
+    const clmath_status usage = job_agree(job, arguments_parse(&arguments, argc, argv, &err), &err);
+    const clmath_status status =
+        usage != CLMATH_OK ? usage : job_settle(job, run(job, &arguments, &err), &err);
+    const int exit_status = job_is_follower(job) ? EXIT_SUCCESS /* rank 0's counts */
+                            : usage != CLMATH_OK ? program_refuse(NULL, &err)
+                                                 : program_finish(status, &err);
+    return job_end(job, exit_status, &err);
 }

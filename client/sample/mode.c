@@ -175,7 +175,7 @@ static clmath_status search(struct whitening *whitening, const struct block *hel
 static bool is_saturated(const struct posterior *posterior) {
     const struct parameters *parameters = posterior->transform.parameters;
     const size_t coefficients = parameters->beta->count + (parameters->alpha ? 1 : 0);
-    return (int64_t)coefficients >= clmath_model_describe(posterior->model)->rows;
+    return (int64_t)coefficients >= posterior->likelihood->info.rows;
 }
 
 /* With a coefficient for every row, an exact fit is no fault. It is the tip of a funnel in the

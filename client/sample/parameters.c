@@ -2,7 +2,6 @@
 
 #include "client/sample/vector.h"
 #include "client/table/text.h"
-#include "proto/cleanup.h"
 #include "proto/error.h"
 
 #include <math.h>
@@ -71,26 +70,20 @@ static double unit_of(double sd, double mean) {
 }
 
 /* A family's name ends in its link. */
-static void place_predictor(struct parameters *parameters, const char *family,
-                            const clmath_result *moments) {
-    const double y_mean = clmath_result_number(moments, "y_mean");
-    parameters->eta_centre = -clmath_result_number(moments, "offset_mean");
+static void place_predictor(struct parameters *parameters, const struct likelihood *likelihood) {
+    const char *family = likelihood->info.family;
+    const double y_mean = likelihood->y->mean;
+    parameters->eta_centre = -likelihood->offset->mean;
     parameters->eta_unit = 1;
     if (text_ends_with(family, "_id")) {
         parameters->eta_centre += y_mean;
-        parameters->eta_unit = unit_of(clmath_result_number(moments, "y_sd"), y_mean);
+        parameters->eta_unit = unit_of(likelihood->y->sd, y_mean);
     } else if (text_ends_with(family, "_log"))
         parameters->eta_centre += log(y_mean > 0 ? y_mean : 1 / parameters->weight);
 }
 
-static void result_freep(clmath_result **result) {
-    clmath_result_free(*result);
-}
-
-static clmath_status read_scales(struct parameters *parameters, clmath_model *model,
+static clmath_status read_scales(struct parameters *parameters, const struct likelihood *likelihood,
                                  clmath_error *err) {
-    CLMATH_CLEANUP(result_freep) clmath_result *moments = NULL;
-    CLMATH_TRY(clmath_glm_moments(model, &moments, err));
     const size_t columns = parameters->beta->rows;
     parameters->x_centre = vector_new(columns);
     parameters->x_unit = vector_new(columns);
@@ -98,30 +91,28 @@ static clmath_status read_scales(struct parameters *parameters, clmath_model *mo
     if (!parameters->x_centre || !parameters->x_unit || !parameters->z_unit)
         return clmath_fail(err, CLMATH_E_NO_MEMORY, "no memory for the columns' scales");
 
-    parameters->weight = fmax(clmath_result_number(moments, "weight"), 1);
-    place_predictor(parameters, clmath_model_describe(model)->family, moments);
+    parameters->weight = fmax(likelihood->weight, 1);
+    place_predictor(parameters, likelihood);
 
     /* Without an intercept, the columns have to account for the predictor's level too. */
     const bool can_shift = parameters->alpha || parameters->cuts;
     if (!can_shift)
         parameters->eta_unit = hypot(parameters->eta_unit, parameters->eta_centre);
-    const double *mean = clmath_result_array(moments, "x_mean")->data;
-    const double *sd = clmath_result_array(moments, "x_sd")->data;
     for (size_t k = 0; k < columns; k++) {
-        parameters->x_centre[k] = can_shift ? mean[k] : 0;
-        parameters->x_unit[k] = unit_of(can_shift ? sd[k] : hypot(sd[k], mean[k]), mean[k]);
+        const struct moment x = likelihood->x[k];
+        parameters->x_centre[k] = can_shift ? x.mean : 0;
+        parameters->x_unit[k] = unit_of(can_shift ? x.sd : hypot(x.sd, x.mean), x.mean);
     }
-    const double *z_rms = clmath_result_array(moments, "z_rms")->data;
     for (size_t term = 0; term < parameters->term_count; term++)
-        parameters->z_unit[term] = unit_of(z_rms[term], 0);
+        parameters->z_unit[term] = unit_of(likelihood->z[term].sd, 0);
     return CLMATH_OK;
 }
 
-clmath_status parameters_read(struct parameters *parameters, clmath_model *model,
+clmath_status parameters_read(struct parameters *parameters, const struct likelihood *likelihood,
                               clmath_error *err) {
     *parameters = (struct parameters){ 0 };
-    CLMATH_TRY(read_blocks(parameters, model, err));
-    return read_scales(parameters, model, err);
+    CLMATH_TRY(read_blocks(parameters, likelihood->model, err));
+    return read_scales(parameters, likelihood, err);
 }
 
 void parameters_clear(struct parameters *parameters) {

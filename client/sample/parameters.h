@@ -3,7 +3,7 @@
  * sampler has a coordinate for each value, but for the categorical's first class, which is 0. */
 #pragma once
 
-#include <clmath/client.h>
+#include "client/sample/likelihood.h"
 
 enum role { ROLE_ALPHA, ROLE_BETA, ROLE_LEVELS, ROLE_OWN, ROLE_CUTS, ROLE_SD };
 
@@ -35,7 +35,7 @@ struct parameters {
          (block) < (parameters)->blocks + (parameters)->block_count; (block)++)
 
 /* Clear them even after a failure. */
-clmath_status parameters_read(struct parameters *parameters, clmath_model *model,
+clmath_status parameters_read(struct parameters *parameters, const struct likelihood *likelihood,
                               clmath_error *err);
 void parameters_clear(struct parameters *parameters);
 

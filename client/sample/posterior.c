@@ -7,18 +7,18 @@
 
 #include <math.h>
 
-clmath_status posterior_init(struct posterior *posterior, clmath_model *model,
+clmath_status posterior_init(struct posterior *posterior, const struct likelihood *likelihood,
                              const struct priors *priors, const volatile sig_atomic_t *stop,
                              clmath_error *err) {
     const struct parameters *parameters = &priors->parameters;
     *posterior = (struct posterior){
-        .model = model,
+        .likelihood = likelihood,
         .stop = stop,
         .dim = parameters->dim,
-        .values = vector_new(POSTERIOR_BATCH * parameters->value_count),
+        .values = vector_new(LIKELIHOOD_BATCH * parameters->value_count),
         .d_values = vector_new(parameters->value_count),
-        .theta = vector_new(POSTERIOR_BATCH * parameters->theta_length),
-        .d_theta = vector_new(POSTERIOR_BATCH * parameters->theta_length),
+        .theta = vector_new(LIKELIHOOD_BATCH * parameters->theta_length),
+        .d_theta = vector_new(LIKELIHOOD_BATCH * parameters->theta_length),
     };
     if (!posterior->values || !posterior->d_values || !posterior->theta || !posterior->d_theta)
         return clmath_fail(err, CLMATH_E_NO_MEMORY, "no memory for %zu parameters", posterior->dim);
@@ -42,12 +42,11 @@ static clmath_status evaluate_likelihood(struct posterior *posterior, size_t cou
 
     const size_t length = posterior->transform.parameters->theta_length;
     const size_t most = MAX(CLMATH_MAX_MESSAGE_BYTES / 2 / sizeof(double) / length, 1);
-    for (size_t first = 0; first < count; first += most) {
-        clmath_error refusals[POSTERIOR_BATCH];
-        CLMATH_TRY(clmath_glm_grad_batch(
-            posterior->model, MIN(most, count - first), posterior->theta + first * length,
-            CLMATH_PROPTO, lp + first, posterior->d_theta + first * length, refusals, err));
-    }
+    const struct likelihood *likelihood = posterior->likelihood;
+    for (size_t first = 0; first < count; first += most)
+        CLMATH_TRY(likelihood->evaluate(likelihood->context, MIN(most, count - first),
+                                        posterior->theta + first * length, lp + first,
+                                        posterior->d_theta + first * length, err));
     return CLMATH_OK;
 }
 

@@ -6,11 +6,8 @@
 
 #include <signal.h>
 
-/* The most points that share a pass, and that keep the bits which they have alone. */
-enum { POSTERIOR_BATCH = 8 };
-
 struct posterior {
-    clmath_model *model;
+    const struct likelihood *likelihood;
     const volatile sig_atomic_t *stop;
     bool stopped; /* an evaluation failed because of `stop` */
     struct transform transform;
@@ -19,7 +16,7 @@ struct posterior {
 };
 
 /* Clear it even after a failure. */
-clmath_status posterior_init(struct posterior *posterior, clmath_model *model,
+clmath_status posterior_init(struct posterior *posterior, const struct likelihood *likelihood,
                              const struct priors *priors, const volatile sig_atomic_t *stop,
                              clmath_error *err);
 void posterior_clear(struct posterior *posterior);

@@ -140,13 +140,13 @@ static clmath_status apply_choice(struct priors *priors, const char *text, clmat
     return CLMATH_OK;
 }
 
-clmath_status priors_new(clmath_model *model, const char *const *choices, size_t count,
-                         struct priors **out, clmath_error *err) {
+clmath_status priors_new(const struct likelihood *likelihood, const char *const *choices,
+                         size_t count, struct priors **out, clmath_error *err) {
     CLMATH_CLEANUP(priors_freep) struct priors *priors = calloc(1, sizeof *priors);
     if (!priors)
         return clmath_fail(err, CLMATH_E_NO_MEMORY, "no memory for the priors");
     const struct parameters *parameters = &priors->parameters;
-    CLMATH_TRY(parameters_read(&priors->parameters, model, err));
+    CLMATH_TRY(parameters_read(&priors->parameters, likelihood, err));
     priors->densities = calloc(parameters->dim, sizeof *priors->densities);
     if (!priors->densities)
         return clmath_fail(err, CLMATH_E_NO_MEMORY, "no memory for the priors");

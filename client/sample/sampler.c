@@ -151,11 +151,11 @@ static clmath_status sample(struct run *run, clmath_error *err) {
     return CLMATH_OK;
 }
 
-clmath_status sampler_run(clmath_model *model, const struct priors *priors,
+clmath_status sampler_run(const struct likelihood *likelihood, const struct priors *priors,
                           const struct sampler_settings *settings,
                           const struct sampler_observer *observer, clmath_error *err) {
     CLMATH_CLEANUP(run_clear) struct run run = { .settings = settings, .observer = observer };
-    CLMATH_TRY(posterior_init(&run.posterior, model, priors, observer->stop, err));
+    CLMATH_TRY(posterior_init(&run.posterior, likelihood, priors, observer->stop, err));
     CLMATH_TRY(whitening_init(&run.whitening, &run.posterior, err));
     CLMATH_TRY(make_chains(&run, err));
     const clmath_status status = sample(&run, err);

@@ -34,6 +34,6 @@ struct sampler_observer {
 };
 
 /* Finds the mode and the posterior's shape there, and samples. */
-clmath_status sampler_run(clmath_model *model, const struct priors *priors,
+clmath_status sampler_run(const struct likelihood *likelihood, const struct priors *priors,
                           const struct sampler_settings *settings,
                           const struct sampler_observer *observer, clmath_error *err);

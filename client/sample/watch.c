@@ -45,7 +45,7 @@ static clmath_status on_drew(void *context, int chain, int iteration, const stru
     return report_drew(watch->report, chain, iteration, draw, err);
 }
 
-clmath_status watch_run(clmath_model *model, const struct priors *priors,
+clmath_status watch_run(const struct likelihood *likelihood, const struct priors *priors,
                         const struct sampler_settings *settings, struct report *report,
                         const volatile sig_atomic_t *stop, clmath_error *err) {
     CLMATH_CLEANUP(clmath_freep) int *done = calloc((size_t)settings->chains, sizeof *done);
@@ -54,7 +54,7 @@ clmath_status watch_run(clmath_model *model, const struct priors *priors,
     struct watch watch = { settings, report, progress_start(""), done };
     const struct sampler_observer observer = { on_adapted, on_drew, &watch, stop };
     progress_wait(&watch.progress, "Finding the mode");
-    const clmath_status status = sampler_run(model, priors, settings, &observer, err);
+    const clmath_status status = sampler_run(likelihood, priors, settings, &observer, err);
     progress_finish(&watch.progress);
     return status;
 }

@@ -4,6 +4,6 @@
 #include "client/sample/report/report.h"
 
 /* As sampler_run. `stop` is that of a sampler_observer. */
-clmath_status watch_run(clmath_model *model, const struct priors *priors,
+clmath_status watch_run(const struct likelihood *likelihood, const struct priors *priors,
                         const struct sampler_settings *settings, struct report *report,
                         const volatile sig_atomic_t *stop, clmath_error *err);

@@ -11,7 +11,7 @@ clmath_status whitening_init(struct whitening *whitening, struct posterior *post
                                      .dim = dim,
                                      .origin = vector_new(dim),
                                      .widths = vector_new(dim),
-                                     .points = vector_new(POSTERIOR_BATCH * dim) };
+                                     .points = vector_new(LIKELIHOOD_BATCH * dim) };
     if (!whitening->origin || !whitening->widths || !whitening->points)
         return clmath_fail(err, CLMATH_E_NO_MEMORY, "no memory for %zu parameters", dim);
     return CLMATH_OK;
@@ -60,8 +60,8 @@ static void pull_back(const struct whitening *whitening, double *gradient) {
 clmath_status whitening_evaluate(struct whitening *whitening, size_t count, const double *positions,
                                  double *lp, double *gradients, clmath_error *err) {
     const size_t dim = whitening->dim;
-    for (size_t first = 0; first < count; first += POSTERIOR_BATCH) {
-        const size_t batch = MIN(count - first, POSTERIOR_BATCH);
+    for (size_t first = 0; first < count; first += LIKELIHOOD_BATCH) {
+        const size_t batch = MIN(count - first, LIKELIHOOD_BATCH);
         for (size_t i = 0; i < batch; i++)
             whitening_to_point(whitening, positions + (first + i) * dim,
                                whitening->points + i * dim);

@@ -1,13 +1,14 @@
 """The systemd units, and a stand-in for the manager that starts their commands as they say."""
 
 import os
+import re
 import shlex
 import socket
 import subprocess
 from collections import defaultdict
 
 from .daemon import wait_until
-from .programs import PATIENCE, ROOT, built, environment
+from .programs import BUILD, PATIENCE, ROOT, built, environment
 from .wire import Client
 
 UNITS = ROOT / "systemd"
@@ -23,8 +24,11 @@ def link_programs(folder):
 
 
 def unit_text(name, bindir="/usr/bin"):
-    [source] = UNITS.glob(f"{name}*")
-    return source.read_text().replace("@bindir@", str(bindir))
+    """The unit as it is built, but for the folder of the programs."""
+    text = next(
+        path for path in (BUILD / "systemd" / name, UNITS / name) if path.exists()
+    ).read_text()
+    return re.sub(r"/[\w/]*/bin(?=/clmath)", str(bindir), text)
 
 
 def settings(text):

@@ -1,0 +1,207 @@
+#include "client/lib/clock.h"
+#include "client/mpi/team.h"
+#include "proto/error.h"
+#include "proto/macros.h"
+
+#include <sched.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { MOST_BYTES = 1 << 30 };
+
+/* A rank that waits for a lost one needs this long to say so, before it is blamed itself. */
+#define GRACE_SECONDS 0.15
+#define SPIN_SECONDS 1e-3
+
+static bool make_room(struct envelope *envelope, size_t size) {
+    if (size <= envelope->room)
+        return true;
+    struct letter *grown = realloc(envelope->letter, sizeof *grown + size);
+    if (grown)
+        *envelope = (struct envelope){ grown, size };
+    return grown;
+}
+
+clmath_status team_write(clmath_team *team, uint64_t subject, size_t size, void **body,
+                         clmath_error *err) {
+    if (!team_is_whole(team))
+        return clmath_fail(err, (clmath_status)team->farewell->code, "%s", team->farewell->body);
+    if (size > MOST_BYTES)
+        return clmath_fail(err, CLMATH_E_LIMIT, "%zu bytes are to be exchanged, and the limit is %d",
+                           size, MOST_BYTES);
+    if (!make_room(&team->ours, size))
+        return clmath_fail(err, CLMATH_E_NO_MEMORY, "no memory to exchange %zu bytes", size);
+    *team->ours.letter = (struct letter){ subject, size, .author = team->rank, .lost = NOBODY };
+    *body = team->ours.letter->body;
+    return CLMATH_OK;
+}
+
+__attribute__((format(printf, 4, 5))) static void
+write_failure(struct letter *letter, clmath_status code, int lost, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(letter->body, sizeof((clmath_error *)0)->message, format, arguments);
+    va_end(arguments);
+    *letter = (struct letter){ .size = strlen(letter->body) + 1, .code = code, .lost = lost };
+}
+
+/* ---- Waiting --------------------------------------------------------------------------------- */
+
+struct wait {
+    const clmath_team *team;
+    int graces; /* the more ranks the other may be waiting for, the more */
+    double last, waited, since_stop;
+};
+
+static struct wait wait_begin(const clmath_team *team, int graces) {
+    return (struct wait){ team, graces, .last = clmath_now() };
+}
+
+/* Passes a little time, and says whether to go on. A daemon may need the core, so a long wait sleeps.
+ * Time in which the job was suspended does not count. */
+static bool wait_more(struct wait *it) {
+    const double now = clmath_now(), passed = MIN(now - it->last, GRACE_SECONDS / 4);
+    const double grace = it->graces * GRACE_SECONDS;
+    it->last = now;
+    it->waited += passed;
+    if (it->team->stop && *it->team->stop)
+        it->since_stop += passed;
+    if (it->waited < SPIN_SECONDS)
+        sched_yield();
+    else
+        nanosleep(&(struct timespec){ .tv_nsec = (long)(1e9 * MIN(it->waited / 64, 2e-3)) }, NULL);
+    return it->since_stop < grace &&
+           (it->team->timeout <= 0 || it->waited < it->team->timeout + grace);
+}
+
+static bool complete(MPI_Request *request, struct wait *wait) {
+    int is_done = false;
+    while (MPI_Test(request, &is_done, MPI_STATUS_IGNORE) == MPI_SUCCESS && !is_done &&
+           wait_more(wait))
+        continue;
+    return is_done;
+}
+
+static void give_up(const clmath_team *team, int peer, const struct wait *wait) {
+    struct letter *letter = team->farewell;
+    if (letter->lost == NOBODY)
+        write_failure(letter, CLMATH_E_TIMEOUT, peer,
+                      "rank %d has not answered for %.1f s: it was killed, or it or its daemon hangs",
+                      peer, wait->waited);
+}
+
+/* ---- The post -------------------------------------------------------------------------------- */
+
+/* After a loss, MPI may still be using the envelopes, so only the farewell is sent. */
+static const struct letter *outgoing(const clmath_team *team) {
+    return team_is_whole(team) ? team->ours.letter : team->farewell;
+}
+
+static void send_to(clmath_team *team, int peer, int graces) {
+    const struct letter *letter = outgoing(team);
+    struct wait wait = wait_begin(team, graces);
+    MPI_Request request;
+    if (peer != team->farewell->lost &&
+        (MPI_Isend(letter, (int)(sizeof *letter + letter->size), MPI_BYTE, peer, 0, team->ranks,
+                   &request) != MPI_SUCCESS ||
+         !complete(&request, &wait)))
+        give_up(team, peer, &wait);
+}
+
+/* Into team->theirs. False after a loss, also one that the letter tells of. */
+static bool receive_from(clmath_team *team, int peer, int graces) {
+    if (!team_is_whole(team))
+        return false;
+    struct wait wait = wait_begin(team, graces);
+    MPI_Message message;
+    MPI_Status status;
+    MPI_Request request;
+    int has_come = false, bytes = 0;
+    while (MPI_Improbe(peer, 0, team->ranks, &has_come, &message, &status) == MPI_SUCCESS &&
+           !has_come && wait_more(&wait))
+        continue;
+    if (has_come)
+        MPI_Get_count(&status, MPI_BYTE, &bytes);
+
+    if (has_come && !make_room(&team->theirs, (size_t)bytes))
+        write_failure(team->farewell, CLMATH_E_NO_MEMORY, team->rank,
+                      "rank %d: no memory to exchange %d bytes", team->rank, bytes);
+    else if (!has_come ||
+             MPI_Imrecv(team->theirs.letter, bytes, MPI_BYTE, &message, &request) != MPI_SUCCESS ||
+             !complete(&request, &wait))
+        give_up(team, peer, &wait);
+    else if (team->theirs.letter->lost != NOBODY)
+        memcpy(team->farewell, team->theirs.letter, (size_t)bytes);
+    return team_is_whole(team);
+}
+
+static void take_theirs(clmath_team *team) {
+    const struct envelope ours = team->ours;
+    team->ours = team->theirs;
+    team->theirs = ours;
+}
+
+static void merge(clmath_team *team, int peer, team_adder *add) {
+    struct letter *ours = team->ours.letter, *theirs = team->theirs.letter;
+    if (ours->code != CLMATH_OK)
+        return;
+    if (theirs->code == CLMATH_OK && theirs->subject != ours->subject)
+        write_failure(ours, CLMATH_E_INVALID, NOBODY,
+                      "rank %d: its call, or the arguments that all must share, differ from rank %d's",
+                      peer, team->rank);
+    else if (theirs->code != CLMATH_OK || ours->author == NOBODY)
+        take_theirs(team);
+    else if (add)
+        add(ours->body, theirs->body, ours->size);
+}
+
+clmath_status team_exchange(clmath_team *team, team_adder *add, clmath_error *err) {
+    const int rank = team->rank, levels = 32 - __builtin_clz((unsigned)team->size);
+    int level = 0; /* a rank's children are those at 1, 2, 4... above it, up to its lowest bit */
+    for (; 1 << level < team->size && !(rank & 1 << level); level++) {
+        const int child = rank + (1 << level);
+        if (child < team->size && receive_from(team, child, 1 + level))
+            merge(team, child, add);
+    }
+    if (rank > 0) {
+        send_to(team, rank - (1 << level), 1 + levels);
+        if (receive_from(team, rank - (1 << level), 1 + levels + level))
+            take_theirs(team);
+    }
+    while (level-- > 0)
+        if (rank + (1 << level) < team->size)
+            send_to(team, rank + (1 << level), 1);
+
+    const struct letter *result = outgoing(team);
+    return result->code == CLMATH_OK ? CLMATH_OK
+                                     : clmath_fail(err, (clmath_status)result->code, "%s", result->body);
+}
+
+clmath_status clmath_team_agree(clmath_team *team, clmath_status status, clmath_error *err) {
+    clmath_error cause = { status, "it failed" };
+    if (status != CLMATH_OK && err)
+        cause = *err;
+    CLMATH_TRY(team_write(team, SUBJECT_AGREEMENT, 0, &(void *){ NULL }, err));
+    if (status != CLMATH_OK)
+        write_failure(team->ours.letter, status, NOBODY, "rank %d: %s", team->rank, cause.message);
+    return team_exchange(team, NULL, err);
+}
+
+clmath_status clmath_team_broadcast(clmath_team *team, const void *data, size_t size,
+                                    clmath_offer *out, clmath_error *err) {
+    void *body;
+    const clmath_status status = team_write(team, SUBJECT_BROADCAST, data ? size : 0, &body, err);
+    if (status != CLMATH_OK)
+        return clmath_team_agree(team, status, err);
+    if (data)
+        memcpy(body, data, size);
+    else
+        team->ours.letter->author = NOBODY;
+    CLMATH_TRY(team_exchange(team, NULL, err));
+    const struct letter *result = team->ours.letter;
+    *out = (clmath_offer){ result->author == NOBODY ? NULL : result->body, result->size,
+                           result->author };
+    return CLMATH_OK;
+}

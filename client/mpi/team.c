@@ -1,0 +1,130 @@
+#include "client/mpi/team.h"
+
+#include "client/lib/check.h"
+#include "proto/address.h"
+#include "proto/cleanup.h"
+#include "proto/error.h"
+
+#include <limits.h>
+#include <stdio.h>
+#include <string.h>
+
+static struct envelope envelope_new(void) {
+    const size_t room = sizeof(clmath_error);
+    struct letter *letter = malloc(sizeof *letter + room);
+    if (letter)
+        *letter = (struct letter){ .lost = NOBODY };
+    return (struct envelope){ letter, room };
+}
+
+static void team_free(clmath_team *team) {
+    free(team->ours.letter);
+    free(team->theirs.letter);
+    free(team->farewell);
+    MPI_Comm_free(&team->ranks);
+}
+
+static int find_local_rank(MPI_Comm ranks) {
+    MPI_Comm neighbours;
+    int rank = 0;
+    if (MPI_Comm_split_type(ranks, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &neighbours) == MPI_SUCCESS) {
+        MPI_Comm_rank(neighbours, &rank);
+        MPI_Comm_free(&neighbours);
+    }
+    return rank;
+}
+
+clmath_status clmath_team_open(MPI_Comm ranks, const clmath_team_opts *given, clmath_team **out,
+                               clmath_error *err) {
+    clmath_team_opts opts;
+    CLMATH_TRY(CLMATH_COPY_SIZED(given, &opts, err));
+    int has_started = false;
+    clmath_team team = { .stop = opts.stop };
+    MPI_Initialized(&has_started);
+    if (!has_started || MPI_Comm_dup(ranks, &team.ranks) != MPI_SUCCESS)
+        return clmath_fail(err, CLMATH_E_INVALID, "a team needs MPI_Init, and a valid communicator");
+    MPI_Comm_rank(team.ranks, &team.rank);
+    MPI_Comm_size(team.ranks, &team.size);
+    team.local_rank = find_local_rank(team.ranks);
+    team.ours = envelope_new();
+    team.theirs = envelope_new();
+    team.farewell = envelope_new().letter;
+
+    CLMATH_CLEANUP(clmath_freep) clmath_team *kept = malloc(sizeof *kept);
+    int all_have_memory = kept && team.ours.letter && team.theirs.letter && team.farewell;
+    MPI_Allreduce(MPI_IN_PLACE, &all_have_memory, 1, MPI_INT, MPI_LAND, team.ranks);
+    if (!all_have_memory || !kept) {
+        team_free(&team);
+        return clmath_fail(err, CLMATH_E_NO_MEMORY, "a rank has no memory for its team");
+    }
+    MPI_Comm_set_errhandler(team.ranks, MPI_ERRORS_RETURN);
+    *kept = team;
+    *out = CLMATH_TAKE(kept);
+    return CLMATH_OK;
+}
+
+/* After a loss, MPI may still hold the letters. */
+void clmath_team_close(clmath_team *team) {
+    if (team && team_is_whole(team)) {
+        team_free(team);
+        free(team);
+    }
+}
+
+void clmath_team_set_timeout(clmath_team *team, double seconds) {
+    team->timeout = seconds;
+}
+
+int clmath_team_lost_rank(const clmath_team *team) {
+    return team->farewell->lost;
+}
+
+static bool skip(const char **text, const char *word) {
+    const bool is_there = strncmp(*text, word, strlen(word)) == 0;
+    *text += is_there ? strlen(word) : 0;
+    return is_there;
+}
+
+clmath_status clmath_team_expand(const clmath_team *team, const char *pattern, char *out,
+                                 size_t size, clmath_error *err) {
+    size_t used = 0;
+    for (const char *rest = pattern; *rest && used < size;)
+        if (skip(&rest, "{rank}"))
+            used += (size_t)snprintf(out + used, size - used, "%d", team->rank);
+        else if (skip(&rest, "{local_rank}"))
+            used += (size_t)snprintf(out + used, size - used, "%d", team->local_rank);
+        else
+            out[used++] = *rest++;
+    if (used >= size)
+        return clmath_fail(err, CLMATH_E_INVALID, "the path is too long: %s", pattern);
+    out[used] = '\0';
+    return CLMATH_OK;
+}
+
+static clmath_status connect_alone(const clmath_team *team, const clmath_connect_opts *given,
+                                   clmath_client **out, clmath_error *err) {
+    clmath_connect_opts opts;
+    CLMATH_TRY(CLMATH_COPY_SIZED(given, &opts, err));
+    char path[PATH_MAX];
+    const char *pattern = clmath_chosen_socket(opts.socket_path);
+    if (pattern) {
+        CLMATH_TRY(clmath_team_expand(team, pattern, path, sizeof path, err));
+        opts.socket_path = path;
+    }
+    opts.size = sizeof opts;
+    return clmath_connect(&opts, out, err);
+}
+
+clmath_status clmath_team_connect(clmath_team *team, const clmath_connect_opts *opts,
+                                  clmath_client **out, clmath_error *err) {
+    clmath_client *client = NULL;
+    clmath_error error;
+    const clmath_status status =
+        clmath_team_agree(team, connect_alone(team, opts, &client, &error), &error);
+    if (status != CLMATH_OK) {
+        clmath_close(client);
+        return clmath_fail(err, status, "%s", error.message);
+    }
+    *out = client;
+    return CLMATH_OK;
+}

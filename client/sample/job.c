@@ -1,0 +1,195 @@
+#include "client/sample/job.h"
+
+#include "client/cli/program.h"
+#include "client/sample/interrupt.h"
+#include "client/sample/vector.h"
+#include "proto/address.h"
+#include "proto/cleanup.h"
+#include "proto/error.h"
+#include "proto/macros.h"
+
+#include <clmath/mpi.h>
+#include <limits.h>
+#include <time.h>
+
+enum {
+    /* For a gradient. Launchers end a job whose rank has died, so this is for one that hangs. */
+    PATIENCE_SECONDS = 120,
+    /* A launcher may kill rank 0 as soon as another exits, while it still has draws to save. */
+    LINGER_SECONDS = 3,
+};
+
+struct job {
+    struct crew crew;
+    clmath_team *team;
+    clmath_team_model *model;
+    size_t dim;
+    double patience;
+    bool is_settled;
+    char socket[PATH_MAX], data[PATH_MAX];
+};
+
+/* The failure of a collective call is known to all, and ends their work. */
+static clmath_status shared(struct job *job, clmath_status status) {
+    job->crew.has_failed |= status != CLMATH_OK;
+    return status;
+}
+
+static clmath_status broadcast(struct crew *crew, const void *data, size_t size, struct heard *out,
+                               clmath_error *err) {
+    struct job *job = CONTAINER_OF(crew, struct job, crew);
+    clmath_offer offer;
+    CLMATH_TRY(shared(job, clmath_team_broadcast(job->team, data, size, &offer, err)));
+    *out = (struct heard){ offer.data, offer.size, offer.rank };
+    return CLMATH_OK;
+}
+
+clmath_status job_start(struct job **out, clmath_error *err) {
+    static struct job job = { .crew = { .broadcast = broadcast } };
+    *out = NULL;
+    if (!job_is_launched())
+        return CLMATH_OK;
+    MPI_Init(NULL, NULL);
+    MPI_Comm_rank(MPI_COMM_WORLD, &job.crew.rank);
+    MPI_Comm_size(MPI_COMM_WORLD, &job.crew.size);
+    CLMATH_TRY(clmath_team_open(
+        MPI_COMM_WORLD, CLMATH_OPTS(clmath_team_opts, .stop = interrupt_flag()), &job.team, err));
+    *out = &job;
+    return CLMATH_OK;
+}
+
+bool job_is_follower(const struct job *job) {
+    return job && job->crew.rank > 0;
+}
+
+clmath_status job_agree(struct job *job, clmath_status status, clmath_error *err) {
+    return job ? shared(job, clmath_team_agree(job->team, status, err)) : status;
+}
+
+/* ---- Before sampling ------------------------------------------------------------------------- */
+
+static void print_flag(FILE *stream, const char *flag, const char *value) {
+    if (value)
+        fprintf(stream, "--%s %s\n", flag, value);
+}
+
+static clmath_status check_same_model(struct job *job, const struct arguments *arguments,
+                                      clmath_error *err) {
+    const struct design *design = &arguments->design;
+    CLMATH_CLEANUP(clmath_freep) char *text = NULL;
+    size_t size;
+    FILE *stream = open_memstream(&text, &size);
+    if (stream) {
+        print_flag(stream, "family", design->family);
+        print_flag(stream, "formula", design->formula);
+        print_flag(stream, "trials", design->trials && !design->data ? "NAME" : design->trials);
+        print_flag(stream, "weights", design->weights && !design->data ? "NAME" : design->weights);
+        for (size_t i = 0; i < design->level_count; i++)
+            print_flag(stream, "levels", design->levels[i]);
+        for (size_t i = 0; i < arguments->priors.count; i++)
+            print_flag(stream, "prior", arguments->priors.items[i]);
+    }
+    if (!stream || fclose(stream) != 0)
+        return clmath_fail(err, CLMATH_E_NO_MEMORY, "no memory to compare the ranks' options");
+    return crew_check_same(&job->crew, "its options", text, err);
+}
+
+static clmath_status expand(const struct job *job, const char **path, char out[static PATH_MAX],
+                            clmath_error *err) {
+    if (*path) {
+        CLMATH_TRY(clmath_team_expand(job->team, *path, out, PATH_MAX, err));
+        *path = out;
+    }
+    return CLMATH_OK;
+}
+
+clmath_status job_adopt(struct job *job, struct arguments *arguments, clmath_error *err) {
+    if (!job)
+        return CLMATH_OK;
+    job->patience = PATIENCE_SECONDS + arguments->wait_for_restart;
+    arguments->design.crew = &job->crew;
+    arguments->socket = clmath_chosen_socket(arguments->socket);
+    CLMATH_TRY(expand(job, &arguments->socket, job->socket, err));
+    CLMATH_TRY(expand(job, &arguments->design.data, job->data, err));
+    CLMATH_TRY(check_same_model(job, arguments, err));
+    return crew_meet(&job->crew, err);
+}
+
+/* ---- Sampling -------------------------------------------------------------------------------- */
+
+static clmath_status add_up(struct job *job, size_t count, const double *theta, double *lp,
+                            double *gradients, clmath_error *err) {
+    clmath_error refusals[LIKELIHOOD_BATCH];
+    return shared(job, clmath_team_grad_batch(job->model, count, theta, CLMATH_PROPTO, lp,
+                                              gradients, refusals, err));
+}
+
+static clmath_status lead(void *context, size_t count, const double *theta, double *lp,
+                          double *gradients, clmath_error *err) {
+    struct job *job = context;
+    CLMATH_TRY(
+        broadcast(&job->crew, theta, count * job->dim * sizeof *theta, &(struct heard){ 0 }, err));
+    return add_up(job, count, theta, lp, gradients, err);
+}
+
+clmath_status job_join(struct job *job, struct likelihood *likelihood, clmath_error *err) {
+    if (!job)
+        return CLMATH_OK;
+    CLMATH_TRY(shared(job, clmath_team_join(job->team, likelihood->model, &job->model, err)));
+    clmath_team_set_timeout(job->team, job->patience);
+    job->dim = (size_t)likelihood->info.dim;
+    likelihood->evaluate = lead;
+    likelihood->context = job;
+    return CLMATH_OK;
+}
+
+clmath_status job_follow(struct job *job, clmath_error *err) {
+    CLMATH_CLEANUP(clmath_freep) double *theta = vector_new(LIKELIHOOD_BATCH * job->dim);
+    CLMATH_CLEANUP(clmath_freep) double *gradients = vector_new(LIKELIHOOD_BATCH * job->dim);
+    if (!theta || !gradients)
+        return clmath_fail(err, CLMATH_E_NO_MEMORY, "no memory for %zu parameters", job->dim);
+    while (!*interrupt_flag()) {
+        struct heard asked;
+        CLMATH_TRY(broadcast(&job->crew, NULL, 0, &asked, err));
+        job->is_settled = !asked.data;
+        if (job->is_settled)
+            return CLMATH_OK;
+        const size_t length = asked.size / sizeof *theta;
+        vector_copy(theta, asked.data, length);
+        CLMATH_TRY(
+            add_up(job, length / job->dim, theta, (double[LIKELIHOOD_BATCH]){ 0 }, gradients, err));
+    }
+    return clmath_fail(err, CLMATH_E_BUSY, "interrupted");
+}
+
+/* ---- The end --------------------------------------------------------------------------------- */
+
+clmath_status job_settle(struct job *job, clmath_status status, clmath_error *err) {
+    if (!job || job->is_settled || job->crew.has_failed)
+        return status;
+    job->is_settled = true;
+    return status == CLMATH_OK ? broadcast(&job->crew, NULL, 0, &(struct heard){ 0 }, err)
+                               : job_agree(job, status, err);
+}
+
+int job_end(struct job *job, int exit_status, const clmath_error *err) {
+    if (!job)
+        return exit_status;
+    const int lost = clmath_team_lost_rank(job->team);
+    if (lost == 0 && job->crew.rank == 1)
+        program_complain(err);
+    if (lost >= 0) {
+        sleep(job_is_follower(job) ? LINGER_SECONDS : 0);
+        return EXIT_FAILURE;
+    }
+
+    /* MPI's own waits would spin while rank 0 works on its summary. */
+    MPI_Request request;
+    MPI_Ibcast(&exit_status, 1, MPI_INT, 0, MPI_COMM_WORLD, &request);
+    for (int has_come = false; MPI_Test(&request, &has_come, MPI_STATUS_IGNORE), !has_come;)
+        nanosleep(&(struct timespec){ .tv_nsec = 2000000 }, NULL);
+    clmath_team_model_free(job->model);
+    clmath_team_close(job->team);
+    MPI_Finalize();
+    return exit_status;
+}
