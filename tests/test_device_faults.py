@@ -166,6 +166,15 @@ def test_all_calls_may_fail_from_any_on(start_daemon, driver, rng, nth):
     assert driver.live == {}
 
 
+def test_a_driver_that_refuses_even_memory_is_lost(start_daemon, driver, rng):
+    daemon = start_daemon(env=driver.env)
+    work = Work(daemon.connect(), rng)
+    work.grad()
+    driver.fail(from_then_on=True)
+    work.client.refusal("device", "glm.grad", model=work.model, theta=work.case.theta)
+    assert_stops_for_the_loss(daemon, driver)
+
+
 @pytest.mark.parametrize("devices", ["C", *exhaustive("G")])
 def test_any_call_may_fail_at_the_start(start_daemon, tmp_path, devices):
     for nth in itertools.count(1):

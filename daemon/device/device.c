@@ -1,3 +1,4 @@
+#include "daemon/device/health.h"
 #include "daemon/device/host_memory.h"
 #include "daemon/device/opencl.h"
 #include "daemon/device/program.h"
@@ -42,6 +43,7 @@ static clmath_status set_up(struct device *device, const struct device_options *
     cl_int code;
     device->context = clCreateContext(NULL, 1, &device->id, NULL, NULL, &code);
     CLMATH_TRY(CHECK_CL_CODE(err, code, "clCreateContext"));
+    CLMATH_TRY(health_open(device, err));
     return try_crowd(device, err);
 }
 
@@ -67,7 +69,7 @@ void device_close(struct device *device) {
     if (!device)
         return;
     spares_drop_all(device);
-    program_free(device->probe);
+    health_close(device);
     if (device->context)
         clReleaseContext(device->context);
     pocl_cache_close(&device->pocl_cache);

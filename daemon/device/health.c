@@ -5,18 +5,33 @@
 #include "daemon/device/program.h"
 #include "daemon/device/queue.h"
 
-static clmath_status exercise(struct device *device, struct queue *queue, struct kernel *kernel,
-                              clmath_error *err) {
-    CLMATH_CLEANUP(buffer_freep) struct buffer *buffer = NULL;
-    CLMATH_TRY(buffer_new(device, queue, sizeof(cl_int), BUFFER_ZEROED, &buffer, err));
-    const struct kernel_argument arguments[] = { BY_BUFFER(buffer), { 0 } };
-    if (kernel)
-        CLMATH_TRY(kernel_launch(kernel, queue, (struct grid){ 0 }, arguments, err));
-    return queue_receive(queue, buffer, 0, sizeof(cl_int), &(void *){ NULL }, err);
+clmath_status health_open(struct device *device, clmath_error *err) {
+    cl_int code;
+    device->probe_word = (struct buffer *)clCreateBuffer(device->context, CL_MEM_READ_WRITE,
+                                                         sizeof(cl_int), NULL, &code);
+    return CHECK_CL_CODE(err, code, "clCreateBuffer");
+}
+
+void health_close(struct device *device) {
+    program_free(device->probe);
+    buffer_free(device->probe_word);
+}
+
+static clmath_status read_word(struct device *device, struct queue *queue, clmath_error *err) {
+    return queue_receive(queue, device->probe_word, 0, sizeof(cl_int), &(void *){ NULL }, err);
 }
 
 clmath_status device_ping(struct device *device, struct queue *queue, clmath_error *err) {
-    return exercise(device, queue, NULL, err);
+    CLMATH_TRY(queue_zero(queue, device->probe_word, sizeof(cl_int), err));
+    CLMATH_TRY(queue_finish(queue, err));
+    return read_word(device, queue, err);
+}
+
+static clmath_status launch_probe(struct device *device, struct queue *queue, clmath_error *err) {
+    const struct kernel_argument arguments[] = { BY_BUFFER(device->probe_word), { 0 } };
+    CLMATH_TRY(kernel_launch(program_kernel(device->probe, "probe"), queue, (struct grid){ 0 },
+                             arguments, err));
+    return read_word(device, queue, err);
 }
 
 static clmath_status run_probe(struct device *device, struct queue *queue, clmath_error *err) {
@@ -26,7 +41,7 @@ static clmath_status run_probe(struct device *device, struct queue *queue, clmat
     clmath_status status = CLMATH_OK;
     /* A compiler that fails leaves the data, and the kernels that there are, as good as before. */
     if (device->probe || program_build(device, &probe, &device->probe, err) == CLMATH_OK)
-        status = exercise(device, queue, program_kernel(device->probe, "probe"), err);
+        status = launch_probe(device, queue, err);
     pthread_mutex_unlock(&device->probe_lock);
     return status;
 }

@@ -6,6 +6,10 @@
 
 #include <stdatomic.h>
 
+/* Holds the examination's memory from the start: a dead driver may refuse it as a full one does. */
+clmath_status health_open(struct device *device, clmath_error *err);
+void health_close(struct device *device);
+
 /* After a failure: runs a small kernel, and declares the device lost if that fails too. */
 void device_examine(struct device *device, struct queue *queue, const clmath_error *failure);
 

@@ -25,6 +25,7 @@ struct device {
 
     pthread_mutex_t probe_lock;
     struct program *probe; /* built after the first failure */
+    struct buffer *probe_word;
     atomic_flag has_cause;
     atomic_bool is_lost;
     clmath_error loss; /* written once, before is_lost */
