@@ -18,9 +18,9 @@ static clmath_status bind_part(clmath_client *client, int rank, clmath_model **o
         x[i] = 4 * drand48() - 2;
         y[i] = drand48() < 1 / (1 + exp(0.5 - x[i]));
     }
-    const clmath_glm *glm =
-        CLMATH_OPTS(clmath_glm, .family = "bernoulli_logit", .y = clmath_inline(clmath_vector(y, ROWS)),
-                    .x = clmath_inline(clmath_matrix(x, ROWS, 1, CLMATH_ROW_MAJOR)));
+    const clmath_glm *glm = CLMATH_OPTS(
+        clmath_glm, .family = "bernoulli_logit", .y = clmath_inline(clmath_vector(y, ROWS)),
+        .x = clmath_inline(clmath_matrix(x, ROWS, 1, CLMATH_ROW_MAJOR)));
     return clmath_glm_bind(client, glm, NULL, out, err);
 }
 

@@ -58,12 +58,13 @@ struct key {
 };
 
 static struct key key_in(const struct field *field, const void *bytes) {
-    return (struct key){ bytes, field->role == FIELD_PAIR ? 2 * sizeof(double) : strlen(bytes) + 1 };
+    return (struct key){ bytes,
+                         field->role == FIELD_PAIR ? 2 * sizeof(double) : strlen(bytes) + 1 };
 }
 
 /* A pair's key holds those of its parts, which have their rosters already. Text stays as it is. */
-static struct key translate(const struct field *field, const struct roster *rosters, const void *key,
-                            bool is_ours, double pair[static 2]) {
+static struct key translate(const struct field *field, const struct roster *rosters,
+                            const void *key, bool is_ours, double pair[static 2]) {
     if (field->role != FIELD_PAIR)
         return key_in(field, key);
     memcpy(pair, key, 2 * sizeof *pair);
@@ -81,8 +82,8 @@ static clmath_status hear_values(struct crew *crew, int speaker, const struct fi
     size_t size = 0;
     FILE *stream = open_memstream(&news, &size);
     for (size_t code = 0; stream && crew->rank == speaker && code < field->values.count; code++) {
-        const struct key key = translate(field, rosters, dictionary_key(&field->values, code), true,
-                                         (double[2]){ 0 });
+        const struct key key =
+            translate(field, rosters, dictionary_key(&field->values, code), true, (double[2]){ 0 });
         if (dictionary_find(&roster->all, key.bytes, key.size) == roster->all.count)
             fwrite(key.bytes, 1, key.size, stream);
     }
@@ -106,8 +107,8 @@ static clmath_status agree_on_values(struct crew *crew, struct field *field, str
     CLMATH_TRY(ALLOCATE(roster->number_of_code, roster->all.count, err));
     CLMATH_TRY(ALLOCATE(roster->code_of_number, roster->all.count, err));
     for (size_t number = 0; number < roster->all.count; number++) {
-        const struct key key = translate(field, rosters, dictionary_key(&roster->all, number), false,
-                                         (double[2]){ 0 });
+        const struct key key = translate(field, rosters, dictionary_key(&roster->all, number),
+                                         false, (double[2]){ 0 });
         size_t *code = &roster->code_of_number[number];
         CLMATH_TRY(dictionary_add(&field->values, key.bytes, key.size, code, err));
         roster->number_of_code[*code] = number;
@@ -132,7 +133,8 @@ clmath_status frame_reach_consensus(struct frame *frame, clmath_error *err) {
         struct field *field = &frame->fields[i];
         CLMATH_TRY(agree_on_kind(frame, field, err));
         if (field->has_levels)
-            CLMATH_TRY(agree_on_values(frame->crew, field, rosters.of_field, &rosters.of_field[i], err));
+            CLMATH_TRY(
+                agree_on_values(frame->crew, field, rosters.of_field, &rosters.of_field[i], err));
     }
     return CLMATH_OK;
 }

@@ -1,8 +1,8 @@
-/* The processes that read a model's rows between them. A crew of NULL is one process alone, for which
- * all of these succeed at once.
+/* The processes that read a model's rows between them. A crew of NULL is one process alone, for
+ * which all of these succeed at once.
  *
- * All make the same calls in the same order. One that fails just returns: whoever made the crew then
- * tells the others, whose call fails with that error. */
+ * All make the same calls in the same order. One that fails just returns: whoever made the crew
+ * then tells the others, whose call fails with that error. */
 #pragma once
 
 #include <clmath/types.h>

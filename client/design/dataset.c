@@ -35,7 +35,9 @@ clmath_status dataset_read(struct dataset *dataset, const struct design *design,
     dataset->frame.crew = design->crew;
     CLMATH_TRY(crew_share_file(design->crew, design->data, &dataset->frame.share, err));
     const clmath_status status = read_file(dataset, formula, err);
-    return design->crew && design->crew->has_failed ? status : table_name_the_file(design->data, status, err);
+    return design->crew && design->crew->has_failed
+               ? status
+               : table_name_the_file(design->data, status, err);
 }
 
 void dataset_clear(struct dataset *dataset) {

@@ -43,7 +43,8 @@ void field_clear(struct field *field) {
 struct sheet_place field_place(const struct field *field, int64_t line) {
     struct sheet_place place = sheet_place_at(line, field->column, field->name);
     if (line == NO_LINE)
-        snprintf(place.text, sizeof place.text, "column '%s' of all ranks", text_excerpt(field->name).text);
+        snprintf(place.text, sizeof place.text, "column '%s' of all ranks",
+                 text_excerpt(field->name).text);
     return place;
 }
 

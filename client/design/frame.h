@@ -12,12 +12,12 @@ struct frame {
     struct field *fields;
     size_t count;
 
-    struct crew *crew;  /* may be NULL */
-    struct share share; /* of the file's rows, which are dealt out in turn */
+    struct crew *crew;      /* may be NULL */
+    struct share share;     /* of the file's rows, which are dealt out in turn */
     int64_t rows, all_rows; /* this rank's, and the whole crew's */
     bool lacks_a_line;      /* that was asked for, since only other ranks have the value */
-    char mark;        /* of decimals */
-    struct grid grid; /* a row has what field_read gave for each field, and then its line */
+    char mark;              /* of decimals */
+    struct grid grid;       /* a row has what field_read gave for each field, and then its line */
 };
 
 #define FRAME_EMPTY ((struct frame){ .share = WHOLE_SHARE, .grid = { .fd = -1 } })

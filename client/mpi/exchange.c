@@ -29,8 +29,8 @@ clmath_status team_write(clmath_team *team, uint64_t subject, size_t size, void 
     if (!team_is_whole(team))
         return clmath_fail(err, (clmath_status)team->farewell->code, "%s", team->farewell->body);
     if (size > MOST_BYTES)
-        return clmath_fail(err, CLMATH_E_LIMIT, "%zu bytes are to be exchanged, and the limit is %d",
-                           size, MOST_BYTES);
+        return clmath_fail(err, CLMATH_E_LIMIT,
+                           "%zu bytes are to be exchanged, and the limit is %d", size, MOST_BYTES);
     if (!make_room(&team->ours, size))
         return clmath_fail(err, CLMATH_E_NO_MEMORY, "no memory to exchange %zu bytes", size);
     *team->ours.letter = (struct letter){ subject, size, .author = team->rank, .lost = NOBODY };
@@ -59,8 +59,8 @@ static struct wait wait_begin(const clmath_team *team, int graces) {
     return (struct wait){ team, graces, .last = clmath_now() };
 }
 
-/* Passes a little time, and says whether to go on. A daemon may need the core, so a long wait sleeps.
- * Time in which the job was suspended does not count. */
+/* Passes a little time, and says whether to go on. A daemon may need the core, so a long wait
+ * sleeps. Time in which the job was suspended does not count. */
 static bool wait_more(struct wait *it) {
     const double now = clmath_now(), passed = MIN(now - it->last, GRACE_SECONDS / 4);
     const double grace = it->graces * GRACE_SECONDS;
@@ -87,9 +87,10 @@ static bool complete(MPI_Request *request, struct wait *wait) {
 static void give_up(const clmath_team *team, int peer, const struct wait *wait) {
     struct letter *letter = team->farewell;
     if (letter->lost == NOBODY)
-        write_failure(letter, CLMATH_E_TIMEOUT, peer,
-                      "rank %d has not answered for %.1f s: it was killed, or it or its daemon hangs",
-                      peer, wait->waited);
+        write_failure(
+            letter, CLMATH_E_TIMEOUT, peer,
+            "rank %d has not answered for %.1f s: it was killed, or it or its daemon hangs", peer,
+            wait->waited);
 }
 
 /* ---- The post -------------------------------------------------------------------------------- */
@@ -148,9 +149,10 @@ static void merge(clmath_team *team, int peer, team_adder *add) {
     if (ours->code != CLMATH_OK)
         return;
     if (theirs->code == CLMATH_OK && theirs->subject != ours->subject)
-        write_failure(ours, CLMATH_E_INVALID, NOBODY,
-                      "rank %d: its call, or the arguments that all must share, differ from rank %d's",
-                      peer, team->rank);
+        write_failure(
+            ours, CLMATH_E_INVALID, NOBODY,
+            "rank %d: its call, or the arguments that all must share, differ from rank %d's", peer,
+            team->rank);
     else if (theirs->code != CLMATH_OK || ours->author == NOBODY)
         take_theirs(team);
     else if (add)
@@ -175,8 +177,9 @@ clmath_status team_exchange(clmath_team *team, team_adder *add, clmath_error *er
             send_to(team, rank + (1 << level), 1);
 
     const struct letter *result = outgoing(team);
-    return result->code == CLMATH_OK ? CLMATH_OK
-                                     : clmath_fail(err, (clmath_status)result->code, "%s", result->body);
+    return result->code == CLMATH_OK
+               ? CLMATH_OK
+               : clmath_fail(err, (clmath_status)result->code, "%s", result->body);
 }
 
 clmath_status clmath_team_agree(clmath_team *team, clmath_status status, clmath_error *err) {

@@ -22,7 +22,8 @@ static struct outline outline_of(const clmath_model_info *info) {
     snprintf(out.text, sizeof out.text, "%s with", info->family);
     for (const clmath_block *it = info->layout; it < info->layout + info->block_count; it++) {
         const size_t used = strlen(out.text);
-        out.hash = XXH3_64bits_withSeed(it->name, strlen(it->name), out.hash + (uint64_t)it->length);
+        out.hash =
+            XXH3_64bits_withSeed(it->name, strlen(it->name), out.hash + (uint64_t)it->length);
         snprintf(out.text + used, sizeof out.text - used, " %s[%" PRId64 "]", it->name, it->length);
     }
     return out;
@@ -97,14 +98,15 @@ static void judge(double *lp, double *grad, size_t dim, clmath_error *status) {
             grad[i] = 0;
         }
     if (overflows)
-        clmath_describe(status, CLMATH_E_DOMAIN, "the sum over the ranks overflows at these parameters");
+        clmath_describe(status, CLMATH_E_DOMAIN,
+                        "the sum over the ranks overflows at these parameters");
 }
 
 /* A part that refuses a chain has an lp of -inf for it, so only such chains need asking about. */
 static clmath_status settle_refusal(clmath_team *team, clmath_error *status, clmath_error *err) {
     clmath_offer offer;
-    CLMATH_TRY(clmath_team_broadcast(team, status->code != CLMATH_OK ? status : NULL, sizeof *status,
-                                     &offer, err));
+    CLMATH_TRY(clmath_team_broadcast(team, status->code != CLMATH_OK ? status : NULL,
+                                     sizeof *status, &offer, err));
     const clmath_error *first = offer.data;
     if (first)
         clmath_describe(status, first->code, "rank %d: %s", offer.rank, first->message);
@@ -155,7 +157,8 @@ clmath_status clmath_team_grad_batch(clmath_team_model *model, size_t chains, co
     err = err ? err : &ignored; /* the other ranks may want to know */
     clmath_status status = make_room(model, chains, err);
     if (status == CLMATH_OK)
-        status = clmath_glm_grad_batch(model->part, chains, theta, flags, lp, grad, model->refusals, err);
+        status = clmath_glm_grad_batch(model->part, chains, theta, flags, lp, grad, model->refusals,
+                                       err);
     if (status != CLMATH_OK)
         return clmath_team_agree(model->team, status, err);
     CLMATH_TRY(team_model_sum(model, chains, theta, flags, lp, grad, err));

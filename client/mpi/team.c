@@ -27,7 +27,8 @@ static void team_free(clmath_team *team) {
 static int find_local_rank(MPI_Comm ranks) {
     MPI_Comm neighbours;
     int rank = 0;
-    if (MPI_Comm_split_type(ranks, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &neighbours) == MPI_SUCCESS) {
+    if (MPI_Comm_split_type(ranks, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &neighbours) ==
+        MPI_SUCCESS) {
         MPI_Comm_rank(neighbours, &rank);
         MPI_Comm_free(&neighbours);
     }
@@ -42,7 +43,8 @@ clmath_status clmath_team_open(MPI_Comm ranks, const clmath_team_opts *given, cl
     clmath_team team = { .stop = opts.stop };
     MPI_Initialized(&has_started);
     if (!has_started || MPI_Comm_dup(ranks, &team.ranks) != MPI_SUCCESS)
-        return clmath_fail(err, CLMATH_E_INVALID, "a team needs MPI_Init, and a valid communicator");
+        return clmath_fail(err, CLMATH_E_INVALID,
+                           "a team needs MPI_Init, and a valid communicator");
     MPI_Comm_rank(team.ranks, &team.rank);
     MPI_Comm_size(team.ranks, &team.size);
     team.local_rank = find_local_rank(team.ranks);

@@ -62,8 +62,8 @@ typedef struct {
 clmath_status clmath_team_broadcast(clmath_team *team, const void *data, size_t size,
                                     clmath_offer *out, clmath_error *err);
 
-/* Copies a path with {rank} replaced by this rank's number, and {local_rank} by its number among the
- * ranks on its machine. */
+/* Copies a path with {rank} replaced by this rank's number, and {local_rank} by its number among
+ * the ranks on its machine. */
 clmath_status clmath_team_expand(const clmath_team *team, const char *pattern, char *out,
                                  size_t size, clmath_error *err);
 
@@ -85,9 +85,9 @@ void clmath_team_model_free(clmath_team_model *model);
 /* Of all parts together. */
 int64_t clmath_team_model_rows(const clmath_team_model *model);
 
-/* Collective: as clmath_glm_grad and clmath_glm_grad_batch, for all rows. Ranks that differ in theta
- * or flags are refused. All get the same bits, since the order of the sum follows from the number of
- * ranks alone. A chain that any rank rejects is rejected on all, with the same error. */
+/* Collective: as clmath_glm_grad and clmath_glm_grad_batch, for all rows. Ranks that differ in
+ * theta or flags are refused. All get the same bits, since the order of the sum follows from the
+ * number of ranks alone. A chain that any rank rejects is rejected on all, with the same error. */
 clmath_status clmath_team_grad(clmath_team_model *model, const double *theta, unsigned flags,
                                double *lp, double *grad, clmath_error *err);
 clmath_status clmath_team_grad_batch(clmath_team_model *model, size_t chains, const double *theta,

@@ -27,9 +27,11 @@ static clmath_status time_step(clmath_team_model *model, enum step step, size_t 
         const double start = clmath_now();
         if (step == BROADCAST_AND_SUM)
             CLMATH_TRY(clmath_team_broadcast(model->team, model->team->rank ? NULL : theta,
-                                             chains * model->dim * sizeof *theta, &(clmath_offer){ 0 }, err));
-        CLMATH_TRY(step == WHOLE ? clmath_team_grad_batch(model, chains, theta, 0, lp, grad, NULL, err)
-                                 : team_model_sum(model, chains, theta, 0, lp, grad, err));
+                                             chains * model->dim * sizeof *theta,
+                                             &(clmath_offer){ 0 }, err));
+        CLMATH_TRY(step == WHOLE
+                       ? clmath_team_grad_batch(model, chains, theta, 0, lp, grad, NULL, err)
+                       : team_model_sum(model, chains, theta, 0, lp, grad, err));
         times[call] = 1e6 * (clmath_now() - start);
         for (size_t i = 0; i < chains * model->dim; i++)
             lp[i % chains] = grad[i] = 1;
@@ -59,7 +61,8 @@ static clmath_status measure(size_t chains, int calls, clmath_error *err) {
 int main(int argc, char **argv) {
     MPI_Init(&argc, &argv);
     clmath_error error = { CLMATH_E_INVALID, "usage: bench-team CHAINS CALLS" };
-    if (argc != 3 || measure(strtoul(argv[1], NULL, 10), (int)strtol(argv[2], NULL, 10), &error) != CLMATH_OK) {
+    if (argc != 3 ||
+        measure(strtoul(argv[1], NULL, 10), (int)strtol(argv[2], NULL, 10), &error) != CLMATH_OK) {
         fprintf(stderr, "%s\n", error.message);
         MPI_Abort(MPI_COMM_WORLD, EXIT_FAILURE);
     }

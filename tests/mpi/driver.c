@@ -11,7 +11,8 @@ enum { MOST_VALUES = 1 << 20, MOST_CHAINS = 64 };
 
 static FILE *open_own(const clmath_team *team, const char *pattern, const char *mode) {
     char path[PATH_MAX];
-    FILE *file = clmath_team_expand(team, pattern, path, sizeof path, NULL) ? NULL : fopen(path, mode);
+    FILE *file =
+        clmath_team_expand(team, pattern, path, sizeof path, NULL) ? NULL : fopen(path, mode);
     if (!file)
         err(2, "%s", pattern);
     return file;
@@ -24,7 +25,8 @@ static clmath_status ask(clmath_team *team, clmath_model *part, clmath_team_mode
     FILE *in = open_own(team, files[0], "r"), *out = open_own(team, files[1], "w");
     const size_t values = fread(theta, sizeof *theta, MOST_VALUES, in);
     const size_t chains = values / (size_t)clmath_model_dim(part);
-    const clmath_status status = clmath_team_grad_batch(model, chains, theta, 0, lp, grad, statuses, error);
+    const clmath_status status =
+        clmath_team_grad_batch(model, chains, theta, 0, lp, grad, statuses, error);
     fwrite(lp, sizeof *lp, chains, out);
     fwrite(grad, sizeof *grad, values, out);
     for (size_t i = 0; i < chains; i++)
