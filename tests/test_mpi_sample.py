@@ -150,7 +150,7 @@ def test_ranks_agree_on_levels_scales_and_priors_as_one_file_would(daemons, file
     one, shared, split, again = map(read_draws, folders)
     names = [json.loads(next(folder.glob("names*.json")).read_text()) for folder in folders]
     assert all(each == names[0] for each in names)
-    for name in one:
+    for name in (name for name in one if not np.isnan(one[name]).all()):  # u's padding
         assert np.array_equal(split[name], again[name]), "the same seed gives the same draws"
         if name.startswith(("alpha", "beta", "u.")):
             for draws in (shared, split):
