@@ -405,6 +405,7 @@ def test_independent_steps_take_different_queues_and_their_user_waits_for_both(g
 
 
 @pytest.mark.parametrize("work", [MANY_PRODUCTS, MANY_DIMENSIONS], ids=["products", "dimensions"])
+@pytest.mark.concurrent
 def test_work_for_a_client_that_has_gone_is_dropped(daemon, client, work):
     client.put("A", EYE)
     before = state(client)
@@ -416,6 +417,7 @@ def test_work_for_a_client_that_has_gone_is_dropped(daemon, client, work):
     assert np.array_equal(client.call("run", **request(DOUBLE, "B"))["B"], 2 * EYE)
 
 
+@pytest.mark.concurrent
 def test_other_clients_are_answered_during_long_work(daemon, client, rng):
     case = simulate(BERNOULLI, rng, 1031, 3)
     model = case.check_model(client)
@@ -432,6 +434,7 @@ def test_other_clients_are_answered_during_long_work(daemon, client, rng):
     wait_until(lambda: state(client) == before, "the work has freed its memory")
 
 
+@pytest.mark.concurrent
 def test_a_ninth_request_waits_only_for_the_first_of_eight_to_end(daemon, client):
     before = state(client)
     workers = [start_hours_of_work(daemon, client, work=MANY_DIMENSIONS) for _ in range(8)]
@@ -447,6 +450,7 @@ def test_a_ninth_request_waits_only_for_the_first_of_eight_to_end(daemon, client
     wait_until(lambda: state(client) == before, "the work has freed its memory")
 
 
+@pytest.mark.concurrent
 def test_the_daemon_stops_in_the_middle_of_long_work(start_daemon):
     daemon = start_daemon()
     worker = start_hours_of_work(daemon, daemon.connect())
@@ -458,6 +462,7 @@ def test_the_daemon_stops_in_the_middle_of_long_work(start_daemon):
 
 
 @pytest.mark.parametrize("change", ["evict", "replace"])
+@pytest.mark.concurrent
 def test_accepted_work_keeps_an_operand_that_loses_its_name(daemon, client, rng, change):
     empty = state(client)
     shift = np.roll(np.eye(256), 1, axis=1)
@@ -476,6 +481,7 @@ def test_accepted_work_keeps_an_operand_that_loses_its_name(daemon, client, rng,
     assert state(client) == empty
 
 
+@pytest.mark.concurrent
 def test_a_name_taken_during_the_work_is_not_overwritten(daemon, client):
     before = client.stat("memory_used")
     worker = daemon.connect()

@@ -233,6 +233,7 @@ def test_force_ends_the_models_of_a_matrix_and_no_others(daemon, client, case, r
     assert case.check_model(client) == doomed[0]["model"]
 
 
+@pytest.mark.concurrent
 def test_work_that_was_accepted_is_right_although_its_matrix_is_evicted(daemon, client, rng):
     case = simulate(BERNOULLI, rng, 20_011, 100)
     model = case.bind(client, **upload_data(client, case))["model"]

@@ -147,6 +147,7 @@ def test_data_that_do_not_fit_are_refused_with_their_name(shared_daemon):
     assert (client.stat("programs"), client.stat("memory_used")) == (0, 0)
 
 
+@pytest.mark.concurrent
 def test_calls_from_several_connections_keep_their_own_answers(daemon, client, data):
     number = bind(client)
     scales = np.linspace(0.5, 2, 12).reshape(3, 4)
@@ -248,6 +249,7 @@ def test_an_equal_bind_makes_its_own_matrices_busy_too(client, data):
     client.refusal("busy", "matrix.evict", name="y")
 
 
+@pytest.mark.concurrent
 def test_calls_that_were_accepted_outlast_their_program(daemon, client, data):
     number = bind(client)
     expected, other = call(client, number), daemon.connect()

@@ -136,6 +136,7 @@ def test_a_matrix_of_another_daemon_is_no_operand(py, daemon, socket_folder):
 # ---- Threads ----
 
 
+@pytest.mark.concurrent
 def test_threads_that_share_a_model_share_passes(py, model, daemon, monkeypatch):
     # The first round gives each thread a link that knows the model.
     sent, send = threading.Barrier(9, timeout=PATIENCE), _link.Link.send
@@ -159,6 +160,7 @@ def test_threads_that_share_a_model_share_passes(py, model, daemon, monkeypatch)
 
 
 @pytest.mark.parametrize("spins", [False, True])
+@pytest.mark.concurrent
 def test_threads_get_their_own_replies_and_leave_no_descriptors(daemon, monkeypatch, spins):
     monkeypatch.setattr(os, "sched_getaffinity", lambda pid: range(4))
     monkeypatch.setattr(_model, "QUICK_SECONDS", 0.05)

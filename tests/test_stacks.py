@@ -239,6 +239,7 @@ def test_a_piece_that_cannot_fit_is_refused_with_the_sizes(tiny_daemon):
     assert "a stack" in message and "2.0 MiB" in message
 
 
+@pytest.mark.concurrent
 def test_pieces_wait_for_each_other_when_memory_is_short(tiny_daemon, rng):
     a, b = operands(rng, 4, (64, 64, 64), (float, float))
     clients = [tiny_daemon.connect() for _client in range(12)]
@@ -251,6 +252,7 @@ def test_pieces_wait_for_each_other_when_memory_is_short(tiny_daemon, rng):
     check_nothing_is_held(tiny_daemon)
 
 
+@pytest.mark.concurrent
 def test_a_request_that_is_cut_off_frees_its_window(daemon, client):
     open_window(client, 1 << 20).close()
     client.socket.sendall(pack([0, 1, "stack.multiply", [{"a": ONES, "b": ONES}]])[:-9])
