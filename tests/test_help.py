@@ -69,7 +69,9 @@ def test_completion_offers_the_commands():
 
 @pytest.mark.parametrize("option", ["--placement", "--skeleton"])
 def test_completion_offers_the_choices_that_the_daemon_takes(option):
-    choices = re.split(", | or ", re.search("takes (.*), not", run("clmathd", option, "?").stderr)[1])
+    choices = re.split(
+        ", | or ", re.search("takes (.*), not", run("clmathd", option, "?").stderr)[1]
+    )
     assert offers(f"clmathd {option} ") == choices
 
 

@@ -1,5 +1,5 @@
-/* All that the sampler knows of a model: its layout, the scales of its data, and a way to evaluate it.
- * The model may be one rank's part, and these are then of all parts together. */
+/* All that the sampler knows of a model: its layout, the scales of its data, and a way to evaluate
+ * it. The model may be one rank's part, and these are then of all parts together. */
 #pragma once
 
 #include "client/design/crew.h"
@@ -17,7 +17,7 @@ struct likelihood {
     clmath_model *model;
     clmath_model_info info;
     double weight;
-    struct moment *moments; /* holds the rest */
+    struct moment *moments;                  /* holds the rest */
     const struct moment *y, *offset, *x, *z; /* only the offset's mean, and each z's size, count */
 
     /* Up to a batch of points. Where the model refuses one, lp is -inf and the gradient zero. */

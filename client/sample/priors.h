@@ -18,8 +18,8 @@ struct priors {
 clmath_status priors_check(const char *choice, clmath_error *err);
 
 /* Later choices win. One for a block that the model lacks is CLMATH_E_INVALID. */
-clmath_status priors_new(const struct likelihood *likelihood, const char *const *choices, size_t count,
-                         struct priors **out, clmath_error *err);
+clmath_status priors_new(const struct likelihood *likelihood, const char *const *choices,
+                         size_t count, struct priors **out, clmath_error *err);
 void priors_freep(struct priors **priors);
 
 /* A line for each prior, which starts with `prefix` and gives it as --prior takes it. Past
