@@ -6,12 +6,15 @@ import pytest
 
 from support.installed import Installation, first_program, tool
 from support.programs import BUILD, ROOT, built
+from support.ranks import needs_mpi
 from support.units import PROGRAMS
 
 pytestmark = pytest.mark.tools
 
 STRICT = ["-pedantic", "-Wall", "-Wextra", "-Wshadow", "-Wconversion", "-Werror"]
-HEADERS = sorted((ROOT / "include" / "clmath").glob("*.h"))
+MPI_HEADER = ROOT / "include" / "clmath" / "mpi.h"
+HEADERS = sorted(set(MPI_HEADER.parent.glob("*.h")) - {MPI_HEADER})
+COMPILERS = ["cc -xc -std=c11", "c++ -xc++ -std=c++11", "c++ -xc++ -std=c++20"]
 
 CPP_PROGRAM = """
 #include <clmath/client.h>
@@ -103,11 +106,21 @@ def test_the_shared_library_has_a_soname(installed):
     assert installed.shared.with_name("libclmath-client.so.0").exists()
 
 
-def test_the_shared_library_exports_what_the_headers_declare_and_no_more(installed):
+def declared(*headers):
     declaration = re.compile(r"^(?!static|template)\w[\w *]*\b(clmath_\w+)\(", re.MULTILINE)
-    declared = declaration.findall("".join(header.read_text() for header in HEADERS))
-    assert "clmath_glm_grad" in declared
-    assert symbols(installed.shared, "--dynamic") == set(declared)
+    return set(declaration.findall("".join(header.read_text() for header in headers)))
+
+
+def test_the_shared_library_exports_what_the_headers_declare_and_no_more(installed):
+    assert "clmath_glm_grad" in declared(*HEADERS)
+    assert symbols(installed.shared, "--dynamic") == declared(*HEADERS)
+
+
+@needs_mpi
+def test_the_mpi_library_exports_what_its_header_declares_and_no_more(installed):
+    [library] = installed.root.rglob("libclmath-mpi.so")
+    assert "clmath_team_grad" in declared(MPI_HEADER)
+    assert symbols(library, "--dynamic") == declared(MPI_HEADER)
 
 
 def test_every_symbol_of_the_static_library_has_the_prefix(installed):
@@ -116,21 +129,27 @@ def test_every_symbol_of_the_static_library_has_the_prefix(installed):
     assert [name for name in defined if not name.startswith("clmath_")] == []
 
 
-def test_the_library_needs_neither_opencl_nor_libuv(installed):
+def test_the_library_needs_neither_opencl_nor_libuv_nor_mpi(installed):
     needed = " ".join([*libraries_needed(installed.shared), *installed.flags("--static")])
     assert "msgpack" in needed
-    assert not re.search(r"(lib|-l)(OpenCL|uv)", needed)
+    assert not re.search(r"(lib|-l)(OpenCL|uv|mpi)", needed)
 
 
 def test_the_example_links_only_the_client_library():
     assert libraries_needed(built("hmc")) == {"libclmath-client", "libm", "libc"}
 
 
-@pytest.mark.parametrize(
-    "compiler", ["cc -xc -std=c11", "c++ -xc++ -std=c++11", "c++ -xc++ -std=c++20"]
-)
+@pytest.mark.parametrize("compiler", COMPILERS)
 def test_each_header_stands_alone_in_strict_c_and_cpp(compiler):
     assert tool(*compiler.split(), *STRICT, "-fsyntax-only", f"-I{ROOT}/include", *HEADERS) == ""
+
+
+@needs_mpi
+@pytest.mark.parametrize("compiler", COMPILERS)
+def test_the_mpi_header_stands_alone_in_strict_c_and_cpp(compiler):
+    system = [f"-isystem{folder}" for folder in tool("mpicc", "--showme:incdirs").split()]
+    flags = [*STRICT, "-fsyntax-only", f"-I{ROOT}/include", *system]
+    assert tool(*compiler.split(), *flags, MPI_HEADER) == ""
 
 
 @pytest.mark.parametrize("static", [False, True], ids=["shared", "static"])

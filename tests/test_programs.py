@@ -50,7 +50,7 @@ def test_bind_describes_the_parameters_and_the_outputs(client):
         {"name": "v", "offset": 7, "shape": [3]},
     ]
     assert bound["outputs"] == declare(w=[2], t=[], d_a=[2, 3], d_s=[], d_v=[3])
-    assert client.call("program.list")["programs"] == [{**bound, "names": []}]
+    assert client.call("program.list")["programs"] == [{**bound, "names": [], "shared": False}]
 
 
 def test_a_call_gives_the_marginal_likelihood_and_its_gradient(client, data):
