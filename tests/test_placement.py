@@ -62,6 +62,24 @@ def test_only_a_model_on_the_host_has_a_host_copy(client, case):
     assert client.call("user.list")["users"][0]["host_memory_used"] >= data
 
 
+def test_a_host_copy_ends_with_the_last_hold_on_the_host(daemon, case):
+    owner, guest = daemon.connect(), daemon.connect()
+    model = case.bind(owner, placement="device", name="m")["model"]
+    for _ in range(2):
+        guest.call("glm.bind", name="m", placement="host")
+        gradient(guest, case, model)
+        assert owner.stat("host_memory_used") > 0
+        guest.call("glm.unbind", model=model)
+        assert owner.stat("host_memory_used") == 0
+
+    case.bind(owner, placement="host", name="m")
+    owner.call("glm.unbind", model=model)
+    assert owner.stat("host_memory_used") > 0
+    case.bind(owner, placement="device", name="m")
+    assert owner.stat("host_memory_used") == 0
+    gradient(owner, case, model)
+
+
 def test_trials_count_in_no_counter_and_leave_only_the_winner(start, case):
     tried = start()
     placement = case.bind(tried)["placement"]

@@ -1,6 +1,8 @@
 #include "daemon/glm/model.h"
 
+#include "daemon/glm/placer.h"
 #include "daemon/glm/runner.h"
+#include "daemon/glm/scheduler.h"
 
 /* Rows without columns take no memory, but they do take time. */
 static clmath_status check_rows(const struct model *model, clmath_error *err) {
@@ -26,6 +28,16 @@ static void destroy(struct binding *binding) {
     free(model);
 }
 
+void model_trim(struct model *model) {
+    if (model->host_copy_is_spare && !scheduler_has_work(&model->line, FOR_HOST))
+        runner_free(CLMATH_TAKE(model->runners[FOR_HOST]));
+}
+
+static void keep_placements(struct binding *binding, unsigned placements) {
+    as_model(binding)->host_copy_is_spare = !(placements & 1U << PLACED_ON_HOST);
+    model_trim(as_model(binding));
+}
+
 static void model_unrefp(struct model **model) {
     model_unref(*model);
 }
@@ -36,7 +48,10 @@ clmath_status model_new(struct account *owner, const struct target *target,
     CLMATH_CLEANUP(model_unrefp) struct model *model = malloc(sizeof *model);
     if (!model)
         return out_of_memory(err);
-    *model = (struct model){ .binding = { .references = 1, .destroy = destroy, .owner = owner },
+    *model = (struct model){ .binding = { .references = 1,
+                                          .destroy = destroy,
+                                          .keep_variants = keep_placements,
+                                          .owner = owner },
                              .engine = owner->engine,
                              .target = target };
     TAILQ_INIT(&model->line.waiting);

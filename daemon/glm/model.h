@@ -20,6 +20,7 @@ struct model {
     struct level_index index;
 
     struct runner *runners[PURPOSES];
+    bool host_copy_is_spare; /* nobody holds the model on the host any longer */
     struct line line;
 };
 
@@ -32,6 +33,9 @@ clmath_status model_new(struct account *owner, const struct target *target,
                         const struct definition *definition, struct model **out, clmath_error *err);
 struct model *model_ref(struct model *model);
 void model_unref(struct model *model);
+
+/* Frees a host copy that is spare, unless gradients are still waiting for it. */
+void model_trim(struct model *model);
 
 /* On the bulk worker: checks the definition's values, and settles the digest and the number. */
 clmath_status model_inspect(struct model *model, const struct definition *definition,

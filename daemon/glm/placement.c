@@ -112,6 +112,10 @@ static bool has_no_rival(const void *state) {
     return !((const struct placing *)state)->device.preparation.runner;
 }
 
+static bool needs_no_trial(const void *state) {
+    return is_settled(state) || has_no_rival(state);
+}
+
 static clmath_status time_device(void *state, struct worker *worker, clmath_error *err) {
     return time_passes(&((struct placing *)state)->device, worker, err);
 }
@@ -148,7 +152,7 @@ void placing_start(struct placing *it, struct placer *placer, struct model *mode
         { ON_LOOP, check_host },
         { ON_HOST, time_host, .unless = is_settled },
         { HANDED_OVER, prepare_device, .unless = needs_no_device },
-        { ON_GRADIENTS, time_device, .unless = has_no_rival },
+        { ON_GRADIENTS, time_device, .unless = needs_no_trial },
         { ON_BULK, choose, .unless = is_settled },
         /* Another bind may have chosen the device in the meantime, where this one did not try it.
          */

@@ -19,6 +19,6 @@ struct placing {
     } host, device;
 };
 
-/* For a model whose data are prepared. All of *placing but the wish is overwritten. */
-void placing_start(struct placing *placing, struct placer *placer, struct model *model,
+/* For a model whose data are prepared. All of *it but the wish is overwritten. */
+void placing_start(struct placing *it, struct placer *placer, struct model *model,
                    struct task *caller);

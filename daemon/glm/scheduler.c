@@ -74,6 +74,7 @@ static void on_passed(struct job *job, const clmath_error *failure) {
     line->is_running = false;
     engine_stay_awake(line->scheduler->engine);
     consider(line);
+    model_trim(model);
     model_unref(model);
 }
 
@@ -150,6 +151,14 @@ static void on_timer(uv_poll_t *poll, int status, int events) {
         consider(line);
     }
     set_timer(scheduler);
+}
+
+bool scheduler_has_work(const struct line *line, enum purpose purpose) {
+    const struct demand *demand;
+    TAILQ_FOREACH (demand, &line->waiting, link)
+        if (demand->purpose == purpose)
+            return true;
+    return line->is_running && line->purpose == purpose;
 }
 
 void scheduler_withdraw(struct sampler *sampler) {

@@ -41,5 +41,8 @@ void scheduler_stop(struct scheduler *scheduler);
 
 void scheduler_submit(struct scheduler *scheduler, struct demand *demand);
 
+/* Whether a pass for this purpose is under way, or is waited for. */
+bool scheduler_has_work(const struct line *line, enum purpose purpose);
+
 /* No pass waits for this sampler any longer. */
 void scheduler_withdraw(struct sampler *sampler);

@@ -187,6 +187,7 @@ static clmath_status claim(void *state, struct worker *worker, clmath_error *err
     CLMATH_TRY(check_again(bind, err));
     CLMATH_TRY(model_note_residents(bind->model, &bind->definition, err));
     CLMATH_TRY(registry_claim(models, &bind->bid, &bind->model->binding, &held, err));
+    bind->model->host_copy_is_spare &= bind->placing.placement != PLACED_ON_HOST;
     registry_find_name(models, call->caller, argument_text(call->arguments, "name").text, &named,
                        NULL);
     const char *note = named ? named->note : NULL;

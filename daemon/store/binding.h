@@ -7,6 +7,8 @@
 struct binding {
     int references;
     void (*destroy)(struct binding *binding); /* frees what it is a part of */
+    /* May be NULL. Called when a claim has ended, with a bit for each variant that is left. */
+    void (*keep_variants)(struct binding *binding, unsigned variants);
     struct account *owner;
     XXH128_canonical_t digest;
     int32_t number;

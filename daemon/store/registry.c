@@ -27,8 +27,25 @@ static uint64_t note_bytes(const struct claim *claim) {
     return claim->note ? strlen(claim->note) : 0;
 }
 
+static struct claim *first_on(const struct registry *registry, const struct binding *binding) {
+    struct claim *claim;
+    TAILQ_FOREACH (claim, &registry->claims, link)
+        if (claim->binding == binding)
+            break;
+    return claim;
+}
+
+static unsigned variants_of(const struct registry *registry, const struct binding *binding) {
+    unsigned variants = 0;
+    for (const struct claim *it = first_on(registry, binding); it; it = claim_next_on_same(it))
+        variants |= 1U << it->variant;
+    return variants;
+}
+
 static void drop(struct registry *registry, struct claim *claim) {
     TAILQ_REMOVE(&registry->claims, claim, link);
+    if (claim->binding->keep_variants)
+        claim->binding->keep_variants(claim->binding, variants_of(registry, claim->binding));
     account_unreserve(claim->binding->owner, HOST_MEMORY, note_bytes(claim));
     binding_unref(claim->binding);
     free(claim->note);
@@ -187,14 +204,6 @@ static clmath_status check_count(const struct registry *registry, const struct a
                            "unbind or evict some",
                            count, registry->noun, CLMATH_MAX_HOLDS);
     return CLMATH_OK;
-}
-
-static struct claim *first_on(const struct registry *registry, const struct binding *binding) {
-    struct claim *claim;
-    TAILQ_FOREACH (claim, &registry->claims, link)
-        if (claim->binding == binding)
-            break;
-    return claim;
 }
 
 bool registry_holds(const struct registry *registry, const struct binding *binding) {
