@@ -183,7 +183,10 @@ def test_a_download_holds_the_same_doubles(ctl, client, uploaded, rng, tmp_path,
     assert_same_bits(uploaded(tmp_path / file), values)
 
 
-@pytest.mark.parametrize("values", [[[0.0, 1.0], [0.5, 1.5]], [[1.234, 5.678]], [[1.5], [2.5]]])
+@pytest.mark.parametrize(
+    "values",
+    [[[0.0, 1.0], [0.5, 1.5]], [[2023.0, 2024.0], [1.0, 2.0]], [[1.234, 5.678]], [[1.5], [2.5]]],
+)
 def test_printed_csv_is_never_ambiguous(ctl, client, uploaded, values):
     printed = output_of(ctl("download", client.put("x", np.array(values))))
     assert_same_bits(uploaded(printed.encode()), values)

@@ -82,7 +82,7 @@ def ranks(values):
     ("formula", "columns"),
     [
         ("y ~ 1", ""),
-        ("y ~ Sepal.Length + flag + a", "Sepal.Length flag[True] a"),
+        ("y ~ Sepal.Length + flag + a", "Sepal.Length flag a"),
         ("y ~ 0 + factor(g)", "g[-2] g[9] g[10]"),
         ("y ~ a:f", "a:f[p] a:f[q] a:f[r]"),
         ("y ~ vote*a", "vote[yes] a vote[yes]:a"),

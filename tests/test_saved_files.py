@@ -126,6 +126,14 @@ def test_a_fault_has_its_line_and_column_and_nothing_is_kept(commands, client, r
     assert list(commands.folder.glob("fit/*")) == []
 
 
+@pytest.mark.parametrize("command", ["model", "sample"])
+def test_a_level_in_two_spellings_costs_a_warning(commands, rows, command):
+    rows[0][NAMES.index("town")] = "ayr"
+    finished = getattr(commands, command)(save(rows), ())
+    assert finished.returncode == 0
+    assert "warning: 'Ayr' and 'ayr' in the column 'town'" in finished.stderr.decode()
+
+
 @pytest.mark.parametrize("order", "CF")
 @pytest.mark.parametrize("code", ["?", ">i2", "u1", ">f4"])
 def test_a_model_of_npy_files_does_not_depend_on_their_type(ctl, client, tmp_path, code, order):

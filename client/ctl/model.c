@@ -102,6 +102,7 @@ clmath_status run_model(clmath_client *client, const struct arguments *arguments
         CLMATH_TRY(output_open(&output, path, err));
     CLMATH_TRY(arguments->design.family ? bind_design(client, arguments, &model, &labels, err)
                                         : find_bound(client, name, &model, &labels, err));
+    labels_print_warnings(&labels);
     const clmath_model_info *info = clmath_model_describe(model);
     if (path)
         CLMATH_TRY(

@@ -2,6 +2,7 @@
 
 #include "client/cli/json.h"
 #include "client/table/number.h"
+#include "client/table/outline.h"
 #include "client/table/text.h"
 #include "proto/array.h"
 #include "proto/cleanup.h"
@@ -32,14 +33,20 @@ static double value_at(const struct writer *writer, const void *row, int64_t col
                                              : ((const double *)row)[column];
 }
 
-/* A first row of 0,1,2 could be taken for the header that pandas writes. */
+static bool is_year(double value) {
+    return value >= FIRST_YEAR && value <= LAST_YEAR && value == trunc(value);
+}
+
+/* A first row of years, or of 0,1,2 as pandas writes it, could be taken for a header. */
 static bool looks_like_a_header(const struct writer *writer, const void *row) {
-    if (writer->rows_written > 0 || width_of(writer) < 2 || writer->type->dtype != CLMATH_F64)
+    if (writer->rows_written > 0 || width_of(writer) < 2)
         return false;
-    for (int64_t column = 0; column < width_of(writer); column++)
-        if (value_at(writer, row, column) != (double)column)
-            return false;
-    return true;
+    bool counts_up = writer->type->dtype == CLMATH_F64, lists_years = true;
+    for (int64_t column = 0; column < width_of(writer); column++) {
+        counts_up &= value_at(writer, row, column) == (double)column;
+        lists_years &= is_year(value_at(writer, row, column));
+    }
+    return counts_up || lists_years;
 }
 
 static void add_separated_row(const struct writer *writer, const void *row, char separator) {

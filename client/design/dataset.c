@@ -1,6 +1,7 @@
 #include "client/design/dataset.h"
 
 #include "client/design/consensus.h"
+#include "client/design/lookalikes.h"
 #include "client/design/memory.h"
 #include "client/design/response.h"
 #include "client/design/staging.h"
@@ -14,11 +15,10 @@
 static clmath_status read_file(struct dataset *dataset, const struct formula *formula,
                                clmath_error *err) {
     const struct design *design = dataset->design;
-    const char *response = formula->mentions->name;
     const struct layout_hints hints = {
         .separator = design->table.separator,
         .header_line = design->table.header_line,
-        .name = columns_parse_number(response, &(size_t){ 0 }) ? NULL : response,
+        .name = formula->mentions->name,
     };
     CLMATH_CLEANUP(input_close) struct input input = { .fd = -1 };
     CLMATH_CLEANUP(sheet_clear) struct sheet sheet = { 0 };
@@ -69,6 +69,7 @@ static clmath_status summarise(struct dataset *dataset, struct labels *labels, c
     CLMATH_TRY(coding_make(&dataset->plan, frame, &dataset->coding, err));
     CLMATH_TRY(coding_label(&dataset->coding, labels, err));
     CLMATH_TRY(label_groups(dataset, labels, err));
+    CLMATH_TRY(lookalikes_find(frame, &labels->warnings, err));
     return name_print(&labels->formula, err, "%s", dataset->design->formula);
 }
 

@@ -31,8 +31,9 @@ static const struct rules {
 };
 
 /* How programs write a missing value, and how people may. "None" is a common level. */
-static const char *const always_missing[] = { "", "NA", "NaN", "nan", "#N/A", "<NA>", NULL };
-static const char *const likely_missing[] = { "n/a", "N/A", "na", "null", "NULL", ".", "?", NULL };
+static const char *const always_missing[] = { "", "NA", "NaN", "nan", "#N/A", "<NA>", "NaT", NULL };
+static const char *const likely_missing[] = { "n/a", "N/A", "na",     "null", "NULL",
+                                              ".",   "?",   "\u00a0", NULL };
 
 void field_clear(struct field *field) {
     free(field->name);
@@ -54,15 +55,24 @@ static bool is_among(const char *cell, const char *const *words) {
     return *words;
 }
 
+/* #REF!, #NAME? and SPSS's #NULL!, in any language, and what #N/A is in some. */
+static bool is_spreadsheet_error(const char *cell) {
+    static const char *const not_available[] = { "#NV", "#N/D", "#N/B", "#I/T", "#Н/Д", NULL };
+    return *cell == '#' && (strchr("!?", cell[strlen(cell) - 1]) || is_among(cell, not_available));
+}
+
 static enum number_kind kind_of(const char *cell) {
     return number_parse(cell, strlen(cell), &(struct number){ 0 });
 }
 
 /* Amounts such as $1,200 or 12% count, so that they are refused rather than made levels. TRUE and
- * FALSE do not: R makes a factor of them. */
-static bool is_numeric(const char *cell) {
+ * FALSE count in a predictor, and are classes of a response. */
+static bool is_numeric(const struct field *field, const char *cell) {
+    if (field->role == FIELD_PREDICTOR && kind_of(cell) == NUMBER_OK)
+        return true;
     const char *rest = cell + (*cell == '-');
-    const bool is_amount = rest[strspn(rest, "0123456789.,' %$\u00a3\u20ac\u00a0\u202f")] == '\0';
+    const bool is_amount =
+        rest[strspn(rest, "0123456789.,'\u2019 %$\u00a3\u00a5\u20ac\u20b9\u00a0\u202f")] == '\0';
     return strpbrk(cell, "0123456789") && (is_amount || kind_of(cell) != NUMBER_TEXT);
 }
 
@@ -124,7 +134,7 @@ static clmath_status check_new_level(const struct field *field, const struct rec
     const char *cell = record_cell(row, field->column);
     if (is_among(cell, always_missing))
         return refuse_missing(field, row, err);
-    if (!rules->is_declared && is_among(cell, likely_missing)) {
+    if (!rules->is_declared && (is_among(cell, likely_missing) || is_spreadsheet_error(cell))) {
         refuse_missing(field, row, err);
         return advise(field, err);
     }
@@ -132,7 +142,7 @@ static clmath_status check_new_level(const struct field *field, const struct rec
         return clmath_fail(
             err, CLMATH_E_DATA, "%s: '%s' is not UTF-8 text; save the file as \"CSV UTF-8\"",
             field_place(field, record_cell_line(row, field->column)).text, text_excerpt(cell).text);
-    if (!rules->may_mix && is_numeric(cell) != field->first.is_numeric)
+    if (!rules->may_mix && is_numeric(field, cell) != field->first.is_numeric)
         return refuse_mixture(field, row, err);
     return CLMATH_OK;
 }
@@ -170,7 +180,7 @@ static void set_first_cell(struct field *field, struct first_cell first) {
 static void note_first_cell(struct field *field, const struct record *row) {
     const char *cell = record_cell(row, field->column);
     set_first_cell(field, (struct first_cell){ record_cell_line(row, field->column),
-                                               is_numeric(cell), text_excerpt(cell) });
+                                               is_numeric(field, cell), text_excerpt(cell) });
 }
 
 clmath_status field_follow(struct field *field, const struct first_cell *theirs, int their_rank,

@@ -39,6 +39,7 @@ clmath_status name_print(char **out, clmath_error *err, const char *format, ...)
 
 void labels_clear(struct labels *labels) {
     free(labels->formula);
+    names_clear(&labels->warnings);
     names_clear(&labels->columns);
     names_clear(&labels->classes);
     names_clear(&labels->factors);
@@ -50,4 +51,9 @@ void labels_clear(struct labels *labels) {
     }
     free(labels->terms);
     *labels = (struct labels){ 0 };
+}
+
+void labels_print_warnings(const struct labels *labels) {
+    for (size_t i = 0; i < labels->warnings.count; i++)
+        fprintf(stderr, "warning: %s\n", labels->warnings.items[i]);
 }

@@ -33,9 +33,13 @@ struct labels {
     struct names factors, references; /* the factors that leave a level out, and those levels */
     struct term_labels *terms;
     size_t term_count;
+    struct names warnings; /* about the file; no part of the JSON */
 };
 
 void labels_clear(struct labels *labels);
+
+/* To standard error. */
+void labels_print_warnings(const struct labels *labels);
 
 /* The caller frees *out. */
 clmath_status labels_to_json(const struct labels *labels, char **out, clmath_error *err);

@@ -51,6 +51,7 @@ static void describe_terms(const clmath_model_info *model, const struct labels *
 }
 
 void describe_model(const clmath_model_info *info, const struct labels *labels) {
+    labels_print_warnings(labels);
     describe("Family", "%s", info->family);
     if (labels->formula)
         describe("Formula", "%s", text_line(labels->formula).text);

@@ -53,8 +53,10 @@ static clmath_status refuse_mark(const struct cells *cells, const struct record 
 }
 
 static void adopt_mark(struct cells *cells, const struct record *row, size_t column, char mark) {
+    const struct layout *layout = &cells->sheet->layout;
     cells->mark = mark;
-    cells->in_doubt = mark != usual_mark(cells->sheet);
+    cells->in_doubt = mark != usual_mark(cells->sheet) ||
+                      (mark == '.' ? layout->point_may_group : layout->comma_may_group);
     cells->first_place = sheet_place(cells->sheet, row, column);
     cells->first_text = text_excerpt(record_cell(row, column));
 }

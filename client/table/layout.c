@@ -1,36 +1,18 @@
 #include "client/table/layout.h"
 
-#include "client/table/number.h"
-#include "client/table/splitter.h"
-#include "client/table/text.h"
+#include "client/table/columns.h"
+#include "client/table/outline.h"
 #include "proto/cleanup.h"
 #include "proto/error.h"
 #include "proto/macros.h"
 
 #include <inttypes.h>
-#include <math.h>
 #include <string.h>
 
 enum { SAMPLE_ROWS = 200, SAMPLE_BYTES = 2 << 20, LEAST_SAMPLE_ROWS = 3 };
 
 /* In the order of preference: "1,5;2,5" is two numbers, not three cells. */
 static const char separators[] = { '\t', ';', ',' };
-
-/* What a row that is not blank is made of. */
-struct outline {
-    int64_t line;
-    size_t count, extent;
-    size_t values;    /* numbers */
-    size_t fractions; /* values that are not whole */
-    size_t words;     /* cells that could be names */
-    bool starts_with_word, starts_with_zero;
-    bool follows_gap;
-    bool starts_quoted, is_all_quoted;
-    bool starts_with_digits;
-    bool may_be_one_number; /* 1,5 or 1,234,567, if commas separate the cells */
-    bool has_name;          /* the one in the hints */
-    bool counts_up;         /* 0,1,2 or ,0,1,2: how pandas heads columns that have no names */
-};
 
 struct sample {
     const struct layout_hints *hints;
@@ -40,78 +22,11 @@ struct sample {
     size_t width, run; /* the longest run of rows with one number of cells */
     size_t values;     /* in that run */
     bool has_header;   /* above numbers, and of that width */
+    struct {
+        int64_t line;
+        size_t count;
+    } comment; /* the last above the rows */
 };
-
-/* Text such as 12%, $5 or #DIV/0! is a spoilt value rather than a name. */
-static bool is_word(const char *cell) {
-    return !strchr("0123456789+-.,$#", *cell);
-}
-
-static bool counts_up(const struct record *record) {
-    const size_t first = record_cell_length(record, 0) == 0;
-    for (size_t column = first; column < record->count; column++) {
-        char name[24];
-        snprintf(name, sizeof name, "%zu", column - first);
-        if (strcmp(record_cell(record, column), name) != 0)
-            return false;
-    }
-    return record->count > 1;
-}
-
-static bool has_name(const struct record *record, const char *name) {
-    for (size_t column = 0; name && column < record->extent; column++)
-        if (text_equal_in_any_case(record_cell(record, column), name))
-            return true;
-    return false;
-}
-
-static size_t leading_digits(const struct record *record, size_t column) {
-    return strspn(record_cell(record, column), "0123456789");
-}
-
-static bool may_be_one_number(const struct record *record) {
-    const size_t digits = record->count > 1 ? leading_digits(record, 1) : 0;
-    return digits == 3 ||
-           (digits > 0 && record->count == 2 && record_cell(record, 1)[digits] != '.');
-}
-
-static void count_cells(const struct record *record, struct outline *row) {
-    size_t stand_ins = 0;
-    for (size_t column = 0; column < record->extent; column++) {
-        const char *cell = record_cell(record, column);
-        struct number number;
-        const enum number_kind kind =
-            number_parse(cell, record_cell_length(record, column), &number);
-        if (kind == NUMBER_MISSING || kind == NUMBER_NOT_FINITE)
-            stand_ins++;
-        else if (kind == NUMBER_TEXT)
-            row->words += is_word(cell);
-        else
-            row->values += kind != NUMBER_EMPTY;
-        row->fractions += number.value != trunc(number.value);
-        if (column == 0)
-            row->starts_with_word = row->words > 0;
-    }
-    /* Among names, Na is sodium and NA is North America. */
-    if (row->words == 0)
-        row->values += stand_ins;
-}
-
-static void add_row(struct sample *sample, const struct record *record, bool follows_gap) {
-    struct outline *row = &sample->rows[sample->row_count++];
-    *row = (struct outline){ .line = record->line,
-                             .count = record->count,
-                             .extent = record->extent,
-                             .starts_with_zero = strcmp(record_cell(record, 0), "0") == 0,
-                             .follows_gap = follows_gap,
-                             .starts_quoted = record_starts_quoted(record),
-                             .is_all_quoted = record_is_all_quoted(record),
-                             .starts_with_digits = leading_digits(record, 0) > 0,
-                             .may_be_one_number = may_be_one_number(record),
-                             .has_name = has_name(record, sample->hints->name),
-                             .counts_up = counts_up(record) };
-    count_cells(record, row);
-}
 
 static bool has_enough(const struct sample *sample, const struct input *input) {
     return sample->row_count == SAMPLE_ROWS ||
@@ -128,7 +43,12 @@ static void outline_rows(struct sample *sample, struct input *input) {
     while (!has_enough(sample, input) && splitter_next(&splitter, &record, NULL) == CLMATH_OK &&
            record) {
         if (record->extent > 0)
-            add_row(sample, record, follows_gap);
+            sample->rows[sample->row_count++] =
+                outline_of(record, sample->hints->name, follows_gap);
+        if (record->is_comment && sample->row_count == 0) {
+            sample->comment.line = record->line;
+            sample->comment.count = record->count;
+        }
         follows_gap = record->extent == 0;
     }
     input_rewind(input);
@@ -179,10 +99,20 @@ static bool heads_better(const struct outline *row, const struct outline *earlie
     return row->follows_gap && row + 1 == data && !data->follows_gap;
 }
 
-static const struct outline *find_header(const struct sample *sample) {
-    const struct outline *const end = sample->rows + sample->row_count, *data = sample->rows;
-    while (data < end && !is_data(data, sample->width))
+static const struct outline *end_of(const struct sample *sample) {
+    return sample->rows + sample->row_count;
+}
+
+/* The end, if there are no data. */
+static const struct outline *find_data(const struct sample *sample) {
+    const struct outline *data = sample->rows;
+    while (data < end_of(sample) && !is_data(data, sample->width))
         data++;
+    return data;
+}
+
+static const struct outline *find_header(const struct sample *sample) {
+    const struct outline *const end = end_of(sample), *const data = find_data(sample);
     const struct outline *header = NULL;
     for (const struct outline *row = sample->rows; row < data; row++)
         if (row->values == 0 && row->words > 0 &&
@@ -201,7 +131,7 @@ static const struct outline *find_named_header(const struct sample *sample) {
         const struct outline *row = &sample->rows[i];
         if (row->count != sample->width)
             continue;
-        if (row->has_name && row->words >= most_words && row[1].values > 0)
+        if (row->has_name && row->words >= most_words && (row[1].values > 0 || most_words == 0))
             return row;
         most_words = MAX(most_words, row->words);
     }
@@ -224,44 +154,131 @@ static void take_sample(struct sample *sample, struct input *input, char separat
     find_longest_run(sample);
     const struct outline *header = find_header(sample);
     sample->has_header = header && header->count == sample->width && sample->values > 0 &&
-                         header + 1 < sample->rows + sample->row_count && header[1].values > 0;
+                         header + 1 < end_of(sample) && header[1].values > 0;
+}
+
+/* One column of text may be the table of a formula that names it, and else is of no use. */
+static bool is_useless(const struct sample *sample) {
+    for (const struct outline *row = sample->rows; row < end_of(sample); row++)
+        if (row->has_name)
+            return false;
+    return sample->width <= 1 && sample->values == 0;
+}
+
+/* As numpy.savetxt and write.table leave them. Columns that are aligned would be miscounted. */
+static bool has_single_spaces_between_cells(const struct sample *sample) {
+    bool may_be_thousands = true;
+    for (const struct outline *row = find_data(sample); row < end_of(sample); row++) {
+        if (row->gaps > 0)
+            return false;
+        may_be_thousands &= row->count == 1 || (row->may_be_thousands && !row->starts_quoted);
+    }
+    return sample->width > 1 && !may_be_thousands;
 }
 
 static void take_best_sample(struct sample *best, struct input *input, char known,
                              const struct layout_hints *hints) {
     take_sample(best, input, known ? known : separators[0], hints);
-    for (size_t i = 1; i < COUNT_OF(separators) && !known; i++) {
-        struct sample other;
+    if (known)
+        return;
+    struct sample other;
+    for (size_t i = 1; i < COUNT_OF(separators); i++) {
         take_sample(&other, input, separators[i], hints);
         if (splits_better(&other, best))
             *best = other;
     }
+    if (!is_useless(best))
+        return;
+    take_sample(&other, input, ' ', hints);
+    if (has_single_spaces_between_cells(&other))
+        *best = other;
 }
 
-static clmath_status choose_header(const struct sample *sample, int64_t *line, clmath_error *err) {
-    const struct outline *header = find_header(sample), *first = sample->rows;
-    if (!(header && header->has_name) && find_named_header(sample))
-        header = find_named_header(sample);
-    *line = header ? header->line : 0;
-    if (!header && sample->row_count > 1 && first->counts_up && first[1].fractions == first->count)
+/* How the first row of numbers differs from all below it, as names would. */
+struct contrast {
+    bool in_years, in_quotes;
+    bool in_label; /* id,1,2 above numbers alone */
+    bool in_marks; /* pandas's 0,1,2 above decimals */
+};
+
+static struct contrast find_contrast(const struct sample *sample, const struct outline *first) {
+    if (end_of(sample) - first < 2)
+        return (struct contrast){ 0 };
+    struct contrast it = {
+        .in_years = first->lists_years,
+        .in_quotes = first->starts_quoted && first->is_all_quoted && first->marks == 0,
+        .in_label = first->starts_with_word,
+        .in_marks = first->counts_up && first[1].marks >= (first->count == 2 ? 2 : 1),
+    };
+    for (const struct outline *row = first + 1; row < end_of(sample); row++) {
+        it.in_years &= !row->lists_years;
+        it.in_quotes &= !row->is_all_quoted;
+        it.in_label &= row->values == row->extent;
+    }
+    return it;
+}
+
+static clmath_status look_for_numbers_as_names(const struct sample *sample, int64_t *line,
+                                               clmath_error *err) {
+    const struct outline *first = find_data(sample);
+    const struct contrast contrast = find_contrast(sample, first);
+    const bool looks_like_names = contrast.in_years || contrast.in_quotes;
+    if ((looks_like_names || contrast.in_label) && (first->starts_empty || first->has_number_name))
+        *line = first->line;
+    /* Unless columns are picked, the reader refuses a label itself. */
+    else if (looks_like_names || contrast.in_marks || (contrast.in_label && sample->hints->name))
         return clmath_fail(err, CLMATH_E_DATA,
-                           "line %" PRId64 ", column 1: 0, 1, ... above fractions could be names "
-                           "or data; give --header %" PRId64 " or --header none",
+                           "line %" PRId64 ", column 1: the row is unlike those below it, and "
+                           "could be names or data; give --header %" PRId64 " or --header none",
                            first->line, first->line);
     return CLMATH_OK;
 }
 
+/* numpy.savetxt writes the header as a comment. */
+static bool needs_comment_as_header(const struct sample *sample) {
+    const char *name = sample->hints->name;
+    return name && !columns_parse_number(name, &(size_t){ 0 }) && sample->comment.line > 0 &&
+           sample->comment.count == sample->width;
+}
+
+static clmath_status choose_header(const struct sample *sample, int64_t *line, clmath_error *err) {
+    const struct outline *header = find_header(sample);
+    if (!(header && header->has_name) && find_named_header(sample))
+        header = find_named_header(sample);
+    *line = header ? header->line : needs_comment_as_header(sample) ? sample->comment.line : 0;
+    const bool may_be_title =
+        header && header->extent == 1 && sample->width > 1 && !header->has_name;
+    return !*line || may_be_title ? look_for_numbers_as_names(sample, line, err) : CLMATH_OK;
+}
+
+/* Without a header, one column with decimal commas looks like two, until a row such as 1,05. */
+static clmath_status check_not_one_column(const struct sample *sample, clmath_error *err) {
+    const struct outline *witness = NULL;
+    for (const struct outline *row = find_data(sample); row < end_of(sample); row++) {
+        if (row->count > 2 || row->values < row->count || row->marks > 0)
+            return CLMATH_OK;
+        witness = !witness && row->has_leading_zero ? row : witness;
+    }
+    if (!witness)
+        return CLMATH_OK;
+    return clmath_fail(err, CLMATH_E_DATA,
+                       "line %" PRId64 ", column 2: the comma could separate cells or be part of "
+                       "a number; give --separator , for two columns, or --separator ';' for one",
+                       witness->line);
+}
+
 /* Lines of one cell above several columns of data name none of them. Yields the last such line. */
 static int64_t find_lone_title(const struct sample *sample) {
-    const struct outline *const end = sample->rows + sample->row_count, *row = sample->rows;
+    const struct outline *const end = end_of(sample), *row = sample->rows;
     while (row < end && row->extent == 1 && row->values == 0 && !row->has_name)
         row++;
     if (row == sample->rows || row == end || row->extent == 1 || !is_data(row, sample->width))
         return 0;
     const struct outline *title = row - 1;
-    const bool may_head_one_column =
-        title->count == 1 && sample->separator == ',' && row->may_be_one_number;
-    const bool may_be_spoilt_data = title->words == 0 && title->count > 1;
+    const bool may_head_one_column = title->count == 1 && sample->separator == ',' &&
+                                     (row->may_be_thousands || row->may_be_decimal);
+    const bool may_be_spoilt_data =
+        title->count > 1 && (title->words == 0 || (row->starts_with_word && !row->follows_gap));
     return may_head_one_column || may_be_spoilt_data ? 0 : title->line;
 }
 
@@ -286,12 +303,26 @@ static char declared_separator(const struct input *input) {
     return strcspn(rest, "\r\n") == 1 && *rest != '"' ? *rest : '\0';
 }
 
+/* A column with both 980 and 12.500 was written neither with fixed decimals nor with the fewest. */
+static void describe_rows(const struct sample *sample, struct layout *out) {
+    struct notation notation = { 0 };
+    for (const struct outline *row = sample->rows; row < end_of(sample); row++) {
+        if (row->line >= out->header_line)
+            out->extent = MAX(out->extent, row->extent);
+        if (row->line > out->header_line)
+            notation_add(&notation, &row->notation);
+    }
+    const bool is_uneven = notation.bare_columns & notation.padded_columns;
+    out->point_may_group = !notation.has_decimal_point && (is_uneven || notation.has_decimal_comma);
+    out->comma_may_group = !notation.has_decimal_comma && (is_uneven || notation.has_decimal_point);
+}
+
 clmath_status layout_find(struct input *input, const struct layout_hints *hints, struct layout *out,
                           clmath_error *err) {
     *out = (struct layout){ .header_line = MAX(hints->header_line, 0) };
+    const char known = hints->separator ? hints->separator : declared_separator(input);
     struct sample sample;
-    take_best_sample(&sample, input,
-                     hints->separator ? hints->separator : declared_separator(input), hints);
+    take_best_sample(&sample, input, known, hints);
     out->separator = sample.separator;
     if (hints->header_line == 0)
         CLMATH_TRY(choose_header(&sample, &out->header_line, err));
@@ -300,8 +331,8 @@ clmath_status layout_find(struct input *input, const struct layout_hints *hints,
         out->title_line = find_lone_title(&sample);
     if (out->header_line <= out->title_line)
         out->header_line = 0;
-    for (size_t i = 0; i < sample.row_count; i++)
-        if (sample.rows[i].line >= out->header_line)
-            out->extent = MAX(out->extent, sample.rows[i].extent);
+    if (!known && sample.separator == ',' && out->header_line == 0)
+        CLMATH_TRY(check_not_one_column(&sample, err));
+    describe_rows(&sample, out);
     return CLMATH_OK;
 }

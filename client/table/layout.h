@@ -10,7 +10,7 @@ enum { LAYOUT_NO_HEADER = -1 };
 struct layout_hints {
     char separator;
     int64_t header_line; /* or LAYOUT_NO_HEADER */
-    const char *name;    /* of a column that the header should have */
+    const char *name;    /* of a column that is wanted; if possible, one that is no number */
 };
 
 struct layout {
@@ -19,6 +19,8 @@ struct layout {
     int64_t title_line;  /* the last of a title, where no header follows it; else 0 */
     bool has_row_names;  /* with no cell above them, as R's write.table leaves it */
     size_t extent;       /* the last column that holds anything, in the rows that were seen */
+    /* Those rows, in any column, suggest that the mark separates thousands. */
+    bool point_may_group, comma_may_group;
 };
 
 /* Consumes nothing. Faults in the text are left for the reader, which meets them in order. */

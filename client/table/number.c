@@ -34,6 +34,14 @@ static const struct {
     { "inf", NUMBER_NOT_FINITE, 0 }, { "infinity", NUMBER_NOT_FINITE, 0 },
 };
 
+/* Excel saves FALSE and TRUE in its own language, and always in capitals. */
+static const char *const truth_values[][2] = {
+    { "FALSCH", "WAHR" },      { "FAUX", "VRAI" },    { "FALSO", "VERDADERO" }, { "FALSO", "VERO" },
+    { "FALSO", "VERDADEIRO" }, { "ONWAAR", "WAAR" },  { "FALSKT", "SANT" },     { "USANN", "SANN" },
+    { "EPÄTOSI", "TOSI" },     { "FAŁSZ", "PRAWDA" }, { "NEPRAVDA", "PRAVDA" }, { "HAMIS", "IGAZ" },
+    { "YANLIŞ", "DOĞRU" },     { "ЛОЖЬ", "ИСТИНА" },
+};
+
 struct scanner {
     const char *at, *end;
 };
@@ -145,6 +153,13 @@ static enum number_kind parse_word(struct scanner text, bool has_sign, double *o
             continue;
         *out = words[i].value;
         return has_sign && words[i].kind != NUMBER_NOT_FINITE ? NUMBER_TEXT : words[i].kind;
+    }
+    for (size_t i = 0; i < 2 * COUNT_OF(truth_values) && !has_sign; i++) {
+        const char *word = truth_values[i / 2][i % 2];
+        if (*word == *text.at && strlen(word) == length && memcmp(word, text.at, length) == 0) {
+            *out = (double)(i % 2);
+            return NUMBER_OK;
+        }
     }
     return NUMBER_TEXT;
 }

@@ -10,7 +10,7 @@ static const char *first_name(const struct table_options *options) {
     for (size_t i = 0; i < options->column_count; i++)
         if (!columns_parse_number(options->columns[i], &index))
             return options->columns[i];
-    return NULL;
+    return options->column_count > 0 ? options->columns[0] : NULL;
 }
 
 static clmath_status pick_columns(const struct sheet *sheet, const struct table_options *options,

@@ -1,6 +1,8 @@
 #include "client/table/sheet.h"
 
 #include "client/table/columns.h"
+#include "client/table/number.h"
+#include "client/table/stray_quote.h"
 #include "proto/cleanup.h"
 #include "proto/error.h"
 #include "proto/macros.h"
@@ -11,6 +13,9 @@
 
 /* How far a total that is shown with few digits may lie from the true sum. */
 #define TOTAL_ROUNDING 0.01
+
+/* Its label may follow row names and an id. */
+enum { LABEL_COLUMNS = 3 };
 
 /* What pandas and readr call row names, when they read a file and save it again. pandas adds .1, .2
  * and so on, each further time. */
@@ -116,6 +121,33 @@ static clmath_status check_comment(const struct sheet *sheet, const struct recor
                        row->line);
 }
 
+static clmath_status check_quotes(const struct sheet *sheet, const struct record *row,
+                                  clmath_error *err) {
+    const bool has_several_lines = row->source_length == 0;
+    for (size_t column = 0; has_several_lines && column < sheet->width; column++)
+        if (stray_quote_joins_rows(row, column, sheet->layout.separator))
+            return clmath_fail(err, CLMATH_E_DATA,
+                               "%s: the quotes hold lines that look like rows; delete the quote, "
+                               "or write it as \"\" within quotes",
+                               sheet_place(sheet, row, column).text);
+    return CLMATH_OK;
+}
+
+/* Files that were joined repeat their header, and in columns of text it would pass for levels. */
+static clmath_status check_not_header(const struct sheet *sheet, const struct record *row,
+                                      clmath_error *err) {
+    if (!sheet->names || sheet->width == 1)
+        return CLMATH_OK;
+    for (size_t column = 0; column < sheet->width; column++)
+        if (strcmp(record_cell(row, column), sheet->names[column]) != 0)
+            return CLMATH_OK;
+    const char *last = sheet->names[sheet->width - 1];
+    if (number_parse(last, strlen(last), &(struct number){ 0 }) != NUMBER_TEXT)
+        return CLMATH_OK; /* below pandas's 0,1 that row is data */
+    return clmath_fail(err, CLMATH_E_DATA, "%s: the row repeats the header; delete it",
+                       sheet_place(sheet, row, 0).text);
+}
+
 static clmath_status read_row(struct sheet *sheet, const struct record **row, clmath_error *err) {
     for (;;) {
         CLMATH_TRY(splitter_next(&sheet->splitter, row, err));
@@ -133,20 +165,38 @@ clmath_status sheet_next(struct sheet *sheet, const struct record **row, clmath_
         return CLMATH_OK;
     if (sheet->rows_read++ == 0)
         sheet->first_count = (*row)->count;
-    return check_width(sheet, *row, err);
+    CLMATH_TRY(check_width(sheet, *row, err));
+    CLMATH_TRY(check_quotes(sheet, *row, err));
+    return check_not_header(sheet, *row, err);
+}
+
+/* As spreadsheets label it, in several languages. */
+static bool means_total(const char *cell) {
+    static const char *const labels[] = {
+        "total",     "totals",         "grand total", "sum",           "summe",         "gesamt",
+        "insgesamt", "gesamtergebnis", "somme",       "total général", "total general", "totale",
+        "totaal",    "suma",           "summa",       "итого",         "合计",          "合計"
+    };
+    char label[32];
+    snprintf(label, sizeof label, "%.*s", (int)strcspn(cell, ":"), cell);
+    for (size_t i = 0; i < COUNT_OF(labels); i++)
+        if (text_equal_in_any_case(label, labels[i]))
+            return true;
+    return false;
 }
 
 clmath_status sheet_check_not_total(const struct sheet *sheet, const struct record *row,
                                     double value, double sum_above, clmath_error *err) {
-    static const char *const labels[] = { "total", "totals", "grand total", "sum" };
-    if (sheet->rows_read < 3 || fabs(value - sum_above) > TOTAL_ROUNDING * fabs(sum_above))
+    if (sheet->rows_read < 3 || sum_above == 0 ||
+        fabs(value - sum_above) > TOTAL_ROUNDING * fabs(sum_above))
         return CLMATH_OK;
-    for (size_t i = 0; i < COUNT_OF(labels); i++)
-        if (text_equal_in_any_case(record_cell(row, 0), labels[i]))
+    for (size_t column = 0; column < MIN(sheet->width, LABEL_COLUMNS); column++)
+        if (means_total(record_cell(row, column)))
             return clmath_fail(err, CLMATH_E_DATA,
                                "%s: '%s' adds up the rows above it; delete this row, or if it is "
                                "data, change its label",
-                               sheet_place(sheet, row, 0).text, record_cell(row, 0));
+                               sheet_place(sheet, row, column).text,
+                               text_excerpt(record_cell(row, column)).text);
     return CLMATH_OK;
 }
 

@@ -254,7 +254,8 @@ clmath_status splitter_next(struct splitter *splitter, const struct record **out
     record->source_length = length;
     record->is_comment = mark > 0 && record->line != splitter->header_line;
     if (record->is_comment)
-        record->count = 1 + count_of((char)csv_get_delim(&splitter->parser), line, length);
+        record->count =
+            1 + count_of((char)csv_get_delim(&splitter->parser), line + mark, length - mark);
     else
         CLMATH_TRY(split(splitter, line + mark, length - mark, err));
     *out = record;

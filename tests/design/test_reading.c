@@ -72,19 +72,19 @@ static void assert_refused(const struct example *example) {
 
 /* The columns are those of model.matrix in R 4.6. */
 static const struct example codings[] = {
-    { MIXED, "y ~ .", "a f[q] f[r] g[v] t[TRUE] k" },
+    { MIXED, "y ~ . - t", "a f[q] f[r] g[v] k" },
     { MIXED, "y ~ k + a", "k a" },
     { MIXED, "y ~ factor(k)", "k[9] k[10]" },
     { MIXED, "y ~ 0 + a + f + g", "a f[p] f[q] f[r] g[v]" },
-    { MIXED, "y ~ 0 + t", "t[FALSE] t[TRUE]" },
+    { MIXED, "y ~ 0 + factor(t)", "t[FALSE] t[TRUE]" },
     { MIXED, "y ~ a*f", "a f[q] f[r] a:f[q] a:f[r]" },
     { MIXED, "y ~ a:f", "a:f[p] a:f[q] a:f[r]" },
     { MIXED, "y ~ f + a:f", "f[q] f[r] f[p]:a f[q]:a f[r]:a" },
     { MIXED, "y ~ f*g", "f[q] f[r] g[v] f[q]:g[v] f[r]:g[v]" },
-    { MIXED, "y ~ g:t", "g[u]:t[FALSE] g[v]:t[FALSE] g[u]:t[TRUE] g[v]:t[TRUE]" },
-    { MIXED, "y ~ g + g:t", "g[v] g[u]:t[TRUE] g[v]:t[TRUE]" },
+    { MIXED, "y ~ g:factor(t)", "g[u]:t[FALSE] g[v]:t[FALSE] g[u]:t[TRUE] g[v]:t[TRUE]" },
+    { MIXED, "y ~ g + g:factor(t)", "g[v] g[u]:t[TRUE] g[v]:t[TRUE]" },
     { MIXED, "y ~ 0 + a + a:g", "a a:g[u] a:g[v]" },
-    { MIXED, "y ~ a:g + a:t", "a:g[u] a:g[v] a:t[TRUE]" },
+    { MIXED, "y ~ a:g + a:factor(t)", "a:g[u] a:g[v] a:t[TRUE]" },
 };
 
 START_TEST(factors_are_coded_as_in_r) {
@@ -99,6 +99,13 @@ static const struct example readings[] = {
       { .trials = "n", .weights = "w" } },
     { MIXED, "y ~ . - f - t - y + factor(k)", "a g[v] k[9] k[10]" },
     { MIXED, "Y ~ A + a", "a" },
+    { MIXED, "y ~ 0 + t + a:t", "t t:a" },
+    { "y;t\nFALSCH;WAHR\nWAHR;WAHR\n", "y ~ t", "t", { BINARY } },
+    { "y,f,note\na,p,x\n\nb,q,z\na,q,3\n", "y ~ f", "f[q] ~ a b", { BINARY } },
+    { "y\nclass 1\nclass 2\n", "y ~ 1", " ~ class 1 class 2", { UNORDERED } },
+    { "# y a\n1.0e+00 2.0e+00\n3.0e+00 4.0e+00\n", "y ~ .", "a" },
+    { "\"y\" \"f\"\n\"1\" 3 \"St Ives\"\n\"2\" 4 \"Ayr\"\n", "y ~ .", "f[St Ives]" },
+    { "id,2023,2024\n1,5,6\n2,7,8\n", "`2024` ~ `2023`", "2023" },
     { MIXED, "y ~ 0 + f", "f[q] f[r] ~ 1 2 4", { ORDERED } },
     { MIXED, "y ~ (1 | k) + (1 | g:k)", " | 2 9 10 | u:9 v:2 v:10" },
     { "\"\",y,a\n\"1\",1,2\n", "y ~ .", "a" },
@@ -158,6 +165,11 @@ static const struct example refusals[] = {
     { "y,f\n1,p\n2,NA\n", "y ~ factor(f)", "line 3, column 2 (f): 'NA' is a missing value" },
     { "y,f\n1,p\n2,null\n", "y ~ f", "line 3, column 2 (f): 'null' is a missing value" },
     { "y,g\n1,p\n2,\"\"\n", "y ~ (1 | g)", "line 3, column 2 (g): the cell is empty" },
+    { "y,f\n1,p\n2,#NULL!\n", "y ~ f", "line 3, column 2 (f): '#NULL!' is a missing value" },
+    { "y;g\n1;1\n2;#NV\n", "y ~ (1 | g)", "line 3, column 2 (g): '#NV' is a missing value" },
+    { "y,f\n1,2024-01-02\n2,NaT\n", "y ~ f", "line 3, column 2 (f): 'NaT' is a missing value" },
+    { "y;a\n1;1’500\n2;2’600\n", "y ~ a", "line 2, column 2 (a): '1’500' is not a number" },
+    { "y,f\na,p\ny,f\nb,q\n", "y ~ f", "line 3, column 1 (y): the row repeats", { UNORDERED } },
     { "y,f\n1,caf\xe9\n", "y ~ f", "line 2, column 2 (f): 'caf\\xe9' is not UTF-8" },
     { "y,caf\xe9\n1,2\n", "y ~ .", "line 1, column 2 (caf\\xe9): the name is not UTF-8" },
     { "y,f\n1,p\n2,p\n", "y ~ f", "a factor needs two levels" },
@@ -188,6 +200,25 @@ START_TEST(a_fault_is_refused_with_its_place) {
 }
 END_TEST
 
+static const struct example spellings[] = {
+    { "y,f\n1,north\n2,North\n", "y ~ f", "'North' and 'north' in the column 'f'" },
+    { "y,f\n1,Ayr\n2,Bo\n3,Ayr.\n", "y ~ (1 | f)", "'Ayr' and 'Ayr.'" },
+    { "y,f\n1,Z\u00fcrich\n2,Zu\u0308rich\n", "y ~ f", "look alike" },
+    { "y,f\n1,Ayr\n2,Ａｙｒ\n", "y ~ f", "look alike" },
+    { "y,f\n1,Ayr\n2,Ayr\u00a0\n", "y ~ f", "look alike" },
+    { "y,f\n1,Aa\n2,aa\n", "y ~ factor(f)", NULL },
+    { "y,f\n1,北\n2,南\n3,A+\n4,A-\n5,v1.2\n6,v12\n", "y ~ f", NULL },
+};
+
+START_TEST(levels_that_look_alike_cost_a_warning) {
+    CLMATH_CLEANUP(labels_clear) struct labels labels = { 0 };
+    ck_assert_int_eq(summarise(&spellings[_i], &labels, NULL), CLMATH_OK);
+    ck_assert_int_eq(labels.warnings.count, spellings[_i].expected != NULL);
+    if (spellings[_i].expected)
+        assert_contains(labels.warnings.items[0], spellings[_i].expected);
+}
+END_TEST
+
 static const struct {
     int rows;
     struct example example;
@@ -214,6 +245,7 @@ TCase *reading_tests(void) {
     tcase_add_loop_test(tests, factors_are_coded_as_in_r, 0, COUNT_OF(codings));
     tcase_add_loop_test(tests, a_file_gives_its_columns_classes_and_levels, 0, COUNT_OF(readings));
     tcase_add_loop_test(tests, a_fault_is_refused_with_its_place, 0, COUNT_OF(refusals));
+    tcase_add_loop_test(tests, levels_that_look_alike_cost_a_warning, 0, COUNT_OF(spellings));
     tcase_add_loop_test(tests, a_column_of_ids_is_refused, 0, COUNT_OF(many_levels));
     return tests;
 }
