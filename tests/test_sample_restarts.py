@@ -131,6 +131,26 @@ def test_it_waits_for_others_to_bring_back_the_same_data(line, tmp_path, source)
         assert_same_as_undisturbed(line, process, tmp_path, *model, *RUN)
 
 
+def test_a_run_that_begins_during_a_restart_waits_for_the_daemon_and_its_model(line):
+    line.daemon.kill()
+    with started(line, "--model", "m", *RUN, *WAIT) as process:
+        client = line.start().connect()
+        asked = itertools.count()
+        wait_until(lambda: client.stat("requests") - next(asked) > 8, "it has looked")
+        ctl(line, "model", "m", *FORMULA, "--data", FILE)
+        finished = finish(process)
+    assert finished.returncode == 0, finished.stderr
+
+
+def test_a_model_is_not_waited_for_in_a_daemon_older_than_the_wait(line):
+    client = line.daemon.connect()
+    wait_until(lambda: client.stat("uptime_seconds") > 0.2, "it is old enough")
+    before = client.stat("requests")
+    with started(line, "--model", "m", "--wait-for-restart", 0.2) as process:
+        assert_fails(finish(process), 1, "'m'")
+    assert client.stat("requests") - before <= 4
+
+
 @pytest.mark.pocl
 @pytest.mark.cold
 def test_a_lost_device_is_a_restart_but_a_passing_failure_is_none(

@@ -2,6 +2,7 @@
 
 #include "client/lib/check.h"
 #include "client/lib/hold.h"
+#include "client/lib/restart.h"
 #include "proto/cleanup.h"
 #include "proto/macros.h"
 
@@ -83,6 +84,12 @@ static void client_closep(clmath_client **client) {
     clmath_close(*client);
 }
 
+static clmath_status meet_daemon(clmath_client *client, void *path, clmath_error *err) {
+    clmath_closep(&client->link.fd);
+    CLMATH_TRY(open_link(client, *(const char **)path, err));
+    return check_protocol(client, err);
+}
+
 clmath_status clmath_connect(const clmath_connect_opts *opts, clmath_client **out,
                              clmath_error *err) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
@@ -90,6 +97,7 @@ clmath_status clmath_connect(const clmath_connect_opts *opts, clmath_client **ou
     CLMATH_TRY(CLMATH_COPY_SIZED(opts, &chosen, err));
     CLMATH_TRY(check_seconds(chosen.timeout_seconds, "the timeout", err));
     CLMATH_TRY(check_seconds(chosen.wait_for_restart, "wait_for_restart", err));
+    CLMATH_TRY(check_seconds(chosen.wait_for_start, "wait_for_start", err));
     const double timeout = chosen.timeout_seconds > 0 ? chosen.timeout_seconds : INFINITY;
     pthread_once(&once, start_counting_forks);
 
@@ -101,8 +109,7 @@ clmath_status clmath_connect(const clmath_connect_opts *opts, clmath_client **ou
     if (!clmath_link_init(&client->link, timeout) ||
         !clmath_unpacker_reserve(&client->unpacker, INITIAL_REPLY_VALUES) || !counting_forks)
         return clmath_out_of_memory(err, "a client");
-    CLMATH_TRY(open_link(client, chosen.socket_path, err));
-    CLMATH_TRY(check_protocol(client, err));
+    CLMATH_TRY(clmath_await_daemon(client, &chosen, meet_daemon, &chosen.socket_path, err));
     client->opts = chosen;
     client->opts.socket_path = NULL;
     *out = CLMATH_TAKE(client);

@@ -35,7 +35,8 @@ static clmath_status search_once(clmath_client *client, void *context, clmath_er
 
 clmath_status clmath_hold_find(clmath_client *client, const struct clmath_hold_kind *kind,
                                const char *name, int32_t number, void *out, clmath_error *err) {
-    return clmath_retry(client, search_once, &(struct search){ kind, name, number, out }, err);
+    return clmath_await_restoring(client, search_once, &(struct search){ kind, name, number, out },
+                                  err);
 }
 
 void clmath_hold_init(struct clmath_hold *hold, const struct clmath_hold_kind *kind,

@@ -6,11 +6,14 @@
 #include "client/lib/clock.h"
 #include "proto/error.h"
 #include "proto/macros.h"
+#include "proto/pack.h"
 
 #define FIRST_PAUSE_SECONDS 0.005
 #define LONGEST_PAUSE_SECONDS 0.25
 /* What a daemon gets to say hello, however near the deadline is. */
 #define LEAST_PATIENCE_SECONDS 1.0
+/* What the example drop-in allows for restoring models. */
+#define LONGEST_START_SECONDS 1800.0
 
 struct job {
     clmath_client *client;
@@ -57,6 +60,16 @@ static clmath_status try_again(const struct job *job, double deadline, clmath_er
     return job->work(client, job->context, err);
 }
 
+/* False if the program would rather not wait. */
+static bool rest(const clmath_connect_opts *opts, double deadline, double *pause) {
+    if (opts->keep_waiting && !opts->keep_waiting(opts->context))
+        return false;
+    const struct timespec span = clmath_time_left(MIN(clmath_now() + *pause, deadline));
+    nanosleep(&span, NULL);
+    *pause = MIN(2 * *pause, LONGEST_PAUSE_SECONDS);
+    return true;
+}
+
 static clmath_status wait_for_restart(const struct job *job, clmath_error *failure) {
     clmath_client *client = job->client;
     const clmath_connect_opts *opts = &client->opts;
@@ -64,14 +77,11 @@ static clmath_status wait_for_restart(const struct job *job, clmath_error *failu
     double pause = FIRST_PAUSE_SECONDS;
     clmath_status status = failure->code;
     do {
-        if (opts->keep_waiting && !opts->keep_waiting(opts->context)) {
+        if (!rest(opts, deadline, &pause)) {
             client->waits_in_vain++;
             return clmath_fail(failure, status, "stopped waiting for a restart: %s",
                                failure->message);
         }
-        const struct timespec span = clmath_time_left(MIN(clmath_now() + pause, deadline));
-        nanosleep(&span, NULL);
-        pause = MIN(2 * pause, LONGEST_PAUSE_SECONDS);
         status = try_again(job, deadline, failure);
         if (status == CLMATH_OK || (status != CLMATH_E_NOT_FOUND && client->link.fd >= 0 &&
                                     !daemon_has_gone(client, status)))
@@ -104,6 +114,44 @@ clmath_status clmath_retry_for(clmath_client *client, const struct clmath_hold *
     client->is_retrying = true;
     const clmath_status status = persist(&(struct job){ client, hold, work, context }, &failure);
     client->is_retrying = false;
+    return status == CLMATH_OK ? CLMATH_OK : clmath_fail(err, status, "%s", failure.message);
+}
+
+clmath_status clmath_await_daemon(clmath_client *client, const clmath_connect_opts *opts,
+                                  clmath_work *meet, void *context, clmath_error *err) {
+    const double deadline = clmath_now() + opts->wait_for_start;
+    double pause = FIRST_PAUSE_SECONDS;
+    clmath_error failure;
+    clmath_status status;
+    do
+        status = meet(client, context, &failure);
+    while ((status == CLMATH_E_CONNECTION || status == CLMATH_E_DEVICE) &&
+           clmath_now() < deadline && rest(opts, deadline, &pause));
+    return status == CLMATH_OK ? CLMATH_OK : clmath_fail(err, status, "%s", failure.message);
+}
+
+/* One that does not say is restarting. */
+static bool is_young(clmath_client *client) {
+    const msgpack_object *stats;
+    double seconds = 0;
+    if (clmath_client_ask(client, "stats", &stats, NULL) == CLMATH_OK) {
+        const msgpack_object *uptime = clmath_find_field(stats, "uptime_seconds");
+        if (!uptime || !clmath_unpack_double(uptime, &seconds))
+            return false;
+    }
+    return seconds < MIN(client->opts.wait_for_start, LONGEST_START_SECONDS);
+}
+
+clmath_status clmath_await_restoring(clmath_client *client, clmath_work *find, void *context,
+                                     clmath_error *err) {
+    const double deadline = clmath_now() + client->opts.wait_for_start;
+    double pause = FIRST_PAUSE_SECONDS;
+    clmath_error failure;
+    clmath_status status;
+    do
+        status = clmath_retry(client, find, context, &failure);
+    while (status == CLMATH_E_NOT_FOUND && clmath_now() < deadline && is_young(client) &&
+           rest(&client->opts, deadline, &pause));
     return status == CLMATH_OK ? CLMATH_OK : clmath_fail(err, status, "%s", failure.message);
 }
 

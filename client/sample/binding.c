@@ -78,7 +78,7 @@ clmath_status binding_open(struct binding *binding, const struct arguments *argu
         CLMATH_OPTS(clmath_connect_opts, .socket_path = arguments->socket,
                     .wait_for_restart = arguments->wait_for_restart,
                     .restore = arguments->model ? NULL : bind_again, .keep_waiting = keep_waiting,
-                    .context = binding);
+                    .context = binding, .wait_for_start = arguments->wait_for_restart);
     CLMATH_TRY(clmath_connect(opts, &binding->client, err));
     CLMATH_TRY(arguments->model ? find_model(binding, arguments->model, err)
                                 : bind_model(binding, err));

@@ -81,10 +81,14 @@ typedef struct {
     /* Optional. Called between attempts, and false ends the wait. It must not use the client. */
     bool (*keep_waiting)(void *context);
     void *context;
+
+    /* For a program that may begin during a restart. clmath_connect waits this many seconds for a
+     * daemon. Finding a model or a program waits until that daemon is as old, but at most 30
+     * minutes old, since its unit may still be restoring them. 0: both fail at once. */
+    double wait_for_start;
 } clmath_connect_opts;
 
-/* Release *out with clmath_close. It does not wait for a daemon to start. Once the daemon has gone,
- * calls give CLMATH_E_CONNECTION. */
+/* Release *out with clmath_close. Once the daemon has gone, calls give CLMATH_E_CONNECTION. */
 clmath_status clmath_connect(const clmath_connect_opts *opts, clmath_client **out,
                              clmath_error *err);
 

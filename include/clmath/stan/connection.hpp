@@ -55,7 +55,7 @@ inline clmath_client *connection(const char *function) {
         clmath_client *fresh = nullptr;
         clmath_error err;
         auto opts = clmath_opts<clmath_connect_opts>();
-        opts.wait_for_restart = wait_for_restart(function);
+        opts.wait_for_restart = opts.wait_for_start = wait_for_restart(function);
         check(clmath_connect(&opts, &fresh, &err), function, err);
         client.reset(fresh);
     }
