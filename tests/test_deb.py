@@ -138,6 +138,8 @@ def test_dpkg_installs_upgrades_removes_and_purges_it_in_a_private_root(products
 
     state = tmp_path / "var/lib/clmath"
     state.mkdir()
+    of_one_device = (tmp_path / SOCKET_IS_ENABLED).with_name("clmathd@1.socket")
+    of_one_device.symlink_to("/usr/lib/systemd/system/clmathd@.socket")
     dpkg("--remove", "clmath")
     assert (tmp_path / CONFFILE).read_text() == "quota = 2G\n"
     assert state.exists()
@@ -145,4 +147,5 @@ def test_dpkg_installs_upgrades_removes_and_purges_it_in_a_private_root(products
 
     dpkg("--purge", "clmath")
     assert not state.exists()
+    assert not of_one_device.is_symlink()
     assert not (tmp_path / CONFFILE).exists()
