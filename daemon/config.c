@@ -27,19 +27,29 @@ static char *next_line(char *line, int room, void *context) {
     return NULL;
 }
 
+static const struct setting *find_setting(const char *key) {
+    for (const struct setting *setting = known_settings; setting->name; setting++)
+        if (strcmp(setting->name, key) == 0)
+            return setting;
+    return NULL;
+}
+
 static clmath_status set(struct settings *settings, const char *section, const char *key,
                          const char *value, clmath_error *err) {
+    const struct setting *setting = find_setting(key);
+    if (setting && section[0])
+        return clmath_fail(err, CLMATH_E_INVALID, "the setting '%s' has to stand above [%s]", key,
+                           section);
+    if (setting)
+        return settings_set(settings, setting, "", value, err);
     if (strcmp(section, "quotas") == 0)
         return settings_set_quota(settings, key, value, err);
     if (section[0])
         return clmath_fail(err, CLMATH_E_INVALID,
                            "'%s' stands in [%s], but the only section is [quotas]", key, section);
     char known[256] = "";
-    for (const struct setting *setting = known_settings; setting->name; setting++) {
-        if (strcmp(setting->name, key) == 0)
-            return settings_set(settings, setting, "", value, err);
+    for (setting = known_settings; setting->name; setting++)
         list_append(known, sizeof known, setting->name);
-    }
     return clmath_fail(err, CLMATH_E_INVALID, "there is no key '%s'; the keys are %s", key, known);
 }
 

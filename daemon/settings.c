@@ -1,5 +1,7 @@
 #include "daemon/settings.h"
 
+#include "daemon/log.h"
+
 #include <ctype.h>
 #include <pwd.h>
 
@@ -55,6 +57,10 @@ static bool read_path(const char *text, void *out) {
     return text[0] && snprintf(out, PATH_MAX, "%s", text) < PATH_MAX;
 }
 
+static bool read_device_name(const char *text, void *out) {
+    return text[0] && snprintf(out, DEVICE_NAME_BYTES, "%s", text) < DEVICE_NAME_BYTES;
+}
+
 static bool read_skeleton(const char *text, void *out) {
     *(enum skeleton *)out = text[0] == 'g' ? GPU_SKELETON : CPU_SKELETON;
     return strcmp(text, "gpu") == 0 || strcmp(text, "cpu") == 0;
@@ -73,9 +79,11 @@ const struct setting known_settings[] = {
     { "socket-mode", "permissions such as 0660", read_mode, AT(socket_mode) },
     { "platform", "a number from 0", read_number, AT(device.platform) },
     { "device", "a number from 0", read_number, AT(device.device) },
+    { "device-name", "a part of a name", read_device_name, AT(device.name) },
     { "memory-limit", A_SIZE, read_size, AT(device.memory_limit) },
     { "host-memory-limit", A_SIZE, read_size, AT(service.allowances.host_memory) },
     { "quota", A_QUOTA, read_quota, AT(service.allowances.quota) },
+    { "message-memory", A_SIZE, read_size, AT(service.allowances.messages) },
     { "max-connections", "a number from 1", read_positive, AT(service.max_connections) },
     { "placement", "auto, device or host", read_placement, AT(service.placement) },
     { "cache-dir", "a path", read_path, AT(device.cache_dir) },
@@ -120,15 +128,24 @@ clmath_status settings_set(struct settings *settings, const struct setting *sett
     return CLMATH_OK;
 }
 
-clmath_status settings_set_quota(struct settings *settings, const char *user, const char *text,
-                                 clmath_error *err) {
+/* A user who has left, or a directory that is down, must not keep the daemon from starting. */
+static void identify(const char *user, struct quota *quota) {
     const struct passwd *known = getpwnam(user);
     long uid = known ? known->pw_uid : 0;
-    if (!known && !read_in_base(user, 10, UINT32_MAX, &uid))
-        return clmath_fail(err, CLMATH_E_INVALID, "there is no user '%s'", user);
-    struct quota quota = { (uid_t)uid };
+    if (known || read_in_base(user, 10, UINT32_MAX, &uid)) {
+        snprintf(quota->user, sizeof quota->user, "%ld", uid);
+        return;
+    }
+    snprintf(quota->user, sizeof quota->user, "%s", user);
+    log_line(LOG_WARNING, "[quotas] names '%s', but there is no such user now", user);
+}
+
+clmath_status settings_set_quota(struct settings *settings, const char *user, const char *text,
+                                 clmath_error *err) {
+    struct quota quota;
     if (!read_quota(text, &quota.bytes))
         return clmath_fail(err, CLMATH_E_INVALID, "a quota is " A_QUOTA ", not '%s'", text);
+    identify(user, &quota);
 
     struct allowances *allowances = &settings->service.allowances;
     struct quota *grown =

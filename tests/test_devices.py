@@ -67,6 +67,7 @@ def test_the_list_gives_numbers_names_memory_and_doubles(machine):
         ("G/CG", ["--platform", 1, "--device", 0], "Mock-B"),
         ("GC/GG", ["--device", 1], "Mock-D"),
         ("G//gC", ["--platform", 2, "--device", 1], "Mock-C"),
+        ("G/CG", ["--device-name", "mock-b"], "Mock-B"),
     ],
     ids=str,
 )
@@ -87,7 +88,16 @@ def test_a_driver_without_devices_is_told_what_to_install(machine):
     assert_fails(machine.pose("").clmathd(), 1, "pocl-opencl-icd")
 
 
-@pytest.mark.parametrize("flags", [["--platform", 9], ["--device", 1]], ids=str)
+@pytest.mark.parametrize(
+    "flags",
+    [
+        ["--platform", 9],
+        ["--device", 1],
+        ["--device-name", "NVIDIA"],
+        ["--device-name", "NVIDIA", "--platform", 0, "--device", 0],
+    ],
+    ids=str,
+)
 def test_a_device_that_does_not_exist_is_refused_with_those_that_do(machine, flags):
     assert_fails(machine.pose("G").clmathd(*flags), 1, flags[1], "Mock-A")
     assert machine.driver.opened is None

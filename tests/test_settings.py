@@ -35,6 +35,12 @@ def test_every_line_of_the_example_may_be_used(config):
     assert (finished.returncode, finished.stderr) == (0, "")
 
 
+def test_the_quota_of_a_user_who_has_left_costs_a_warning(start_daemon, config):
+    daemon = start_daemon("--config", config("quota = 1M\n[quotas]\nno-such-user = 1G\n"))
+    assert "no-such-user" in daemon.log
+    assert daemon.connect().call("user.list")["users"][0]["quota"] == 1 << 20
+
+
 def test_flags_override_the_file_wherever_they_stand(start_daemon, config):
     path = config("memory-limit = 1G\nmax-connections = 7\n")
     daemon = start_daemon("--memory-limit", "2M", "--config", path)
@@ -70,8 +76,8 @@ def test_the_socket_is_the_files_unless_the_environment_has_one(
         ("quota =\n", 1, "quota"),
         ("device = 0\nnonsense\ncolour = red\n", 2, "VALUE"),
         ("[quotas\n", 1, "VALUE"),
-        ("[daemon]\ndevice = 0\n", 2, "daemon"),
-        ("[quotas]\nno-such-user = 1G\n", 2, "no-such-user"),
+        ("[daemon]\ncolour = red\n", 2, "daemon"),
+        ("[quotas]\nmemory-limit = 1G\n", 2, "memory-limit"),
         ("[quotas]\nroot = plenty\n", 2, "plenty"),
         ("\nsocket = /" + "s" * 500 + "\n", 2, 198),
         ("quota = 1G\n".encode("utf-16-le").decode(), 1, "text"),

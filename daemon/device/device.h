@@ -12,16 +12,19 @@ struct buffer;
 
 enum { ANY_NUMBER = -1 };
 
+enum { DEVICE_NAME_BYTES = 128 };
+
 struct device_options {
-    int platform, device;     /* as `clinfo -l` counts them, or ANY_NUMBER */
-    uint64_t memory_limit;    /* 0: what the device can spare */
-    uint64_t max_buffer;      /* 0: the device's own */
-    char cache_dir[PATH_MAX]; /* for compiled kernels; may be empty */
+    int platform, device;         /* as `clinfo -l` counts them, or ANY_NUMBER */
+    char name[DEVICE_NAME_BYTES]; /* a part of its own or its platform's; may be empty */
+    uint64_t memory_limit;        /* 0: what the device can spare */
+    uint64_t max_buffer;          /* 0: the device's own */
+    char cache_dir[PATH_MAX];     /* for compiled kernels; may be empty */
 };
 
 struct device_facts {
     int platform, device;
-    char name[128], platform_name[128];
+    char name[DEVICE_NAME_BYTES], platform_name[128];
     char version[128], platform_version[256], driver_version[128];
     bool is_gpu, has_doubles;
     bool shares_host_memory;

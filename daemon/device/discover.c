@@ -139,11 +139,17 @@ static bool is_better(const struct device_facts *a, const struct device_facts *b
     return a->memory > b->memory;
 }
 
-static const struct device_facts *best(const struct census *census, int platform, int device) {
+static bool is_named(const struct device_facts *facts, const char *part) {
+    return strcasestr(facts->name, part) || strcasestr(facts->platform_name, part);
+}
+
+static const struct device_facts *best(const struct census *census, int platform, int device,
+                                       const char *name) {
     const struct device_facts *found = NULL;
     for (const struct device_facts *it = census->facts; it < census->facts + census->count; it++)
         if ((platform == ANY_NUMBER || platform == it->platform) &&
-            (device == ANY_NUMBER || device == it->device) && (!found || is_better(it, found)))
+            (device == ANY_NUMBER || device == it->device) && is_named(it, name) &&
+            (!found || is_better(it, found)))
             found = it;
     return found;
 }
@@ -161,8 +167,12 @@ static struct device_text as_flags(const struct device_facts *facts) {
 
 static clmath_status explain_absence(const struct census *census,
                                      const struct device_options *options, clmath_error *err) {
-    char missing[64], present[360] = "";
-    if (options->platform >= census->platforms)
+    char missing[128], present[360] = "";
+    const bool has_numbers = options->platform != ANY_NUMBER || options->device != ANY_NUMBER;
+    if (best(census, options->platform, options->device, ""))
+        snprintf(missing, sizeof missing, "device named '%.64s'%s", options->name,
+                 has_numbers ? " at those numbers" : "");
+    else if (options->platform >= census->platforms)
         snprintf(missing, sizeof missing, "platform %d", options->platform);
     else if (options->platform == ANY_NUMBER)
         snprintf(missing, sizeof missing, "device %d", options->device);
@@ -179,7 +189,7 @@ static clmath_status explain_absence(const struct census *census,
 
 static clmath_status explain_lack_of_doubles(const struct census *census,
                                              const struct device_facts *chosen, clmath_error *err) {
-    const struct device_facts *other = best(census, ANY_NUMBER, ANY_NUMBER);
+    const struct device_facts *other = best(census, ANY_NUMBER, ANY_NUMBER, "");
     return clmath_fail(
         err, CLMATH_E_DEVICE, "%s has no double precision, which clmath needs; %s%s", chosen->name,
         other->has_doubles ? "use " : "install pocl-opencl-icd to compute on the CPU",
@@ -190,7 +200,8 @@ clmath_status opencl_choose(const struct device_options *options, cl_device_id *
                             struct device_facts *facts, clmath_error *err) {
     struct census census;
     CLMATH_TRY(take_census(&census, err));
-    const struct device_facts *chosen = best(&census, options->platform, options->device);
+    const struct device_facts *chosen =
+        best(&census, options->platform, options->device, options->name);
     if (!chosen)
         return explain_absence(&census, options, err);
     if (!chosen->has_doubles)

@@ -3,21 +3,38 @@
 #include "daemon/text.h"
 #include "proto/size.h"
 
-static char *extend(struct reply *reply, size_t bytes) {
+/* As a fault, it means that the user's other connections hold too much. */
+#define CROWDED_OUT CLMATH_E_BUSY
+
+void reply_clear(struct reply *reply) {
+    buffering_change(reply->buffering, reply->capacity, 0);
+    free(reply->bytes);
+    *reply = (struct reply){ .buffering = reply->buffering };
+}
+
+static void grow(struct reply *reply, size_t size) {
     enum { LEAST = 256 };
+    if (!buffering_admits(reply->buffering, size)) {
+        reply->fault = CROWDED_OUT;
+        return;
+    }
+    const size_t capacity = MAX(size + LEAST, 2 * reply->capacity);
+    char *grown = realloc(reply->bytes, capacity);
+    if (!grown) {
+        reply->fault = CLMATH_E_NO_MEMORY;
+        return;
+    }
+    buffering_change(reply->buffering, reply->capacity, capacity);
+    reply->bytes = grown;
+    reply->capacity = capacity;
+}
+
+static char *extend(struct reply *reply, size_t bytes) {
     const size_t size = reply->size + bytes;
     if (size > CLMATH_MAX_MESSAGE_BYTES)
         reply->fault = CLMATH_E_LIMIT;
-    if (reply->fault == CLMATH_OK && size > reply->capacity) {
-        const size_t capacity = MAX(size + LEAST, 2 * reply->capacity);
-        char *grown = realloc(reply->bytes, capacity);
-        if (grown) {
-            reply->bytes = grown;
-            reply->capacity = capacity;
-        } else {
-            reply->fault = CLMATH_E_NO_MEMORY;
-        }
-    }
+    if (reply->fault == CLMATH_OK && size > reply->capacity)
+        grow(reply, size);
     if (reply->fault != CLMATH_OK)
         return NULL;
     reply->size = size;
@@ -50,6 +67,8 @@ clmath_status reply_check(const struct reply *reply, clmath_error *err) {
     if (reply->fault == CLMATH_E_LIMIT)
         return clmath_fail(err, CLMATH_E_LIMIT, "the reply would be above the limit of %d bytes",
                            CLMATH_MAX_MESSAGE_BYTES);
+    if (reply->fault == CROWDED_OUT)
+        return buffering_refuse(reply->buffering, err);
     return reply->fault == CLMATH_OK ? CLMATH_OK : out_of_memory(err);
 }
 

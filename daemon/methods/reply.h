@@ -1,17 +1,21 @@
 /* A reply in the making. Packing cannot fail as such: a fault is remembered until the end. */
 #pragma once
 
-#include "daemon/common.h"
+#include "daemon/work/buffering.h"
 #include "proto/array.h"
 #include "proto/pack.h"
 
 struct reply {
     msgpack_packer packer;
+    struct buffering *buffering; /* where its capacity counts */
     char *bytes;
     size_t size, capacity;
     uint32_t id;
     clmath_status fault;
 };
+
+/* Frees its memory. It can be begun again. */
+void reply_clear(struct reply *reply);
 
 /* Packs all that comes before the result. */
 void reply_begin(struct reply *reply, uint32_t id);

@@ -47,6 +47,7 @@ void service_stop(struct service *service) {
 clmath_status client_arrive(struct client *client, uid_t uid, clmath_error *err) {
     struct service *service = client->service;
     struct account *account;
+    client->reply.buffering = &client->buffering;
     CLMATH_TRY(accounts_find(&service->accounts, uid, &account, err));
     if (account->clients == service->max_clients_of_user)
         return clmath_fail(err, CLMATH_E_LIMIT,
@@ -58,19 +59,27 @@ clmath_status client_arrive(struct client *client, uid_t uid, clmath_error *err)
                            "the daemon has %" PRId64 " connections, which is its limit",
                            service->clients);
     client->caller.account = account;
+    client->buffering.of_user = &account->messages;
     account->clients++;
     service->clients++;
     return CLMATH_OK;
 }
 
+void client_close_window(struct client *client) {
+    if (client->window)
+        buffering_change(&client->buffering, client->window->bytes, 0);
+    window_free(&client->service->engine, CLMATH_TAKE(client->window));
+}
+
 void client_leave(struct client *client) {
     struct service *service = client->service;
-    free(client->reply.bytes);
+    if (client->reply.bytes)
+        reply_clear(&client->reply);
     if (!client->caller.account)
         return;
     scheduler_withdraw(&client->sampler);
     uploads_abandon(client);
-    window_free(&service->engine, client->window);
+    client_close_window(client);
     registry_end_connection(&service->models, &client->caller);
     registry_end_connection(&service->programs, &client->caller);
     store_end_connection(&service->store, &client->caller);

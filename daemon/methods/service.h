@@ -46,6 +46,7 @@ struct client {
     struct sampler sampler;
     LIST_HEAD(, upload) uploads;
     struct window *window;
+    struct buffering buffering;
     struct reply reply;
     int enclosure; /* a descriptor that goes with the reply and is then closed, or -1 */
     void (*on_answered)(struct client *client, const clmath_error *failure);
@@ -58,6 +59,8 @@ clmath_status client_arrive(struct client *client, uid_t uid, clmath_error *err)
  * makes one call at a time, and its message lasts until then. `arguments` may be NULL. */
 void client_call(struct client *client, const msgpack_object *method,
                  const msgpack_object *arguments);
+
+void client_close_window(struct client *client);
 
 /* Between calls. Ends all that depended on the connection. */
 void client_leave(struct client *client);

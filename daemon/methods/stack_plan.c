@@ -98,8 +98,11 @@ static clmath_status open_window(void *state, struct worker *worker, clmath_erro
     if (bytes == 0 || bytes > CLMATH_MAX_MESSAGE_BYTES)
         return clmath_fail(err, CLMATH_E_LIMIT, "a window has from 1 byte to %s, not %" PRId64,
                            clmath_size_text(CLMATH_MAX_MESSAGE_BYTES).text, bytes);
-    window_free(&call->service->engine, CLMATH_TAKE(client->window));
+    if (!buffering_admits(&client->buffering, (uint64_t)bytes))
+        return buffering_refuse(&client->buffering, err);
+    client_close_window(client);
     CLMATH_TRY(window_new((size_t)bytes, &client->window, &client->enclosure, err));
+    buffering_change(&client->buffering, 0, (uint64_t)bytes);
     return call_return_nothing(call);
 }
 

@@ -35,7 +35,7 @@ static const msgpack_object *body_of(const msgpack_unpacked *message) {
 static clmath_status ask(struct examiner *it, const struct exchange *exchange,
                          msgpack_unpacked *answer, clmath_error *err) {
     /* A reply remembers a failure to grow, and has its result where a request has its arguments. */
-    struct reply request = { 0 };
+    struct reply request = { .buffering = &(struct buffering){ 0 } };
     reply_begin(&request, 0);
     request_pack(&request.packer, exchange->arguments, &it->blanks);
     CLMATH_CLEANUP(clmath_freep) char *bytes = request.bytes;

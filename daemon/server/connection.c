@@ -5,18 +5,16 @@
 #include <poll.h>
 #include <sys/socket.h>
 
-enum {
-    WORTH_KEEPING = 12 << 20,
-    /* Clients that are refused, and kept until they have sent a request to refuse. */
-    MOST_TURNED_AWAY = 64,
-};
+/* Clients that are refused, and kept until they have sent a request to refuse. */
+enum { MOST_TURNED_AWAY = 64 };
 
 struct connection {
     uv_pipe_t pipe;
     struct client client;
     struct inbox inbox;
-    size_t unsent;      /* the memory of replies that wait for the socket */
-    size_t unsent_seen; /* bytes, when the server last looked for stalled clients */
+    size_t inbox_counted; /* in the client's buffering */
+    size_t unsent;        /* the memory of replies that wait for the socket */
+    size_t unsent_seen;   /* bytes, when the server last looked for stalled clients */
     bool is_reading, is_serving, is_in_call;
     bool has_sent_all; /* the client */
     bool is_lost;      /* no further request will be served */
@@ -49,6 +47,11 @@ static bool is_closing(struct connection *connection) {
     return uv_is_closing((uv_handle_t *)&connection->pipe);
 }
 
+static void count_inbox(struct connection *connection, size_t bytes) {
+    buffering_change(&connection->client.buffering, connection->inbox_counted, bytes);
+    connection->inbox_counted = bytes;
+}
+
 /* What the client held goes at once, so that the next request from another finds it gone. */
 static void wind_down(struct connection *connection) {
     if (!is_closing(connection) || connection->is_in_call)
@@ -61,6 +64,7 @@ static void wind_down(struct connection *connection) {
     LIST_REMOVE(connection, link);
     connection->list->turned_away -= connection->refusal.code != CLMATH_OK;
     inbox_clear(&connection->inbox);
+    count_inbox(connection, 0);
     free(connection);
 }
 
@@ -83,6 +87,7 @@ static void on_written(uv_write_t *write, int status) {
     struct parcel *parcel = CONTAINER_OF(write, struct parcel, write);
     struct connection *connection = CONTAINER_OF(write->handle, struct connection, pipe);
     connection->unsent -= parcel->weight;
+    buffering_change(&connection->client.buffering, parcel->weight, 0);
     free(parcel->bytes);
     free(parcel);
     if (status < 0)
@@ -102,7 +107,9 @@ static bool send_later(struct connection *connection, size_t sent) {
     parcel->bytes = reply->bytes;
     parcel->weight = sizeof *parcel + reply->capacity;
     connection->unsent += parcel->weight;
-    *reply = (struct reply){ 0 };
+    buffering_change(reply->buffering, 0, parcel->weight);
+    reply->bytes = NULL;
+    reply_clear(reply);
     return true;
 }
 
@@ -115,10 +122,8 @@ static bool send_reply(struct connection *connection, size_t first) {
         return false;
     if (sent != (int)rest.len)
         return send_later(connection, first + (size_t)MAX(sent, 0));
-    if (reply->capacity > WORTH_KEEPING) {
-        free(reply->bytes);
-        *reply = (struct reply){ 0 };
-    }
+    if (reply->capacity > buffering_worth_keeping(reply->buffering))
+        reply_clear(reply);
     return true;
 }
 
@@ -164,6 +169,7 @@ static void on_answered(struct client *client, const clmath_error *failure) {
     struct connection *connection = CONTAINER_OF(client, struct connection, client);
     answer(connection, failure);
     inbox_release(&connection->inbox);
+    inbox_trim(&connection->inbox, buffering_worth_keeping(&client->buffering));
     connection->is_in_call = false;
     serve(connection);
     wind_down(connection);
@@ -190,14 +196,14 @@ static clmath_status begin_request(struct connection *connection, clmath_error *
     return CLMATH_OK;
 }
 
-static bool is_ready_for_more(const struct connection *connection) {
-    return !connection->is_lost && !connection->is_in_call &&
-           connection->unsent < CLMATH_MAX_UNSENT_BYTES;
-}
-
 /* Its requests are then read ahead, or it could never finish writing and turn to its replies. */
 static bool is_held_up(const struct connection *connection) {
-    return connection->unsent >= CLMATH_MAX_UNSENT_BYTES;
+    return connection->unsent >= CLMATH_MAX_UNSENT_BYTES ||
+           !buffering_admits(&connection->client.buffering, connection->unsent);
+}
+
+static bool is_ready_for_more(const struct connection *connection) {
+    return !connection->is_lost && !connection->is_in_call && !is_held_up(connection);
 }
 
 static clmath_status check_limits(const struct connection *connection, clmath_error *err) {
@@ -211,6 +217,8 @@ static clmath_status check_limits(const struct connection *connection, clmath_er
                            "more than the limit of %d bytes of requests are pipelined behind "
                            "unread replies; read replies while you send",
                            CLMATH_MAX_PIPELINED_BYTES);
+    if (!buffering_admits(&connection->client.buffering, inbox_wanted(inbox)))
+        return buffering_refuse(&connection->client.buffering, err);
     return CLMATH_OK;
 }
 
@@ -263,6 +271,15 @@ static void set_reading(struct connection *connection, bool wanted) {
     connection->is_reading = wanted;
 }
 
+/* A client that polls to write learns of the shutdown only once the socket has room. */
+static void refuse_input(struct connection *connection) {
+    const int descriptor = descriptor_of(connection);
+    char unwanted[16 << 10];
+    shutdown(descriptor, SHUT_RD);
+    while (recv(descriptor, unwanted, sizeof unwanted, MSG_DONTWAIT) > 0)
+        continue;
+}
+
 /* Does whatever can be done now. Every event ends here. */
 static void serve(struct connection *connection) {
     if (connection->is_serving || is_closing(connection))
@@ -273,13 +290,14 @@ static void serve(struct connection *connection) {
     const bool is_sound =
         connection->is_lost || take_requests(connection, &id, &error) == CLMATH_OK;
     connection->is_serving = false;
+    count_inbox(connection, inbox_held(&connection->inbox));
 
     /* A bad message is answered in its turn, and is the last. */
     if (!is_sound && !connection->is_in_call && !connection->is_lost) {
         connection->is_lost = true;
         reply_begin(&connection->client.reply, id);
         answer(connection, &error);
-        shutdown(descriptor_of(connection), SHUT_RD); /* wakes a client that waits to write */
+        refuse_input(connection);
     }
     if (connection->is_lost && connection->unsent == 0)
         hang_up(connection);

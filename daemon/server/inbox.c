@@ -2,8 +2,8 @@
 
 enum {
     READ_AHEAD = 64 << 10,
-    /* Buffers up to this size are kept, so that a stream of chunks meets no fresh pages. */
-    WORTH_KEEPING = 12 << 20,
+    /* A number of a plain list is unpacked, and then copied into an operand. */
+    BYTES_A_VALUE = sizeof(msgpack_object) + sizeof(double),
     ZONE_BYTES = 4096,
 };
 
@@ -76,6 +76,7 @@ clmath_status inbox_take(struct inbox *inbox, msgpack_object *message, clmath_er
     const char *bytes = inbox->zone ? set_aside(inbox) : NULL;
     if (!bytes)
         return out_of_memory(err);
+    inbox->taken_values = inbox->frame.values;
     inbox->frame = (struct clmath_frame){ 0 };
     /* The scan has ruled out every other failure. */
     if (msgpack_unpack(bytes, length, NULL, inbox->zone, message) != MSGPACK_UNPACK_SUCCESS)
@@ -86,15 +87,27 @@ clmath_status inbox_take(struct inbox *inbox, msgpack_object *message, clmath_er
 void inbox_release(struct inbox *inbox) {
     if (inbox->zone)
         msgpack_zone_clear(inbox->zone);
-    if (inbox->taken.capacity > WORTH_KEEPING) {
+    inbox->taken_values = 0;
+}
+
+void inbox_trim(struct inbox *inbox, size_t most) {
+    if (inbox->taken.capacity > most) {
         free(inbox->taken.data);
         inbox->taken = (struct bytes){ 0 };
     }
-    if (inbox->incoming.capacity > WORTH_KEEPING && inbox_size(inbox) == 0) {
+    if (inbox->incoming.capacity > most && inbox_size(inbox) == 0) {
         free(inbox->incoming.data);
         inbox->incoming = (struct bytes){ 0 };
         inbox->start = inbox->end = 0;
     }
+}
+
+size_t inbox_held(const struct inbox *inbox) {
+    return inbox->incoming.capacity + inbox->taken.capacity + inbox->taken_values * BYTES_A_VALUE;
+}
+
+size_t inbox_wanted(const struct inbox *inbox) {
+    return MAX(inbox_size(inbox), inbox->frame.length) + inbox->frame.values * BYTES_A_VALUE;
 }
 
 uint32_t inbox_request_id(const struct inbox *inbox) {

@@ -19,6 +19,7 @@ struct inbox {
     struct clmath_frame frame; /* of the message at `start` */
     struct bytes taken;
     msgpack_zone *zone;
+    size_t taken_values;
 };
 
 void inbox_clear(struct inbox *inbox);
@@ -43,6 +44,13 @@ bool inbox_is_full(const struct inbox *inbox);
 /* Unpacks the message that is complete. It lasts until inbox_release. */
 clmath_status inbox_take(struct inbox *inbox, msgpack_object *message, clmath_error *err);
 void inbox_release(struct inbox *inbox);
+
+/* Between messages. Frees the idle buffers that are larger than `most`. */
+void inbox_trim(struct inbox *inbox, size_t most);
+
+/* The memory that it holds; and that which waiting bytes will take, once the first is unpacked. */
+size_t inbox_held(const struct inbox *inbox);
+size_t inbox_wanted(const struct inbox *inbox);
 
 /* The id of the request that has begun to arrive, or 0 if that cannot be told. */
 uint32_t inbox_request_id(const struct inbox *inbox);

@@ -9,8 +9,8 @@
 /* How long a stopping daemon waits for a client that does not read. */
 enum { PATIENCE_MS = 1500 };
 
-/* How long it waits for a driver that has lost its device. */
-enum { LAST_SECONDS = 20 };
+/* How long it waits for its driver: once the device is lost, and after a signal. */
+enum { SECONDS_AFTER_LOSS = 20, SECONDS_AFTER_SIGNAL = 60 };
 
 static const int stop_signals[] = { SIGTERM, SIGINT };
 
@@ -37,10 +37,20 @@ static void on_patience_ended(uv_timer_t *timer) {
     connections_drop_stalled(&CONTAINER_OF(timer, struct server, patience)->connections);
 }
 
-static void wind_up(struct server *server) {
+/* A thread that hangs in the driver cannot be ended, and exit() would call the driver too. */
+static void on_alarm(int number) {
+    static const char line[] =
+        "clmathd: the driver does not answer, so the daemon exits without it\n";
+    (void)!write(STDERR_FILENO, line, sizeof line - 1);
+    _exit(EXIT_FAILURE);
+}
+
+static void wind_up(struct server *server, unsigned seconds) {
     if (server->is_stopping)
         return;
     server->is_stopping = true;
+    signal(SIGALRM, on_alarm);
+    alarm(seconds);
     sd_notify(false, "STOPPING=1");
     socket_file_remove(&server->file);
     uv_close((uv_handle_t *)&server->listener, NULL);
@@ -49,7 +59,7 @@ static void wind_up(struct server *server) {
 }
 
 static void on_signal(uv_signal_t *signal, int number) {
-    wind_up(signal->data);
+    wind_up(signal->data, SECONDS_AFTER_SIGNAL);
 }
 
 static clmath_status serve(struct server *server, uv_loop_t *loop, clmath_error *err) {
@@ -67,9 +77,7 @@ static clmath_status serve(struct server *server, uv_loop_t *loop, clmath_error 
     struct device *device = server->service->engine.device;
     while (!server->is_stopping && device_check_alive(device, NULL) == CLMATH_OK)
         uv_run(loop, UV_RUN_ONCE);
-    if (!server->is_stopping)
-        alarm(LAST_SECONDS);
-    wind_up(server);
+    wind_up(server, SECONDS_AFTER_LOSS);
     while (!LIST_EMPTY(&server->connections.all))
         uv_run(loop, UV_RUN_ONCE);
     return device_check_alive(device, err);

@@ -7,9 +7,13 @@
 
 void accounts_init(struct accounts *accounts, struct engine *engine,
                    const struct allowances *allowances) {
-    const uint64_t on_host = allowances->host_memory;
+    const uint64_t machine = own_host_memory();
     *accounts =
-        (struct accounts){ engine, allowances, { on_host ? on_host : own_host_memory() / 8 } };
+        (struct accounts){ engine, allowances, { allowances->host_memory }, allowances->messages };
+    if (!allowances->host_memory)
+        accounts->host.limit = machine / 8;
+    if (!allowances->messages)
+        accounts->for_messages = machine / 4;
     STAILQ_INIT(&accounts->all);
 }
 
@@ -18,9 +22,16 @@ void accounts_clear(struct accounts *accounts) {
         STAILQ_REMOVE_HEAD(&accounts->all, link);
 }
 
-static uint64_t quota_of(const struct allowances *allowances, uid_t uid) {
+/* A name that the directory did not know at the start may be known by now. */
+static bool is_called(const struct account *account, const char *user) {
+    char number[16];
+    snprintf(number, sizeof number, "%u", account->uid);
+    return strcmp(user, number) == 0 || strcmp(user, account->name) == 0;
+}
+
+static uint64_t quota_of(const struct allowances *allowances, const struct account *account) {
     for (size_t i = allowances->exception_count; i-- > 0;)
-        if (allowances->exceptions[i].uid == uid)
+        if (is_called(account, allowances->exceptions[i].user))
             return allowances->exceptions[i].bytes;
     return allowances->quota;
 }
@@ -47,9 +58,10 @@ clmath_status accounts_find(struct accounts *accounts, uid_t uid, struct account
         return out_of_memory(err);
     *account = (struct account){ .engine = accounts->engine,
                                  .uid = uid,
-                                 .quota = { quota_of(accounts->allowances, uid) },
-                                 .host = &accounts->host };
+                                 .host = &accounts->host,
+                                 .messages = { accounts->for_messages } };
     find_name(account);
+    account->quota.limit = quota_of(accounts->allowances, account);
     STAILQ_INSERT_TAIL(&accounts->all, account, link);
     *out = account;
     return CLMATH_OK;

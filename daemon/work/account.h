@@ -7,11 +7,14 @@
 
 #define NO_QUOTA UINT64_MAX
 
+enum { USER_NAME_BYTES = 64 };
+
 struct allowances {
     uint64_t host_memory; /* for all users together; 0: a share of the machine's */
     uint64_t quota;       /* for each user, on the device and the host together */
+    uint64_t messages;    /* for each user's; 0: a share of the machine's memory */
     struct quota {
-        uid_t uid;
+        char user[USER_NAME_BYTES]; /* or number */
         uint64_t bytes;
     } * exceptions; /* the last for a user counts */
     size_t exception_count;
@@ -20,9 +23,10 @@ struct allowances {
 struct account {
     struct engine *engine;
     uid_t uid;
-    char name[64];
+    char name[USER_NAME_BYTES];
     struct budget quota, *host;
     _Atomic uint64_t on_host; /* a part of quota.used */
+    struct budget messages;   /* may be overdrawn: see buffering.h */
     int64_t clients, matrices;
     uint64_t stack_bytes; /* that its pieces of stacks hold */
     STAILQ_ENTRY(account) link;
@@ -32,6 +36,7 @@ struct accounts {
     struct engine *engine;
     const struct allowances *allowances;
     struct budget host;
+    uint64_t for_messages; /* of each user */
     STAILQ_HEAD(, account) all;
 };
 
