@@ -107,7 +107,7 @@ def test_the_shared_library_has_a_soname(installed):
 
 
 def declared(*headers):
-    declaration = re.compile(r"^(?!static|template)\w[\w *]*\b(clmath_\w+)\(", re.MULTILINE)
+    declaration = re.compile(r"^(?!static|template|typedef)\w[\w *]*\b(clmath_\w+)\(", re.MULTILINE)
     return set(declaration.findall("".join(header.read_text() for header in headers)))
 
 
