@@ -120,7 +120,7 @@ static clmath_status refuse_third_word(const struct design *design, struct frame
         err, CLMATH_E_DATA, "%s: '%s' is a third value after '%s' and '%s', but %s takes two",
         field_place(field, line).text, text_excerpt(dictionary_key(&field->values, third)).text,
         field->first.text.text, text_excerpt(dictionary_key(&field->values, second)).text,
-        design->family);
+        text_excerpt(design->family).text);
 }
 
 static clmath_status check_sorted(const struct design *design, struct frame *frame, size_t index,
