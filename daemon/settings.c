@@ -53,8 +53,11 @@ static bool read_quota(const char *text, void *out) {
     return strcmp(text, "none") == 0 || read_size(text, out);
 }
 
+/* No shell expands the ~ in a file, or after --option=. */
 static bool read_path(const char *text, void *out) {
-    return text[0] && snprintf(out, PATH_MAX, "%s", text) < PATH_MAX;
+    const bool is_in_home = text[0] == '~' && (!text[1] || text[1] == '/');
+    const char *home = is_in_home ? getenv("HOME") : "";
+    return text[0] && home && snprintf(out, PATH_MAX, "%s%s", home, text + is_in_home) < PATH_MAX;
 }
 
 static bool read_device_name(const char *text, void *out) {

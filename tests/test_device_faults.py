@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import select
+import signal
 import socket
 import time
 
@@ -233,6 +234,18 @@ def test_a_lost_device_fails_what_is_pending_and_ends_the_daemon(start_daemon, d
         assert [client.receive().error["code"] for client in clients * 2] == ["device"] * 12
         assert [client.receive() for client in clients] == [None] * 6
         assert_stops_for_the_loss(daemon, driver)
+
+
+def test_a_daemon_that_stops_does_not_wait_for_ever_for_a_hung_driver(start_daemon, driver):
+    daemon = start_daemon(env=driver.env)
+    with driver.hung():
+        daemon.connect().send("matrix.put", name="a", value=[1.0])
+        wait_until(lambda: driver.panel.hung_calls > 0, "the upload hangs")
+        daemon.process.terminate()
+        wait_until(lambda: not daemon.socket.exists(), "it is stopping")
+        daemon.process.send_signal(signal.SIGALRM)  # as its own alarm would after a minute
+        assert daemon.process.wait(PATIENCE) == 1
+    assert "does not answer" in daemon.log
 
 
 class Supervisor:

@@ -57,6 +57,11 @@ def test_a_file_may_be_as_editors_and_people_leave_it(start_daemon, config):
     assert client.call("user.list")["users"][0]["quota"] == 1 << 20
 
 
+def test_a_tilde_is_the_home_folder(start_daemon, config, socket_folder):
+    env = {"HOME": socket_folder, "CLMATH_SOCKET": None}
+    start_daemon("--config", config("socket = ~/s.sock"), socket=socket_folder / "s.sock", env=env)
+
+
 def test_the_socket_is_the_files_unless_the_environment_has_one(
     start_daemon, config, socket_folder
 ):

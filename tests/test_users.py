@@ -96,6 +96,9 @@ def test_what_is_shared_can_be_read_and_no_more(users, case):
     assert (found["model"], found["note"]) == (model, "labels")
     assert other.call("program.bind", name=f"{name}/p")["program"] == program
     other.refusal("not_found", "glm.bind", name=f"{name}/private")
+    assert x in other.refusal("not_found", "matrix.get", name="x")
+    assert f"{name}/m" in other.refusal("not_found", "glm.bind", name="m")
+    assert name not in other.refusal("not_found", "glm.bind", name="private")
 
     assert_mentions(other.refusal("denied", "matrix.evict", name=x, force=True), name)
     other.refusal("invalid", "matrix.put", name=x, value=[1], replace=True)

@@ -158,12 +158,20 @@ clmath_status registry_find_number(const struct registry *registry, const struct
     return CLMATH_OK;
 }
 
+static const struct account *sharer_of(const struct registry *registry, const char *name) {
+    const struct claim *claim;
+    TAILQ_FOREACH (claim, &registry->claims, link)
+        if (claim->is_shared && strcmp(claim->name, name) == 0)
+            return claim->binding->owner;
+    return NULL;
+}
+
 clmath_status registry_find_name(const struct registry *registry, const struct caller *caller,
                                  const char *path, const struct claim **out, clmath_error *err) {
     *out = by_path(registry, caller, path);
     if (!*out)
-        return clmath_fail(err, CLMATH_E_NOT_FOUND, "there is no %s named '%s'", registry->noun,
-                           path);
+        return path_not_found(registry->noun, path, caller, sharer_of(registry, path_name(path)),
+                              err);
     return CLMATH_OK;
 }
 

@@ -20,6 +20,14 @@ struct path path_to(const struct caller *caller, const struct account *owner, co
     return out;
 }
 
+clmath_status path_not_found(const char *noun, const char *path, const struct caller *caller,
+                             const struct account *sharer, clmath_error *err) {
+    if (!sharer)
+        return clmath_fail(err, CLMATH_E_NOT_FOUND, "there is no %s named '%s'", noun, path);
+    return clmath_fail(err, CLMATH_E_NOT_FOUND, "there is no %s named '%s', but '%s' is shared",
+                       noun, path, path_to(caller, sharer, path_name(path)).text);
+}
+
 static void entry_free(struct entry *entry) {
     entry->owner->matrices--;
     matrix_unref(entry->matrix);
@@ -64,11 +72,19 @@ bool store_has(const struct store *store, const struct caller *caller, const cha
     return lookup(store, caller, name);
 }
 
+static const struct account *sharer_of(const struct store *store, const char *name) {
+    for (int64_t i = place_of(store, name);
+         i < store->count && strcmp(store->entries[i]->listing.name, name) == 0; i++)
+        if (store->entries[i]->listing.is_shared)
+            return store->entries[i]->owner;
+    return NULL;
+}
+
 clmath_status store_find(const struct store *store, const struct caller *caller, const char *path,
                          struct entry **out, clmath_error *err) {
     struct entry **place = lookup(store, caller, path);
     if (!place)
-        return clmath_fail(err, CLMATH_E_NOT_FOUND, "there is no matrix named '%s'", path);
+        return path_not_found("matrix", path, caller, sharer_of(store, path_name(path)), err);
     *out = *place;
     return CLMATH_OK;
 }

@@ -19,6 +19,10 @@ struct path {
 };
 struct path path_to(const struct caller *caller, const struct account *owner, const char *name);
 
+/* `sharer` may be NULL. Otherwise that user shares something with the name that is in `path`. */
+clmath_status path_not_found(const char *noun, const char *path, const struct caller *caller,
+                             const struct account *sharer, clmath_error *err);
+
 /* How a matrix is to be kept. */
 struct listing {
     char name[CLMATH_MAX_NAME_BYTES + 1];
