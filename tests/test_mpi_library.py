@@ -27,13 +27,15 @@ def clients(daemons):
 
 @pytest.fixture
 def ask(daemons, socket_folder, tmp_path):
-    def gradients(*thetas_by_rank):
+    def gradients(*thetas_by_rank, last_has=()):
         """Each rank's lp, gradients and errors; or the lines that tell of a failure."""
         for rank, thetas in enumerate(thetas_by_rank):
             np.array(thetas).tofile(tmp_path / f"theta{rank}")
         command = [built("team-driver"), tmp_path / "theta{rank}", tmp_path / "result{rank}"]
         env = link_sockets([daemons[r % 3] for r in range(len(thetas_by_rank))], socket_folder)
-        finished = finish(launch(*[command] * len(thetas_by_rank), env=env))
+        finished = finish(
+            launch(*[command] * (len(thetas_by_rank) - 1), [*command, *last_has], env=env)
+        )
         assert finished.returncode == 0, finished.stderr
         if finished.stdout:
             return finished.stdout.splitlines()
@@ -98,14 +100,16 @@ def test_ranks_that_disagree_all_get_one_error(ask, clients, rng):
     case = simulate(NORMAL, rng, 30, 3)
     bind_parts(clients, case, [10, 10, 10])
 
-    def error_of(*thetas_by_rank):
-        lines = ask(*thetas_by_rank)
+    def error_of(*thetas_by_rank, **options):
+        lines = ask(*thetas_by_rank, **options)
         assert lines == lines[:1] * 3
         return lines[0]
 
     same = [case.theta]
     assert_mentions(error_of(same, same, [case.theta + 1]), "invalid", "rank 2")
     assert_mentions(error_of(same, same * 2, same), "invalid", "rank 1")
+    assert_mentions(error_of(same, same, same, last_has=[0, "second"]), "invalid", "rank 2")
+    assert_mentions(error_of(same, same, same, last_has=[-1]), "invalid", "rank 2", "timeout")
     simulate(NORMAL, rng, 5, 4).bind(clients[1], name="part", replace=True)
     assert_mentions(error_of(same, same, same), "shape", "rank 1", "beta[4]", "beta[3]")
     clients[2].call("glm.evict", name="part")

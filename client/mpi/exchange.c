@@ -13,6 +13,7 @@ enum { MOST_BYTES = 1 << 30 };
 
 /* A rank that waits for a lost one needs this long to say so, before it is blamed itself. */
 #define GRACE_SECONDS 0.15
+/* Even where ranks outnumber the CPUs, yielding for this long costs less than sleeping does. */
 #define SPIN_SECONDS 1e-3
 
 static bool make_room(struct envelope *envelope, size_t size) {
@@ -63,17 +64,18 @@ static struct wait wait_begin(const clmath_team *team, int graces) {
  * sleeps. Time in which the job was suspended does not count. */
 static bool wait_more(struct wait *it) {
     const double now = clmath_now(), passed = MIN(now - it->last, GRACE_SECONDS / 4);
+    const clmath_team_opts *opts = &it->team->opts;
     const double grace = it->graces * GRACE_SECONDS;
     it->last = now;
     it->waited += passed;
-    if (it->team->stop && *it->team->stop)
+    if (opts->keep_waiting && !opts->keep_waiting(opts->context))
         it->since_stop += passed;
     if (it->waited < SPIN_SECONDS)
         sched_yield();
     else
         nanosleep(&(struct timespec){ .tv_nsec = (long)(1e9 * MIN(it->waited / 64, 2e-3)) }, NULL);
     return it->since_stop < grace &&
-           (it->team->timeout <= 0 || it->waited < it->team->timeout + grace);
+           !(opts->timeout_seconds > 0 && it->waited >= opts->timeout_seconds + grace);
 }
 
 static bool complete(MPI_Request *request, struct wait *wait) {
@@ -192,19 +194,19 @@ clmath_status clmath_team_agree(clmath_team *team, clmath_status status, clmath_
     return team_exchange(team, NULL, err);
 }
 
-clmath_status clmath_team_broadcast(clmath_team *team, const void *data, size_t size,
-                                    clmath_offer *out, clmath_error *err) {
+clmath_status clmath_team_broadcast(clmath_team *team, const void *data, size_t bytes,
+                                    clmath_team_offer *out, clmath_error *err) {
     void *body;
-    const clmath_status status = team_write(team, SUBJECT_BROADCAST, data ? size : 0, &body, err);
+    const clmath_status status = team_write(team, SUBJECT_BROADCAST, data ? bytes : 0, &body, err);
     if (status != CLMATH_OK)
         return clmath_team_agree(team, status, err);
     if (data)
-        memcpy(body, data, size);
+        memcpy(body, data, bytes);
     else
         team->ours.letter->author = NOBODY;
     CLMATH_TRY(team_exchange(team, NULL, err));
     const struct letter *result = team->ours.letter;
-    *out = (clmath_offer){ result->author == NOBODY ? NULL : result->body, result->size,
-                           result->author };
+    *out = (clmath_team_offer){ result->author == NOBODY ? NULL : result->body, result->size,
+                                result->author };
     return CLMATH_OK;
 }

@@ -32,7 +32,7 @@ static struct outline outline_of(const clmath_model_info *info) {
 static clmath_status compare_outlines(clmath_team *team, const clmath_model_info *info,
                                       clmath_error *err) {
     const struct outline ours = outline_of(info);
-    clmath_offer offer;
+    clmath_team_offer offer;
     CLMATH_TRY(clmath_team_broadcast(team, &ours, sizeof ours, &offer, err));
     const struct outline *first = offer.data;
     clmath_error error = { CLMATH_OK };
@@ -61,7 +61,7 @@ clmath_status clmath_team_join(clmath_team *team, clmath_model *part, clmath_tea
     CLMATH_TRY(team_write(team, SUBJECT_ROWS, sizeof *rows, (void **)&rows, err));
     *rows = info->rows;
     CLMATH_TRY(team_exchange(team, add_rows, err));
-    *model = (clmath_team_model){ team, part, (size_t)info->dim };
+    *model = (clmath_team_model){ team, part, (size_t)info->dim, team->joins++ };
     memcpy(&model->rows, team->ours.letter->body, sizeof model->rows);
     *out = CLMATH_TAKE(model);
     return CLMATH_OK;
@@ -104,7 +104,7 @@ static void judge(double *lp, double *grad, size_t dim, clmath_error *status) {
 
 /* A part that refuses a chain has an lp of -inf for it, so only such chains need asking about. */
 static clmath_status settle_refusal(clmath_team *team, clmath_error *status, clmath_error *err) {
-    clmath_offer offer;
+    clmath_team_offer offer;
     CLMATH_TRY(clmath_team_broadcast(team, status->code != CLMATH_OK ? status : NULL,
                                      sizeof *status, &offer, err));
     const clmath_error *first = offer.data;
@@ -117,7 +117,9 @@ clmath_status team_model_sum(clmath_team_model *model, size_t chains, const doub
                              unsigned flags, double *lp, double *grad, clmath_error *err) {
     clmath_team *team = model->team;
     const size_t dim = model->dim, lp_bytes = chains * sizeof *lp, grad_bytes = dim * lp_bytes;
-    const uint64_t subject = XXH3_64bits_withSeed(theta, grad_bytes, chains << 32 | flags);
+    const uint64_t call[] = { model->serial, chains, flags };
+    const uint64_t subject =
+        XXH3_64bits_withSeed(theta, grad_bytes, XXH3_64bits(call, sizeof call));
     void *body;
     const clmath_status status = team_write(team, subject, lp_bytes + grad_bytes, &body, err);
     if (status != CLMATH_OK)

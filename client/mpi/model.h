@@ -6,6 +6,7 @@ struct clmath_team_model {
     clmath_team *team;
     clmath_model *part;
     size_t dim;
+    uint64_t serial; /* tells it from the team's other models */
     int64_t rows;
     clmath_error *refusals; /* of this rank's part, for each chain */
     size_t room;            /* for so many chains */

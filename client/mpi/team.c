@@ -35,14 +35,24 @@ static int find_local_rank(MPI_Comm ranks) {
     return rank;
 }
 
-clmath_status clmath_team_open(MPI_Comm ranks, const clmath_team_opts *given, clmath_team **out,
-                               clmath_error *err) {
-    clmath_team_opts opts;
-    CLMATH_TRY(CLMATH_COPY_SIZED(given, &opts, err));
+static clmath_status take_opts(clmath_team *team, const clmath_team_opts *opts, clmath_error *err) {
+    CLMATH_TRY(CLMATH_COPY_SIZED(opts, &team->opts, err));
+    if (!(team->opts.timeout_seconds >= 0))
+        return clmath_fail(err, CLMATH_E_INVALID,
+                           "the timeout is %g seconds, and must be 0 or more",
+                           team->opts.timeout_seconds);
+    return CLMATH_OK;
+}
+
+static void team_closep(clmath_team **team) {
+    clmath_team_close(*team);
+}
+
+static clmath_status team_new(MPI_Comm ranks, clmath_team **out, clmath_error *err) {
     int has_started = false;
-    clmath_team team = { .stop = opts.stop };
+    clmath_team team = { 0 };
     MPI_Initialized(&has_started);
-    if (!has_started || MPI_Comm_dup(ranks, &team.ranks) != MPI_SUCCESS)
+    if (!has_started || ranks == MPI_COMM_NULL || MPI_Comm_dup(ranks, &team.ranks) != MPI_SUCCESS)
         return clmath_fail(err, CLMATH_E_INVALID,
                            "a team needs MPI_Init, and a valid communicator");
     MPI_Comm_rank(team.ranks, &team.rank);
@@ -65,6 +75,18 @@ clmath_status clmath_team_open(MPI_Comm ranks, const clmath_team_opts *given, cl
     return CLMATH_OK;
 }
 
+clmath_status clmath_team_open(MPI_Comm ranks, const clmath_team_opts *opts, clmath_team **out,
+                               clmath_error *err) {
+    CLMATH_CLEANUP(team_closep) clmath_team *team = NULL;
+    CLMATH_TRY(team_new(ranks, &team, err));
+    clmath_error error;
+    const clmath_status status = clmath_team_agree(team, take_opts(team, opts, &error), &error);
+    if (status != CLMATH_OK)
+        return clmath_fail(err, status, "%s", error.message);
+    *out = CLMATH_TAKE(team);
+    return CLMATH_OK;
+}
+
 /* After a loss, MPI may still hold the letters. */
 void clmath_team_close(clmath_team *team) {
     if (team && team_is_whole(team)) {
@@ -74,7 +96,7 @@ void clmath_team_close(clmath_team *team) {
 }
 
 void clmath_team_set_timeout(clmath_team *team, double seconds) {
-    team->timeout = seconds;
+    team->opts.timeout_seconds = seconds;
 }
 
 int clmath_team_lost_rank(const clmath_team *team) {

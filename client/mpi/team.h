@@ -28,8 +28,8 @@ struct envelope {
 struct clmath_team {
     MPI_Comm ranks;
     int rank, size, local_rank;
-    double timeout;
-    const volatile sig_atomic_t *stop;
+    clmath_team_opts opts;
+    uint64_t joins; /* so far */
     struct envelope ours, theirs;
     struct letter *farewell; /* tells of the loss of a rank, once there is one */
 };

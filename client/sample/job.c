@@ -3,6 +3,7 @@
 #include "client/cli/program.h"
 #include "client/sample/interrupt.h"
 #include "client/sample/vector.h"
+#include "client/table/text.h"
 #include "proto/address.h"
 #include "proto/cleanup.h"
 #include "proto/error.h"
@@ -10,11 +11,15 @@
 
 #include <clmath/mpi.h>
 #include <limits.h>
+#include <string.h>
 #include <time.h>
+#include <unistd.h>
 
 enum {
     /* For a gradient. Launchers end a job whose rank has died, so this is for one that hangs. */
     PATIENCE_SECONDS = 120,
+    /* Before that, a rank says nothing while its daemon starts, or checks and binds its rows. */
+    LOADING_PATIENCE_SECONDS = 900,
     /* A launcher may kill rank 0 as soon as another exits, while it still has draws to save. */
     LINGER_SECONDS = 3,
 };
@@ -38,9 +43,42 @@ static clmath_status shared(struct job *job, clmath_status status) {
 static clmath_status broadcast(struct crew *crew, const void *data, size_t size, struct heard *out,
                                clmath_error *err) {
     struct job *job = CONTAINER_OF(crew, struct job, crew);
-    clmath_offer offer;
+    clmath_team_offer offer;
     CLMATH_TRY(shared(job, clmath_team_broadcast(job->team, data, size, &offer, err)));
-    *out = (struct heard){ offer.data, offer.size, offer.rank };
+    *out = (struct heard){ offer.data, offer.bytes, offer.rank };
+    return CLMATH_OK;
+}
+
+static bool keep_waiting(void *context) {
+    return !*interrupt_flag();
+}
+
+/* MPI's threads must not take the signals that ours holds back while it writes a file. */
+static void start_mpi(void) {
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, &before);
+    MPI_Init(NULL, NULL);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+}
+
+static long number_in(const char *variable) {
+    const char *text = getenv(variable);
+    return text ? strtol(text, NULL, 10) : 0;
+}
+
+/* Ask before MPI_Init, which may set these itself. */
+static bool launcher_tells_of_others(void) {
+    return getenv("PMIX_RANK") ? number_in("PMIX_RANK") > 0 : number_in("PMI_SIZE") > 1;
+}
+
+/* Under another MPI's launcher, each process takes itself for the only rank. */
+static clmath_status check_launcher(const struct crew *crew, bool has_company, clmath_error *err) {
+    if (crew->size == 1 && has_company)
+        return clmath_fail(
+            err, CLMATH_E_INVALID,
+            "the launcher started several ranks, but MPI sees one; use the mpirun of "
+            "the MPI that this was built with, or srun --mpi=pmix");
     return CLMATH_OK;
 }
 
@@ -49,13 +87,15 @@ clmath_status job_start(struct job **out, clmath_error *err) {
     *out = NULL;
     if (!job_is_launched())
         return CLMATH_OK;
-    MPI_Init(NULL, NULL);
+    const bool has_company = launcher_tells_of_others();
+    start_mpi();
     MPI_Comm_rank(MPI_COMM_WORLD, &job.crew.rank);
     MPI_Comm_size(MPI_COMM_WORLD, &job.crew.size);
-    CLMATH_TRY(clmath_team_open(
-        MPI_COMM_WORLD, CLMATH_OPTS(clmath_team_opts, .stop = interrupt_flag()), &job.team, err));
+    CLMATH_TRY(clmath_team_open(MPI_COMM_WORLD,
+                                CLMATH_OPTS(clmath_team_opts, .keep_waiting = keep_waiting),
+                                &job.team, err));
     *out = &job;
-    return CLMATH_OK;
+    return check_launcher(&job.crew, has_company, err);
 }
 
 bool job_is_follower(const struct job *job) {
@@ -80,6 +120,7 @@ static clmath_status check_same_model(struct job *job, const struct arguments *a
     size_t size;
     FILE *stream = open_memstream(&text, &size);
     if (stream) {
+        fputs(arguments->help ? "--help\n" : arguments->version ? "--version\n" : "", stream);
         print_flag(stream, "family", design->family);
         print_flag(stream, "formula", design->formula);
         print_flag(stream, "trials", design->trials && !design->data ? "NAME" : design->trials);
@@ -103,10 +144,32 @@ static clmath_status expand(const struct job *job, const char **path, char out[s
     return CLMATH_OK;
 }
 
+/* With fewer ranks than files, the fit is one of part of the data. */
+static void warn_of_unread_file(const struct job *job, const char *pattern) {
+    static const char word[] = "{rank}";
+    char path[PATH_MAX];
+    size_t used = 0;
+    for (const char *at; used < sizeof path && (at = strstr(pattern, word));
+         pattern = at + strlen(word))
+        used += (size_t)snprintf(path + used, sizeof path - used, "%.*s%d", (int)(at - pattern),
+                                 pattern, job->crew.size);
+    if (used == 0 || used + strlen(pattern) >= sizeof path)
+        return;
+    memcpy(path + used, pattern, strlen(pattern) + 1);
+    if (access(path, F_OK) == 0)
+        fprintf(
+            stderr,
+            "warning: no rank reads %s, since the last is rank %d. Start a rank for each file.\n",
+            text_line(path).text, job->crew.size - 1);
+}
+
 clmath_status job_adopt(struct job *job, struct arguments *arguments, clmath_error *err) {
     if (!job)
         return CLMATH_OK;
     job->patience = PATIENCE_SECONDS + arguments->wait_for_restart;
+    clmath_team_set_timeout(job->team, LOADING_PATIENCE_SECONDS + arguments->wait_for_restart);
+    if (arguments->design.data && !job_is_follower(job))
+        warn_of_unread_file(job, arguments->design.data);
     arguments->design.crew = &job->crew;
     arguments->socket = clmath_chosen_socket(arguments->socket);
     CLMATH_TRY(expand(job, &arguments->socket, job->socket, err));

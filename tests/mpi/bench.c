@@ -28,7 +28,7 @@ static clmath_status time_step(clmath_team_model *model, enum step step, size_t 
         if (step == BROADCAST_AND_SUM)
             CLMATH_TRY(clmath_team_broadcast(model->team, model->team->rank ? NULL : theta,
                                              chains * model->dim * sizeof *theta,
-                                             &(clmath_offer){ 0 }, err));
+                                             &(clmath_team_offer){ 0 }, err));
         CLMATH_TRY(step == WHOLE
                        ? clmath_team_grad_batch(model, chains, theta, 0, lp, grad, NULL, err)
                        : team_model_sum(model, chains, theta, 0, lp, grad, err));

@@ -1,5 +1,6 @@
 /* Asks for one batch of gradients of the models called "part", through libclmath-mpi.
- * Usage: team-driver THETA_FILE RESULT_FILE [TIMEOUT]    Both may have {rank} in their names.
+ * Usage: team-driver THETA_FILE RESULT_FILE [TIMEOUT [second]]    Both files may have {rank} in
+ * their names. It joins the parts twice, and asks the first of those models unless told otherwise.
  * The result is lp and the gradients, and then each chain's error on a line. */
 #include <clmath/mpi.h>
 #include <err.h>
@@ -41,22 +42,27 @@ int main(int argc, char **argv) {
     clmath_team *team = NULL;
     clmath_client *client = NULL;
     clmath_model *part = NULL;
-    clmath_team_model *model = NULL;
+    clmath_team_model *first = NULL, *second = NULL;
     clmath_error error;
-    if (argc < 3 || clmath_team_open(MPI_COMM_WORLD, NULL, &team, &error))
-        errx(2, "no team");
-    clmath_team_set_timeout(team, argc > 3 ? strtod(argv[3], NULL) : 0);
+    if (argc < 3)
+        errx(2, "two files are needed");
+    const clmath_team_opts *opts =
+        CLMATH_OPTS(clmath_team_opts, .timeout_seconds = argc > 3 ? strtod(argv[3], NULL) : 0);
     const bool has_failed =
+        clmath_team_open(MPI_COMM_WORLD, opts, &team, &error) ||
         clmath_team_connect(team, NULL, &client, &error) ||
         clmath_team_agree(team, clmath_glm_find(client, "part", &part, &error), &error) ||
-        clmath_team_join(team, part, &model, &error) || ask(team, part, model, argv + 1, &error);
+        clmath_team_join(team, part, &first, &error) ||
+        clmath_team_join(team, part, &second, &error) ||
+        ask(team, part, argc > 4 ? second : first, argv + 1, &error);
     if (has_failed)
         printf("%s: %s\n", clmath_status_name(error.code), error.message);
     fflush(stdout);
-    if (clmath_team_lost_rank(team) >= 0)
+    if (team && clmath_team_lost_rank(team) >= 0)
         _Exit(1);
 
-    clmath_team_model_free(model);
+    clmath_team_model_free(first);
+    clmath_team_model_free(second);
     clmath_glm_unbind(part);
     clmath_close(client);
     clmath_team_close(team);
