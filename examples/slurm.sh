@@ -18,9 +18,11 @@ exec srun --mpi=pmix --kill-on-bad-exit sh -eu -c '
     export CLMATH_SOCKET=$folder/clmath.sock
     clmathd &
     daemon=$!
-    trap "kill $daemon; wait; rm -r $folder" EXIT
+    trap "kill $daemon 2>/dev/null || true; wait; rm -r $folder" EXIT
+    # scancel signals the whole task. It must last until clmath-sample has saved its draws.
+    trap "exit 143" TERM
     until clmath-ctl status >/dev/null 2>&1; do
-        kill -0 $daemon
+        kill -0 $daemon 2>/dev/null
         sleep 0.1
     done
     clmath-sample "$@"

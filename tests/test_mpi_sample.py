@@ -1,12 +1,13 @@
 """clmath-sample under mpirun."""
 
+import contextlib
 import itertools
-import json
 import os
 import re
 import signal
 import subprocess
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -14,12 +15,13 @@ import pytest
 from support.daemon import wait_until
 from support.posteriors import POSTERIORS, read_draws
 from support.programs import ROOT, built, environment, run
-from support.ranks import MPIRUN, finish, launch, needs_mpi
-from support.text import assert_mentions
+from support.ranks import MPIRUN, finish, launch, needs_mpi, telling_status
+from support.text import assert_fails, assert_mentions
 
 pytestmark = needs_mpi
 
-BRIEF = ["--warmup", 100, "--draws", 50, "--chains", 2, "--seed", 1]
+# Too short for rounding to drive the draws of one seed apart.
+GLIMPSE = ["--warmup", 0, "--draws", 3, "--chains", 2, "--max-depth", 2, "--seed", 1]
 LONG = ["--warmup", 100, "--draws", 1_000_000, "--chains", 2]
 
 
@@ -34,28 +36,31 @@ def output(tmp_path):
     return lambda: tmp_path / f"fit{next(counter)}"
 
 
-def start(daemons, *arguments, own=None):
+def commands(daemons, *arguments, own=None):
     """`own` has further arguments for some of the ranks."""
-    program = built("clmath-sample")
-    return launch(
-        *(
-            [program, "--socket", daemon.socket, *arguments, *(own or {}).get(rank, [])]
-            for rank, daemon in enumerate(daemons)
-        )
-    )
+    return [
+        [built("clmath-sample"), "--socket", daemon.socket, *arguments, *(own or {}).get(rank, [])]
+        for rank, daemon in enumerate(daemons)
+    ]
 
 
 def fit(daemons, *arguments, **options):
-    finished = finish(start(daemons, *arguments, **options))
+    finished = finish(launch(*commands(daemons, *arguments, **options)))
     assert finished.returncode == 0, finished.stderr
     return finished.stdout
 
 
-def complaint(finished, status=1):
+def complaint(finished):
     """Our one line among those of mpirun."""
-    assert finished.returncode != 0 if status is None else finished.returncode == status
     (line,) = [line for line in finished.stderr.splitlines() if line.startswith("clmath-sample:")]
     return line
+
+
+def refusal(daemons, *arguments, status=1, **options):
+    finished = finish(launch(*map(telling_status, commands(daemons, *arguments, **options))))
+    assert finished.stderr.count(f"exit status {status}\n") == len(daemons), finished.stderr
+    assert len(finished.stderr.splitlines()) == len(daemons) + 1, finished.stderr
+    return complaint(finished)
 
 
 def assert_freed(daemons):
@@ -82,6 +87,7 @@ def table(rng):
         "region": region,
         "shop": shop,
         "w": rng.uniform(0.5, 2, n).round(2),
+        "n": shop + rng.integers(0, 9, n),
         "o": rng.normal(0, 0.1, n).round(2),
     }
 
@@ -108,53 +114,73 @@ def description(stdout):
 )
 def test_a_reference_posterior_is_reached(daemons, output, name, ranks):
     folder, reference = output(), POSTERIORS[name]
-    settings = ["--warmup", 300, "--draws", 1000, "--seed", 1, "--output", folder]
+    # A full batch gives the most draws for each exchange.
+    settings = ["--chains", 8, "--warmup", 150, "--draws", 500, "--seed", 1, "--output", folder]
     fit(daemons[:ranks], *reference.arguments(), *settings)
     reference.check(read_draws(folder))
     assert_freed(daemons)
 
 
+def assert_same_fit(daemons, output, whole, others, *arguments):
+    """Returns the draws of the ranks, for each of the other ways to give the data."""
+    folder, arguments = output(), [*arguments, *GLIMPSE, "--output"]
+    alone = run("clmath-sample", "--socket", daemons[0].socket, "--data", whole, *arguments, folder)
+    assert alone.returncode == 0, alone.stderr
+    expected, names = read_draws(folder), next(folder.glob("names*.json")).read_text()
+    found = []
+    for data in others:
+        folder = output()
+        stdout = fit(daemons, "--data", data, *arguments, folder)
+        assert description(stdout) == description(alone.stdout)
+        assert stdout.count("Saved in") == 1
+        assert next(folder.glob("names*.json")).read_text() == names
+        found.append(read_draws(folder))
+        for name, values in expected.items():  # the search for the mode magnifies rounding
+            np.testing.assert_allclose(found[-1][name], values, rtol=0, atol=1e-4, err_msg=name)
+    return found
+
+
+def test_one_file_or_a_file_for_each_rank_gives_the_fit_of_one_process(daemons, files, output):
+    formula = "y ~ a * region + offset(o) + (0 + a | region:shop)"
+    model = ["--family", "normal_id", "--formula", formula, "--weights", "w"]
+    whole, parts = files
+    _, split, again = assert_same_fit(daemons, output, whole, [whole, parts, parts], *model)
+    np.testing.assert_equal(split, again, "the same seed gives the same draws")
+
+
 @pytest.mark.parametrize(
     "model",
     [
-        [
-            "normal_id",
-            "y ~ a * region + offset(o) + (1 | region:shop) + (0 + a | shop)",
-            "--weights",
-            "w",
-        ],
         ["categorical_logit", "class ~ a + (1 | shop)"],
+        ["ordered_logistic", "class ~ region", "--levels", "c,b,a"],
+        ["binomial_logit", "shop ~ a + (1 | region)", "--trials", "n"],
     ],
     ids=lambda model: model[0],
 )
-def test_ranks_agree_on_levels_scales_and_priors_as_one_file_would(daemons, files, output, model):
+def test_ranks_agree_on_classes_and_trials(daemons, files, output, model):
     family, formula, *more = model
-    arguments = ["--family", family, "--formula", formula, *more, *BRIEF]
-    whole, parts = files
-    folders = [output() for _ in range(4)]
-    alone = run(
-        "clmath-sample",
-        "--socket",
-        daemons[0].socket,
-        "--data",
-        whole,
-        *arguments,
-        "--output",
-        folders[0],
-    )
-    for folder, data in zip(folders[1:], [whole, parts, parts], strict=True):
-        stdout = fit(daemons, "--data", data, *arguments, "--output", folder)
-        assert description(stdout) == description(alone.stdout)
-        assert stdout.count("Saved in") == 1
+    arguments = ["--family", family, "--formula", formula, *more]
+    assert_same_fit(daemons, output, files[0], [files[1]], *arguments)
 
-    one, shared, split, again = map(read_draws, folders)
-    names = [json.loads(next(folder.glob("names*.json")).read_text()) for folder in folders]
-    assert all(each == names[0] for each in names)
-    for name in (name for name in one if not np.isnan(one[name]).all()):  # u's padding
-        assert np.array_equal(split[name], again[name]), "the same seed gives the same draws"
-        if name.startswith(("alpha", "beta", "u.")):
-            for draws in (shared, split):
-                assert abs(draws[name].mean() - one[name].mean()) <= 1.5 * one[name].std(), name
+
+def test_a_part_without_decimals_has_no_say_in_the_decimal_mark(daemons, output, tmp_path):
+    parts = [["1;2", "4;10"], ["2;0.5", "3;2.0", "5;10"]]
+    for name, rows in {"all": parts[0] + parts[1], **dict(enumerate(parts))}.items():
+        (tmp_path / f"{name}.csv").write_text("\n".join(["y;dose", *rows]))
+    model = ["--family", "poisson_log", "--formula", "y ~ factor(dose)"]
+    assert_same_fit(daemons[:2], output, tmp_path / "all.csv", [tmp_path / "{rank}.csv"], *model)
+
+
+def test_a_file_that_no_rank_reads_is_pointed_out(daemons, files):
+    model = ["--family", "normal_id", "--data", files[1], "--formula", "y ~ a", *GLIMPSE]
+    assert_mentions(finish(launch(*commands(daemons[:2], *model))).stderr, "part2.csv")
+
+
+def test_ranks_that_share_a_file_must_read_the_same_rows(daemons, tmp_path):
+    data = write(tmp_path / "numbers.csv", [1, 2], [(3, 4), (5, 6), (7, 8)])
+    model = ["--family", "poisson_log", "--data", data, "--formula", "`1` ~ 1"]
+    line = refusal(daemons[:2], *model, own={0: ["--header", "none"], 1: ["--header", 1]})
+    assert_mentions(line, "rank 1", "rank 0")
 
 
 def test_resident_parts_need_not_have_every_class(daemons, rng):
@@ -162,9 +188,9 @@ def test_resident_parts_need_not_have_every_class(daemons, rng):
         client = daemon.connect()
         client.put("x", rng.standard_normal((30 * classes, 2)))
         client.put("y", 1 + np.arange(30 * classes) % max(classes, 1))
-    model = ["--family", "ordered_logistic", "--x", "x", "--y", "y", *BRIEF]
+    model = ["--family", "ordered_logistic", "--x", "x", "--y", "y", *GLIMPSE]
     assert_mentions(fit(daemons, *model), 150, "cuts.2")
-    assert_mentions(complaint(finish(start([daemons[0]] * 2, *model))), "rank 1", "same rows")
+    assert_mentions(refusal([daemons[0]] * 2, *model), "rank 1", "same rows")
 
 
 def test_named_parts_must_have_the_same_levels(daemons, files, tmp_path):
@@ -184,11 +210,9 @@ def test_named_parts_must_have_the_same_levels(daemons, files, tmp_path):
             assert named.returncode == 0, named.stderr
 
     name_parts("y ~ a")
-    assert_mentions(fit(daemons[1:], "--model", "m", *BRIEF), 300)
+    assert_mentions(fit(daemons[1:], "--model", "m", *GLIMPSE), 300)
     name_parts("y ~ a + (1 | region)")
-    assert_mentions(
-        complaint(finish(start(daemons[1:], "--model", "m"))), "rank 1", "rank 0", "west"
-    )
+    assert_mentions(refusal(daemons[1:], "--model", "m"), "rank 1", "rank 0", "west")
 
 
 def test_a_model_too_large_for_one_daemon_runs_on_three(start_daemon, tmp_path, rng):
@@ -196,50 +220,53 @@ def test_a_model_too_large_for_one_daemon_runs_on_three(start_daemon, tmp_path, 
     y = (x @ [1, 2, 3] + rng.standard_normal(len(x))).round(2)
     data = write(tmp_path / "large.csv", "yabc", np.column_stack([y, x]))
     daemons = [start_daemon("--memory-limit", "1200K") for _ in range(3)]
-    model = ["--family", "normal_id", "--data", data, "--formula", "y ~ .", *BRIEF]
-    assert_mentions(complaint(finish(start(daemons[:1], *model))), "memory")
+    model = ["--family", "normal_id", "--data", data, "--formula", "y ~ .", *GLIMPSE]
+    assert_mentions(refusal(daemons[:1], *model), "memory")
     fit(daemons, *model, "--output", tmp_path / "fit")
     draws = read_draws(tmp_path / "fit")
     np.testing.assert_allclose([draws[f"beta.{k}"].mean() for k in (1, 2, 3)], [1, 2, 3], atol=0.02)
 
 
-@pytest.mark.parametrize(
-    ("rows", "more", "facts"),
-    [
-        (["y,a", "1,2", "3,NA"], [], ["rank 1", "part1.csv", "line 3", "NA"]),
-        (["y,a", "1,2", "-3,4"], [], ["rank 1", "part1.csv", "line 3", "-3"]),
-        (["y,a", "1,two"], [], ["rank 1", "line 2", "two", "rank 0"]),
-        (["y,b", "1,2"], [], ["rank 1", "b", "a", "rank 0"]),
-        (None, [], ["rank 1", "part1.csv", "No such file"]),
-        (["y,a"], ["--prior", "beta=flat"], ["rank 1", "beta=flat"]),
-        (["y,a"], ["--socket", "/nonexistent/clmath.sock"], ["rank 1", "/nonexistent/clmath.sock"]),
-    ],
-    ids=["missing", "out of range", "text", "other columns", "no file", "other prior", "no daemon"],
-)
+FAULTS = {
+    "missing": (["y,a", "1,2", "3,NA"], [], ["part1.csv", "line 3", "NA"]),
+    "out of range": (["y,a", "1,2", "-3,4"], [], ["part1.csv", "line 3", "-3"]),
+    "text": (["y,a", "1,two"], [], ["line 2", "two", "rank 0"]),
+    "other columns": (["y,b", "1,2"], [], ["b", "a", "rank 0"]),
+    "other mark": (["y;a", "1;2,500"], [], ["part1.csv", "decimal", "rank 0"]),
+    "copy": (["y,a", "0,1.5", "2,3"], [], ["part1.csv", "twice", "rank 0"]),
+    "no file": (None, [], ["part1.csv", "No such file"]),
+    "other prior": (["y,a"], ["--prior", "beta=flat"], ["beta=flat"]),
+    "only help": (["y,a"], ["--help"], ["--help"]),
+}
+
+
+@pytest.mark.parametrize(("rows", "more", "facts"), FAULTS.values(), ids=FAULTS)
 def test_a_fault_on_one_rank_ends_all_with_its_name(daemons, tmp_path, rows, more, facts):
-    for rank, lines in enumerate([["y,a", "0,1", "2,3"], rows, ["y,a", "4,5"]]):
+    for rank, lines in enumerate([["y,a", "0,1.5", "2,3"], rows, ["y,a", "4,5"]]):
         if lines:
             (tmp_path / f"part{rank}.csv").write_text("\n".join(lines))
     model = ["--family", "poisson_log", "--data", tmp_path / "part{rank}.csv", "--formula", "y ~ ."]
-    sockets = {rank: ["--socket", daemon.socket] for rank, daemon in enumerate(daemons)}
-    own = sockets | {1: more if "--socket" in more else sockets[1] + more}
-    finished = finish(launch(*([built("clmath-sample"), *model, *own[rank]] for rank in range(3))))
-    line = complaint(finished)
-    assert_mentions(line, *facts)
+    line = refusal(daemons, *model, own={1: more})
+    assert_mentions(line, "rank 1", *facts)
     assert "part0" not in line
+    assert_freed(daemons)
+
+
+def test_a_missing_daemon_ends_all_with_its_rank(daemons, files, socket_folder):
+    daemons[1] = SimpleNamespace(socket=socket_folder / "none.sock", running=False)
+    line = refusal(daemons, "--family", "normal_id", "--data", files[0], "--formula", "y ~ a")
+    assert_mentions(line, "rank 1", "none.sock")
     assert_freed(daemons)
 
 
 def test_a_class_that_is_not_listed_is_shown_where_it_is(daemons, files):
     model = ["--family", "ordered_logistic", "--formula", "class ~ a", "--levels", "b,c"]
-    line = complaint(finish(start(daemons, "--data", files[1], *model)))
+    line = refusal(daemons, "--data", files[1], *model)
     assert_mentions(line, "rank 2", "part2.csv", "line 162")
 
 
 def test_usage_and_help_are_printed_once(daemons):
-    assert_mentions(
-        complaint(finish(start(daemons, "--model", "m", own={2: ["--colour"]})), 2), "--colour"
-    )
+    assert_mentions(refusal(daemons, "--model", "m", own={2: ["--colour"]}, status=2), "--colour")
     assert fit(daemons, "--version").count("\n") == 1
 
 
@@ -251,45 +278,93 @@ def pid_of_rank(job, rank):
     raise AssertionError(f"there is no rank {rank}")
 
 
-@pytest.mark.parametrize("victim", ["daemon", "rank", "first rank"])
-def test_a_death_ends_the_job_and_leaves_the_draws_so_far(
-    daemons, start_daemon, files, output, victim
-):
-    daemons[2], folder = start_daemon("--placement", "host"), output()
-    model = ["--family", "normal_id", "--data", files[0], "--formula", "y ~ a"]
-    job = start(daemons, *model, *LONG, "--output", folder)
+@contextlib.contextmanager
+def sampling(daemons, data, folder, *more):
+    """A job that has some draws. It has to have been ended when the block is left."""
+    model = ["--family", "normal_id", "--data", data, "--formula", "y ~ a", *more]
+    job = launch(*commands(daemons, *model, *LONG, "--output", folder))
     try:
-        wait_until(
-            lambda: sum(p.stat().st_size > 9000 for p in folder.glob("*.csv")) == 2,
-            "there are draws",
-        )
-        if victim == "daemon":
-            daemons[2].kill()
-        else:
-            os.kill(pid_of_rank(job, 2 if victim == "rank" else 0), signal.SIGKILL)
+        wait_for_draws(folder, 9000)
+        yield job
+    except BaseException:
+        job.terminate()
+        raise
     finally:
-        finished = finish(job)
-
+        job.finished = finish(job)
+    assert job.returncode != 0
     assert_freed(daemons)
-    if victim == "first rank":
-        assert finished.returncode != 0
-        assert re.search(r"rank 0\b", finished.stderr)
-        for path in folder.glob("*.csv"):
-            assert (
-                len({line.count(",") for line in path.read_text().splitlines() if line[:1] != "#"})
-                == 1
-            )
-    else:
-        assert_mentions(complaint(finished, 1 if victim == "daemon" else None), "rank 2")
-        assert np.isfinite(read_draws(folder)["beta.1"]).all()
+
+
+def wait_for_draws(folder, size):
+    def have_grown():
+        return sum(path.stat().st_size > size for path in folder.glob("*.csv")) == 2
+
+    wait_until(have_grown, "there are draws")
+
+
+def assert_saved(folder):
+    assert np.isfinite(read_draws(folder)["beta.1"]).all()
+
+
+def test_a_dead_daemon_ends_the_job_and_leaves_the_draws(daemons, start_daemon, files, output):
+    daemons[2], folder = start_daemon("--placement", "host"), output()
+    with sampling(daemons, files[0], folder) as job:
+        daemons[2].kill()
+    assert job.returncode == 1
+    assert_mentions(complaint(job.finished), "rank 2")
+    assert_saved(folder)
+
+
+def test_a_killed_rank_ends_the_job_and_leaves_the_draws(daemons, files, output):
+    folder = output()
+    with sampling(daemons, files[0], folder) as job:
+        os.kill(pid_of_rank(job, 2), signal.SIGKILL)
+    assert_mentions(complaint(job.finished), "rank 2")
+    assert_saved(folder)
+
+
+def test_killing_the_first_rank_leaves_whole_rows(daemons, files, output):
+    folder = output()
+    with sampling(daemons, files[0], folder) as job:
+        os.kill(pid_of_rank(job, 0), signal.SIGKILL)
+    assert re.search(r"rank 0\b", job.finished.stderr)
+    for path in folder.glob("*.csv"):
+        rows = [line for line in path.read_text().splitlines() if line[:1] != "#"]
+        assert len({row.count(",") for row in rows}) == 1
+
+
+def test_a_job_outlasts_a_restart_and_keeps_its_draws_at_ctrl_c(
+    daemons, start_daemon, files, output, socket_folder
+):
+    socket, folder = socket_folder / "restarts.sock", output()
+    flags = ["--placement", "host", "--socket", socket]
+    daemons[1:] = [start_daemon(*flags, socket=socket)]
+    with sampling(daemons, files[0], folder, "--wait-for-restart", 60) as job:
+        daemons[1].kill()
+        size = max(path.stat().st_size for path in folder.glob("*.csv"))
+        daemons[1] = start_daemon(*flags, socket=socket)
+        wait_for_draws(folder, size + 20_000)
+        job.send_signal(signal.SIGINT)
+    assert_mentions(complaint(job.finished), "interrupted")
+    assert_saved(folder)
 
 
 def test_without_a_launcher_no_mpi_runtime_starts(daemons, files):
     """MPI_Init would fail with this setting."""
-    model = ["--family", "normal_id", "--data", files[0], "--formula", "y ~ a", *BRIEF]
+    model = ["--family", "normal_id", "--data", files[0], "--formula", "y ~ a", *GLIMPSE]
     env = {"OMPI_MCA_pml": "none-such"}
     assert run("clmath-sample", "--socket", daemons[0].socket, *model, env=env).returncode == 0
     assert run("clmath-sample", "--version", env=env | {"PMI_RANK": 0}).returncode != 0
+
+
+def test_the_launcher_of_another_mpi_is_refused():
+    settings = {
+        f"OMPI_MCA_{MPIRUN[i + 1]}": MPIRUN[i + 2]
+        for i, word in enumerate(MPIRUN)
+        if word == "--mca"
+    }
+    env = settings | {"PMI_RANK": 0, "PMI_SIZE": 2, "LSAN_OPTIONS": "detect_leaks=0"}
+    assert_fails(run("clmath-sample", "--version", env=env), 1, "launcher")
 
 
 def test_the_slurm_script_runs_where_srun_starts_two_tasks(files, tmp_path):
@@ -310,7 +385,7 @@ def test_the_slurm_script_runs_where_srun_starts_two_tasks(files, tmp_path):
         "--placement",
         "host",
     ]
-    command = [ROOT / "examples" / "slurm.sh", *map(str, model + BRIEF)]
+    command = [ROOT / "examples" / "slurm.sh", *map(str, model + GLIMPSE)]
     finished = subprocess.run(
         command, env=environment(env), capture_output=True, text=True, timeout=120
     )

@@ -20,6 +20,25 @@ static clmath_status check_names(const struct frame *frame, clmath_error *err) {
     return crew_check_same(frame->crew, "the columns that it uses", text, err);
 }
 
+/* The rank with the best evidence decides. As in one file, numbers cannot have both marks: one of
+ * them may well separate thousands. */
+static clmath_status agree_on_mark(struct frame *frame, clmath_error *err) {
+    int64_t best = frame->mark_source;
+    struct heard heard;
+    CLMATH_TRY(crew_most(frame->crew, &best, err));
+    CLMATH_TRY(frame->crew->broadcast(frame->crew, frame->mark_source == best ? &frame->mark : NULL,
+                                      sizeof frame->mark, &heard, err));
+    const char mark = *(const char *)heard.data;
+    if (frame->mark_source == MARK_FROM_NUMBERS && frame->mark != mark)
+        return clmath_fail(
+            err, CLMATH_E_DATA,
+            "its numbers have '%c' where those of rank %d have '%c'; use one decimal "
+            "mark, and no separators of thousands",
+            frame->mark, heard.rank, mark);
+    frame->mark = mark;
+    return CLMATH_OK;
+}
+
 /* The first cell on the first rank that has rows does for all what a file's first cell does. */
 static clmath_status agree_on_kind(struct frame *frame, struct field *field, clmath_error *err) {
     struct heard heard;
@@ -119,12 +138,11 @@ static clmath_status agree_on_values(struct crew *crew, struct field *field, str
 clmath_status frame_reach_consensus(struct frame *frame, clmath_error *err) {
     if (!frame->crew)
         return CLMATH_OK;
-    int64_t has_commas = frame->mark == ',';
     CLMATH_TRY(crew_meet(frame->crew, err));
     CLMATH_TRY(check_names(frame, err));
+    CLMATH_TRY(crew_check_shares(frame->crew, frame->share, frame->digest, frame->rows > 0, err));
     CLMATH_TRY(crew_add(frame->crew, &frame->all_rows, err));
-    CLMATH_TRY(crew_most(frame->crew, &has_commas, err));
-    frame->mark = has_commas ? ',' : '.';
+    CLMATH_TRY(agree_on_mark(frame, err));
 
     CLMATH_CLEANUP(rosters_clear) struct rosters rosters = { 0 };
     CLMATH_TRY(ALLOCATE(rosters.of_field, frame->count, err));

@@ -60,8 +60,12 @@ clmath_status crew_find_alike(struct crew *crew, const void *key, size_t size, s
     return CLMATH_OK;
 }
 
-/* Its real path, its size and both its ends. Reading it will tell if it cannot be opened. */
-static clmath_status identify_file(const char *path, uint64_t *out, clmath_error *err) {
+struct identity {
+    uint64_t path, contents;
+};
+
+/* Reading the file will tell if it cannot be opened. */
+static clmath_status identify_file(const char *path, struct identity *out, clmath_error *err) {
     struct stat facts;
     const bool exists = stat(path, &facts) == 0;
     if (strcmp(path, "-") == 0 || (exists && !S_ISREG(facts.st_mode) && !S_ISDIR(facts.st_mode)))
@@ -69,23 +73,45 @@ static clmath_status identify_file(const char *path, uint64_t *out, clmath_error
                            "several ranks cannot share '%s': --data has to be a file",
                            text_line(path).text);
     CLMATH_CLEANUP(clmath_freep) char *real = realpath(path, NULL);
+    if (!real || !exists)
+        return CLMATH_OK;
     CLMATH_CLEANUP(clmath_closep) const int fd = open(path, O_RDONLY | O_CLOEXEC);
-    *out = real && exists ? XXH3_64bits_withSeed(real, strlen(real), (uint64_t)facts.st_size) : 0;
+    *out = (struct identity){ XXH3_64bits(real, strlen(real)), (uint64_t)facts.st_size };
     char end[1 << 16];
-    for (int is_last = 0; *out && is_last <= 1; is_last++) {
+    for (int is_last = 0; is_last <= 1; is_last++) {
         const off_t offset = is_last ? MAX(facts.st_size - (off_t)sizeof end, 0) : 0;
         const ssize_t bytes = pread(fd, end, sizeof end, offset);
-        *out = XXH3_64bits_withSeed(end, (size_t)MAX(bytes, 0), *out);
+        out->contents = XXH3_64bits_withSeed(end, (size_t)MAX(bytes, 0), out->contents);
     }
     return CLMATH_OK;
 }
 
 clmath_status crew_share_file(struct crew *crew, const char *path, struct share *out,
-                              clmath_error *err) {
-    uint64_t identity = 0;
+                              uint64_t *digest, clmath_error *err) {
+    struct identity identity = { 0 };
     if (crew && crew->size > 1)
         CLMATH_TRY(identify_file(path, &identity, err));
+    *digest = identity.contents;
     return crew_find_alike(crew, &identity, sizeof identity, out, err);
+}
+
+clmath_status crew_check_shares(struct crew *crew, struct share share, uint64_t digest,
+                                bool has_rows, clmath_error *err) {
+    struct share copies, sharers;
+    const uint64_t key[] = { digest, (uint64_t)share.first };
+    CLMATH_TRY(crew_find_alike(crew, &digest, sizeof digest, &copies, err));
+    CLMATH_TRY(crew_find_alike(crew, key, sizeof key, &sharers, err));
+    if (sharers.first != share.first)
+        return clmath_fail(err, CLMATH_E_DATA,
+                           "rank %d reads other rows under this name; ranks that share a file need "
+                           "the same contents, and the same options for reading them",
+                           share.first);
+    if (copies.first != share.first && has_rows)
+        return clmath_fail(err, CLMATH_E_DATA,
+                           "it is a copy of rank %d's file, whose rows would count twice; give all "
+                           "ranks one path, or each a part of its own",
+                           copies.first);
+    return CLMATH_OK;
 }
 
 clmath_status crew_check_same(struct crew *crew, const char *what, const char *text,

@@ -47,9 +47,15 @@ struct share {
 clmath_status crew_find_alike(struct crew *crew, const void *key, size_t size, struct share *out,
                               clmath_error *err);
 
-/* Ranks that name the same file share out its rows. One path on several machines may be several. */
+/* Ranks that name the same file share out its rows. One path on several machines may be several.
+ * *digest is of the file's size and both its ends. */
 clmath_status crew_share_file(struct crew *crew, const char *path, struct share *out,
-                              clmath_error *err);
+                              uint64_t *digest, clmath_error *err);
+
+/* Once all have read their files, and `digest` also covers every row: fails unless each row counts
+ * once. */
+clmath_status crew_check_shares(struct crew *crew, struct share share, uint64_t digest,
+                                bool has_rows, clmath_error *err);
 
 /* Fails on a rank whose text is not that of rank 0, and shows where they part. */
 clmath_status crew_check_same(struct crew *crew, const char *what, const char *text,

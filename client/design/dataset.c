@@ -33,7 +33,8 @@ clmath_status dataset_read(struct dataset *dataset, const struct design *design,
                            const struct formula *formula, clmath_error *err) {
     *dataset = (struct dataset){ design, .frame = FRAME_EMPTY };
     dataset->frame.crew = design->crew;
-    CLMATH_TRY(crew_share_file(design->crew, design->data, &dataset->frame.share, err));
+    CLMATH_TRY(crew_share_file(design->crew, design->data, &dataset->frame.share,
+                               &dataset->frame.digest, err));
     const clmath_status status = read_file(dataset, formula, err);
     return design->crew && design->crew->has_failed
                ? status

@@ -5,6 +5,7 @@
 #include "proto/cleanup.h"
 
 #include <clmath/client.h>
+#include <xxhash.h>
 
 enum { ROWS_BETWEEN_LOOKS = 1024 };
 
@@ -82,6 +83,9 @@ static clmath_status spool_rows(struct frame *frame, struct sheet *sheet, struct
         for (size_t i = 0; i < frame->count; i++)
             CLMATH_TRY(field_read(&frame->fields[i], cells, row, values, i, err));
         CLMATH_TRY(check_not_total(frame, sheet, row, values, &sum, err));
+        if (frame->crew)
+            frame->digest =
+                XXH3_64bits_withSeed(values, frame->count * sizeof *values, frame->digest);
         if (sheet->rows_read % ROWS_BETWEEN_LOOKS == 0)
             CLMATH_TRY(crew_keep_up(frame->crew, err));
         if ((sheet->rows_read - 1) % frame->share.count != frame->share.place)
@@ -94,15 +98,19 @@ static clmath_status spool_rows(struct frame *frame, struct sheet *sheet, struct
 
 /* Where the only decimals are levels, such as doses, these show the mark, and so sort by size.
  * Between commas, a quoted "1,2" is more likely a list. */
-static char find_mark(const struct frame *frame, const struct cells *cells) {
+static void find_mark(struct frame *frame, const struct cells *cells) {
+    frame->mark = cells_mark(cells);
+    frame->mark_source = cells->mark ? MARK_FROM_NUMBERS : MARK_FROM_SEPARATOR;
     if (cells->mark || cells->sheet->layout.separator == ',')
-        return cells_mark(cells);
+        return;
     for (const struct field *field = frame->fields; field < frame->fields + frame->count; field++) {
         const char mark = field->role == FIELD_PAIR ? '\0' : levels_mark(&field->values);
-        if (mark)
-            return mark;
+        if (mark) {
+            frame->mark = mark;
+            frame->mark_source = MARK_FROM_LEVELS;
+            return;
+        }
     }
-    return cells_mark(cells);
 }
 
 clmath_status frame_read(struct frame *frame, struct sheet *sheet, char mark, clmath_error *err) {
@@ -113,7 +121,7 @@ clmath_status frame_read(struct frame *frame, struct sheet *sheet, char mark, cl
     CLMATH_TRY(cells_finish(&cells, err));
     if (!frame->crew)
         CLMATH_TRY(sheet_check_has_rows(sheet, err));
-    frame->mark = find_mark(frame, &cells);
+    find_mark(frame, &cells);
 
     frame->grid.element = element_find("f8");
     frame->grid.array =

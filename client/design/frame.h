@@ -8,16 +8,21 @@
 
 #define NO_FIELD SIZE_MAX
 
+/* What showed the decimal mark, from the weakest evidence to the strongest. */
+enum mark_source { MARK_FROM_SEPARATOR, MARK_FROM_LEVELS, MARK_FROM_NUMBERS };
+
 struct frame {
     struct field *fields;
     size_t count;
 
     struct crew *crew;      /* may be NULL */
     struct share share;     /* of the file's rows, which are dealt out in turn */
+    uint64_t digest;        /* in a crew, of the file and of all its rows, kept or not */
     int64_t rows, all_rows; /* this rank's, and the whole crew's */
     bool lacks_a_line;      /* that was asked for, since only other ranks have the value */
     char mark;              /* of decimals */
-    struct grid grid;       /* a row has what field_read gave for each field, and then its line */
+    enum mark_source mark_source;
+    struct grid grid; /* a row has what field_read gave for each field, and then its line */
 };
 
 #define FRAME_EMPTY ((struct frame){ .share = WHOLE_SHARE, .grid = { .fd = -1 } })

@@ -123,9 +123,9 @@ static clmath_status follow(struct fit *fit, clmath_error *err) {
 }
 
 static clmath_status run(struct job *job, struct arguments *arguments, clmath_error *err) {
+    CLMATH_TRY(job_adopt(job, arguments, err));
     if (!arguments->help && !arguments->version) {
         CLMATH_CLEANUP(fit_clear) struct fit fit = { arguments, job };
-        CLMATH_TRY(job_adopt(job, arguments, err));
         return job_is_follower(job) ? follow(&fit, err) : lead(&fit, err);
     }
     if (job_is_follower(job))
@@ -146,7 +146,7 @@ int main(int argc, char **argv) {
     clmath_error err;
     struct job *job;
     if (job_start(&job, &err) != CLMATH_OK)
-        return program_finish(err.code, &err);
+        return job_end(job, program_finish(err.code, &err), &err);
     CLMATH_CLEANUP(arguments_clear) struct arguments arguments = { 0 };
     const clmath_status usage = job_agree(job, arguments_parse(&arguments, argc, argv, &err), &err);
     const clmath_status status =

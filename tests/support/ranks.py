@@ -43,6 +43,12 @@ def finish(job):
     return subprocess.CompletedProcess(job.args, job.returncode, stdout, stderr)
 
 
+def telling_status(command):
+    """mpirun takes seconds to end a job in which a rank fails, so this hides the failure from it.
+    Every rank then has to end by itself."""
+    return ["sh", "-c", '"$@"; echo "exit status $?" >&2', "sh", *command]
+
+
 def link_sockets(daemons, folder):
     """The environment in which each rank finds its daemon."""
     for rank, daemon in enumerate(daemons):
