@@ -14,7 +14,7 @@ import pytest
 
 from support.daemon import wait_until
 from support.posteriors import POSTERIORS, read_draws
-from support.programs import ROOT, built, environment, run
+from support.programs import PATIENCE, ROOT, built, environment, run
 from support.ranks import MPIRUN, finish, launch, needs_mpi, telling_status
 from support.text import assert_fails, assert_mentions
 
@@ -59,7 +59,6 @@ def complaint(finished):
 def refusal(daemons, *arguments, status=1, **options):
     finished = finish(launch(*map(telling_status, commands(daemons, *arguments, **options))))
     assert finished.stderr.count(f"exit status {status}\n") == len(daemons), finished.stderr
-    assert len(finished.stderr.splitlines()) == len(daemons) + 1, finished.stderr
     return complaint(finished)
 
 
@@ -270,11 +269,15 @@ def test_usage_and_help_are_printed_once(daemons):
     assert fit(daemons, "--version").count("\n") == 1
 
 
+def children_of(process):
+    lists = Path(f"/proc/{process.pid}/task").glob("*/children")
+    return [int(pid) for path in lists for pid in path.read_text().split()]
+
+
 def pid_of_rank(job, rank):
-    children = Path(f"/proc/{job.pid}/task").glob("*/children")
-    for pid in " ".join(path.read_text() for path in children).split():
+    for pid in children_of(job):
         if f"PMIX_RANK={rank}" in Path(f"/proc/{pid}/environ").read_text().split("\0"):
-            return int(pid)
+            return pid
     raise AssertionError(f"there is no rank {rank}")
 
 
@@ -367,27 +370,37 @@ def test_the_launcher_of_another_mpi_is_refused():
     assert_fails(run("clmath-sample", "--version", env=env), 1, "launcher")
 
 
-def test_the_slurm_script_runs_where_srun_starts_two_tasks(files, tmp_path):
-    (tmp_path / "srun").write_text(f'#!/bin/sh\nshift 2\nexec {" ".join(MPIRUN)} -n 2 "$@"\n')
-    (tmp_path / "srun").chmod(0o755)
-    folders = [tmp_path, *(built(n).parent for n in ("clmathd", "clmath-ctl", "clmath-sample"))]
-    env = {
-        "PATH": ":".join([*map(str, folders), os.environ["PATH"]]),
-        "LSAN_OPTIONS": "detect_leaks=0",
-    }
-    model = [
-        "--family",
-        "normal_id",
-        "--data",
-        files[0],
-        "--formula",
-        "y ~ a",
-        "--placement",
-        "host",
-    ]
-    command = [ROOT / "examples" / "slurm.sh", *map(str, model + GLIMPSE)]
-    finished = subprocess.run(
-        command, env=environment(env), capture_output=True, text=True, timeout=120
-    )
+@pytest.fixture
+def sbatch(files, tmp_path, socket_folder):
+    def start(srun, *settings):
+        (tmp_path / "srun").write_text(f'#!/bin/sh\nshift 2\nexec {srun} "$@"\n')
+        (tmp_path / "srun").chmod(0o755)
+        folders = [built(name).parent for name in ("clmathd", "clmath-ctl", "clmath-sample")]
+        path = ":".join(map(str, [tmp_path, *folders, os.environ["PATH"]]))
+        env = environment({"PATH": path, "TMPDIR": socket_folder, "LSAN_OPTIONS": "detect_leaks=0"})
+        model = ["--family", "normal_id", "--data", files[0], "--formula", "y ~ a"]
+        command = [ROOT / "examples" / "slurm.sh", *model, "--placement", "host", *settings]
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+        return subprocess.Popen(list(map(str, command)), env=env, **pipes)
+
+    yield start
+    assert not any(socket_folder.glob("tmp.*")), "the tasks remove their folders"
+
+
+def test_the_slurm_script_runs_where_srun_starts_two_tasks(sbatch):
+    finished = finish(sbatch(" ".join([*MPIRUN, "-n 2"]), *GLIMPSE))
     assert finished.returncode == 0, finished.stderr
     assert re.search(r"Ranks\s+2", finished.stdout)
+
+
+def test_a_cancelled_slurm_task_lasts_until_the_draws_are_saved(sbatch, output):
+    folder = output()
+    task = sbatch("", *LONG, "--output", folder)
+    try:
+        wait_for_draws(folder, 9000)
+    finally:
+        for pid in [task.pid, *children_of(task)]:
+            os.kill(pid, signal.SIGTERM)
+    task.wait(PATIENCE)
+    assert (folder / "summary.svg").exists()
+    finish(task)

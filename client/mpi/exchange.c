@@ -25,8 +25,7 @@ static bool make_room(struct envelope *envelope, size_t size) {
     return grown;
 }
 
-clmath_status team_write(clmath_team *team, uint64_t subject, size_t size, void **body,
-                         clmath_error *err) {
+clmath_status team_write(clmath_team *team, uint64_t subject, size_t size, clmath_error *err) {
     if (!team_is_whole(team))
         return clmath_fail(err, (clmath_status)team->farewell->code, "%s", team->farewell->body);
     if (size > MOST_BYTES)
@@ -35,7 +34,6 @@ clmath_status team_write(clmath_team *team, uint64_t subject, size_t size, void 
     if (!make_room(&team->ours, size))
         return clmath_fail(err, CLMATH_E_NO_MEMORY, "no memory to exchange %zu bytes", size);
     *team->ours.letter = (struct letter){ subject, size, .author = team->rank, .lost = NOBODY };
-    *body = team->ours.letter->body;
     return CLMATH_OK;
 }
 
@@ -188,7 +186,7 @@ clmath_status clmath_team_agree(clmath_team *team, clmath_status status, clmath_
     clmath_error cause = { status, "it failed" };
     if (status != CLMATH_OK && err)
         cause = *err;
-    CLMATH_TRY(team_write(team, SUBJECT_AGREEMENT, 0, &(void *){ NULL }, err));
+    CLMATH_TRY(team_write(team, SUBJECT_AGREEMENT, 0, err));
     if (status != CLMATH_OK)
         write_failure(team->ours.letter, status, NOBODY, "rank %d: %s", team->rank, cause.message);
     return team_exchange(team, NULL, err);
@@ -196,12 +194,11 @@ clmath_status clmath_team_agree(clmath_team *team, clmath_status status, clmath_
 
 clmath_status clmath_team_broadcast(clmath_team *team, const void *data, size_t bytes,
                                     clmath_team_offer *out, clmath_error *err) {
-    void *body;
-    const clmath_status status = team_write(team, SUBJECT_BROADCAST, data ? bytes : 0, &body, err);
+    const clmath_status status = team_write(team, SUBJECT_BROADCAST, data ? bytes : 0, err);
     if (status != CLMATH_OK)
         return clmath_team_agree(team, status, err);
     if (data)
-        memcpy(body, data, bytes);
+        memcpy(team->ours.letter->body, data, bytes);
     else
         team->ours.letter->author = NOBODY;
     CLMATH_TRY(team_exchange(team, NULL, err));

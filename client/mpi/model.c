@@ -57,9 +57,8 @@ clmath_status clmath_team_join(clmath_team *team, clmath_model *part, clmath_tea
     const clmath_model_info *info = clmath_model_describe(part);
     CLMATH_TRY(compare_outlines(team, info, err));
 
-    int64_t *rows;
-    CLMATH_TRY(team_write(team, SUBJECT_ROWS, sizeof *rows, (void **)&rows, err));
-    *rows = info->rows;
+    CLMATH_TRY(team_write(team, SUBJECT_ROWS, sizeof info->rows, err));
+    memcpy(team->ours.letter->body, &info->rows, sizeof info->rows);
     CLMATH_TRY(team_exchange(team, add_rows, err));
     *model = (clmath_team_model){ team, part, (size_t)info->dim, team->joins++ };
     memcpy(&model->rows, team->ours.letter->body, sizeof model->rows);
@@ -120,11 +119,10 @@ clmath_status team_model_sum(clmath_team_model *model, size_t chains, const doub
     const uint64_t call[] = { model->serial, chains, flags };
     const uint64_t subject =
         XXH3_64bits_withSeed(theta, grad_bytes, XXH3_64bits(call, sizeof call));
-    void *body;
-    const clmath_status status = team_write(team, subject, lp_bytes + grad_bytes, &body, err);
+    const clmath_status status = team_write(team, subject, lp_bytes + grad_bytes, err);
     if (status != CLMATH_OK)
         return clmath_team_agree(team, status, err);
-    memcpy(mempcpy(body, lp, lp_bytes), grad, grad_bytes);
+    memcpy(mempcpy(team->ours.letter->body, lp, lp_bytes), grad, grad_bytes);
     CLMATH_TRY(team_exchange(team, add_doubles, err));
     memcpy(lp, team->ours.letter->body, lp_bytes);
     memcpy(grad, team->ours.letter->body + lp_bytes, grad_bytes);

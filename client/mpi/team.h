@@ -38,10 +38,9 @@ static inline bool team_is_whole(const clmath_team *team) {
     return team->farewell->lost == NOBODY;
 }
 
-/* Starts this rank's letter. *body has room for `size` bytes. After a failure, call
+/* Starts team->ours, whose body then has room for `size` bytes. After a failure, call
  * clmath_team_agree in place of the exchange. */
-clmath_status team_write(clmath_team *team, uint64_t subject, size_t size, void **body,
-                         clmath_error *err);
+clmath_status team_write(clmath_team *team, uint64_t subject, size_t size, clmath_error *err);
 
 /* Adds the body of a later rank, which has the same size, to that of an earlier one. */
 typedef void team_adder(void *sum, const void *more, size_t size);
