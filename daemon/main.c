@@ -2,6 +2,7 @@
 #include "daemon/options.h"
 #include "daemon/selftest/selftest.h"
 #include "daemon/server/server.h"
+#include "daemon/server/stop_signals.h"
 
 #include <locale.h>
 
@@ -10,6 +11,8 @@ enum { EXIT_USAGE = 2 };
 static clmath_status serve(const struct settings *settings, clmath_error *err) {
     struct socket_file file;
     CLMATH_TRY(socket_file_choose(&file, settings->socket, settings->socket_mode, err));
+    int stop_descriptor;
+    CLMATH_TRY(stop_signals_catch(&stop_descriptor, err));
     struct device *device;
     CLMATH_TRY(device_open(&settings->device, &device, err));
 
@@ -17,7 +20,7 @@ static clmath_status serve(const struct settings *settings, clmath_error *err) {
     clmath_status status =
         service_start(&service, uv_default_loop(), device, &settings->service, err);
     if (status == CLMATH_OK)
-        status = server_run(&service, &file, err);
+        status = server_run(&service, &file, stop_descriptor, err);
     service_stop(&service);
     uv_loop_close(uv_default_loop());
     return status;

@@ -214,3 +214,16 @@ def test_the_first_gradient_finds_its_kernels_compiled(start_daemon, rng, tmp_pa
     assert compiled
     case.check_grad(client, model)
     assert set(tmp_path.rglob("*.so")) == compiled
+
+
+@pytest.mark.cold
+@pytest.mark.pocl
+def test_a_signal_does_not_make_a_compile_fail(start_daemon, tmp_path):
+    daemon = start_daemon(env={"POCL_CACHE_DIR": tmp_path})
+    client = daemon.connect()
+    client.send("stack.multiply", a=np.ones((1, 2, 2)), b=np.ones((1, 2, 2)))
+    while not select.select([client.socket], [], [], 0.002)[0]:
+        daemon.process.terminate()
+    error = client.receive().error
+    assert error is None or error["code"] == "busy", error
+    assert daemon.process.wait(PATIENCE) == 0

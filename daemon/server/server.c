@@ -2,6 +2,7 @@
 
 #include "daemon/log.h"
 #include "daemon/server/connection.h"
+#include "daemon/server/stop_signals.h"
 #include "daemon/server/watchdog.h"
 
 #include <systemd/sd-daemon.h>
@@ -9,16 +10,14 @@
 /* How long a stopping daemon waits for a client that does not read. */
 enum { PATIENCE_MS = 1500 };
 
-/* How long it waits for its driver: once the device is lost, and after a signal. */
-enum { SECONDS_AFTER_LOSS = 20, SECONDS_AFTER_SIGNAL = 60 };
-
-static const int stop_signals[] = { SIGTERM, SIGINT };
+/* How long it waits for a driver that has lost its device. */
+enum { LAST_SECONDS = 20 };
 
 struct server {
     struct service *service;
     struct socket_file file;
     uv_pipe_t listener;
-    uv_signal_t signals[COUNT_OF(stop_signals)];
+    uv_poll_t signals;
     uv_timer_t patience;
     struct watchdog watchdog;
     struct connections connections;
@@ -37,20 +36,10 @@ static void on_patience_ended(uv_timer_t *timer) {
     connections_drop_stalled(&CONTAINER_OF(timer, struct server, patience)->connections);
 }
 
-/* A thread that hangs in the driver cannot be ended, and exit() would call the driver too. */
-static void on_alarm(int number) {
-    static const char line[] =
-        "clmathd: the driver does not answer, so the daemon exits without it\n";
-    (void)!write(STDERR_FILENO, line, sizeof line - 1);
-    _exit(EXIT_FAILURE);
-}
-
-static void wind_up(struct server *server, unsigned seconds) {
+static void wind_up(struct server *server) {
     if (server->is_stopping)
         return;
     server->is_stopping = true;
-    signal(SIGALRM, on_alarm);
-    alarm(seconds);
     sd_notify(false, "STOPPING=1");
     socket_file_remove(&server->file);
     uv_close((uv_handle_t *)&server->listener, NULL);
@@ -58,8 +47,9 @@ static void wind_up(struct server *server, unsigned seconds) {
     uv_timer_start(&server->patience, on_patience_ended, PATIENCE_MS, PATIENCE_MS);
 }
 
-static void on_signal(uv_signal_t *signal, int number) {
-    wind_up(signal->data, SECONDS_AFTER_SIGNAL);
+static void on_signal(uv_poll_t *signals, int status, int events) {
+    uv_poll_stop(signals);
+    wind_up(CONTAINER_OF(signals, struct server, signals));
 }
 
 static clmath_status serve(struct server *server, uv_loop_t *loop, clmath_error *err) {
@@ -77,23 +67,21 @@ static clmath_status serve(struct server *server, uv_loop_t *loop, clmath_error 
     struct device *device = server->service->engine.device;
     while (!server->is_stopping && device_check_alive(device, NULL) == CLMATH_OK)
         uv_run(loop, UV_RUN_ONCE);
-    wind_up(server, SECONDS_AFTER_LOSS);
+    if (!server->is_stopping)
+        stop_within(LAST_SECONDS);
+    wind_up(server);
     while (!LIST_EMPTY(&server->connections.all))
         uv_run(loop, UV_RUN_ONCE);
     return device_check_alive(device, err);
 }
 
 clmath_status server_run(struct service *service, const struct socket_file *file,
-                         clmath_error *err) {
+                         int stop_descriptor, clmath_error *err) {
     uv_loop_t *loop = service->engine.loop;
     struct server server = { .service = service, .file = *file };
-    /* PoCL replaces signal handlers when it starts, so ours come after the device. */
     signal(SIGPIPE, SIG_IGN);
-    for (size_t i = 0; i < COUNT_OF(stop_signals); i++) {
-        uv_signal_init(loop, &server.signals[i]);
-        server.signals[i].data = &server;
-        uv_signal_start(&server.signals[i], on_signal, stop_signals[i]);
-    }
+    uv_poll_init(loop, &server.signals, stop_descriptor);
+    uv_poll_start(&server.signals, UV_READABLE, on_signal);
     uv_timer_init(loop, &server.patience);
     watchdog_start(&server.watchdog, &service->engine);
 
@@ -101,10 +89,7 @@ clmath_status server_run(struct service *service, const struct socket_file *file
 
     watchdog_stop(&server.watchdog);
     uv_close((uv_handle_t *)&server.patience, NULL);
-    for (size_t i = 0; i < COUNT_OF(stop_signals); i++) {
-        uv_close((uv_handle_t *)&server.signals[i], NULL);
-        signal(stop_signals[i], SIG_IGN);
-    }
+    uv_close((uv_handle_t *)&server.signals, NULL);
     uv_run(loop, UV_RUN_NOWAIT);
     return status;
 }
