@@ -93,7 +93,7 @@ static void for_many_models(const struct made_up_device *device,
         EXPECT(&it, layout_init(&it.layout, &it.shape, groups, NULL) == CLMATH_OK);
         it.premises.segment_rows = (int64_t)PANEL_ROWS << random_below(32);
         it.premises.memory_limit = ONE_OF(16, 1024, 80000) * MIB;
-        it.purpose = (enum purpose)random_below(PURPOSES);
+        it.purpose = (enum purpose)random_below(FOR_HOST); /* which has no tiles */
         if (it.purpose == FOR_BATCHES && !plan_has_wider(&it.premises))
             it.purpose = FOR_GRADIENTS;
         it.plan = plan_make(&it.premises, it.purpose, random_wants(it.purpose));
