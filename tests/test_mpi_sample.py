@@ -6,7 +6,6 @@ import os
 import re
 import signal
 import subprocess
-from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -15,7 +14,15 @@ import pytest
 from support.daemon import wait_until
 from support.posteriors import POSTERIORS, read_draws
 from support.programs import PATIENCE, ROOT, built, environment, run
-from support.ranks import MPIRUN, finish, launch, needs_mpi, telling_status
+from support.ranks import (
+    MPIRUN,
+    children_of,
+    finish,
+    launch,
+    needs_mpi,
+    pid_of_rank,
+    telling_status,
+)
 from support.text import assert_fails, assert_mentions
 
 pytestmark = needs_mpi
@@ -267,18 +274,6 @@ def test_a_class_that_is_not_listed_is_shown_where_it_is(daemons, files):
 def test_usage_and_help_are_printed_once(daemons):
     assert_mentions(refusal(daemons, "--model", "m", own={2: ["--colour"]}, status=2), "--colour")
     assert fit(daemons, "--version").count("\n") == 1
-
-
-def children_of(process):
-    lists = Path(f"/proc/{process.pid}/task").glob("*/children")
-    return [int(pid) for path in lists for pid in path.read_text().split()]
-
-
-def pid_of_rank(job, rank):
-    for pid in children_of(job):
-        if f"PMIX_RANK={rank}" in Path(f"/proc/{pid}/environ").read_text().split("\0"):
-            return pid
-    raise AssertionError(f"there is no rank {rank}")
 
 
 @contextlib.contextmanager

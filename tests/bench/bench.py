@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from algebra import beside_products, gaussian_process, operations, overlap
 from files import files
-from mpi import ranks
+from mpi import rank_memory, ranks
 from placement import placement
 from python_client import python
 from rig import WORKLOADS, Rig, beside, row, table, time_jax, time_stan
@@ -103,7 +103,7 @@ def endurance(rig: Rig) -> None:
 PARTS: dict[str, Callable[[Rig], None]] = {
     part.__name__: part
     for part in (
-        *(gradients, families, chains, upload, files, endurance, placement, ranks),
+        *(gradients, families, chains, upload, files, endurance, placement, ranks, rank_memory),
         *(python, against_numpyro, efficiency, levels),
         *(operations, gaussian_process, overlap, beside_products, stacks),
     )

@@ -2,28 +2,39 @@
 
 import contextlib
 import os
+import re
 import statistics
+import tempfile
+import time
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 import numpy as np
 
 from rig import WORKLOADS, Figures, Rig, figures_from, row, table
+from sampling import write_csv
 from support.cases import Case, simulate
 from support.daemon import Daemon
 from support.families import FAMILIES
 from support.programs import built
-from support.ranks import bind_parts, command_for, link_sockets
+from support.ranks import bind_parts, command_for, finish, launch, link_sockets, pid_of_rank
 
 ROUNDS = 3
 
 
 @contextlib.contextmanager
-def split(rig: Rig, case: Case, ranks: int) -> Iterator[Sequence[Daemon]]:
+def daemons_for(rig: Rig, ranks: int) -> Iterator[Sequence[Daemon]]:
     with contextlib.ExitStack() as stack:
         daemons = []
         for _rank in range(ranks):
             daemons.append(Daemon(*rig.flags, env={"POCL_MAX_PTHREAD_COUNT": 1}))
             stack.callback(daemons[-1].close)
+        yield daemons
+
+
+@contextlib.contextmanager
+def split(rig: Rig, case: Case, ranks: int) -> Iterator[Sequence[Daemon]]:
+    with daemons_for(rig, ranks) as daemons:
         sizes = [len(part) for part in np.array_split(range(case.rows), ranks)]
         bind_parts([daemon.connect() for daemon in daemons], case, sizes)
         yield daemons
@@ -57,3 +68,41 @@ def ranks(rig: Rig) -> None:
                     f"{us['sum_us']:.1f}",
                     f"{us['step_us']:.1f}",
                 )
+
+
+def peak_memory(daemons: Sequence[Daemon], data: Path) -> list[int]:
+    """Of each rank's clmath-sample, and then of what each daemon holds."""
+    command = [
+        built("clmath-sample"),
+        "--family=bernoulli_logit",
+        "--formula=y ~ .",
+        "--data",
+        data,
+    ]
+    command += ["--warmup=20", "--draws=20", "--chains=1", "--seed=1"]
+    clients, peaks = [daemon.connect() for daemon in daemons], np.zeros(2 * len(daemons), int)
+    job = launch(*[command] * len(daemons), env=link_sockets(daemons, daemons[0].folder))
+    while job.poll() is None:
+        with contextlib.suppress(AssertionError, OSError, IndexError):  # while ranks come and go
+            pids = [pid_of_rank(job, rank) for rank in range(len(daemons))]
+            texts = [Path(f"/proc/{pid}/status").read_text() for pid in pids]
+            now = [1024 * int(re.findall(r"VmHWM:\s*(\d+)", text)[0]) for text in texts]
+            peaks = np.maximum(peaks, now + [client.stat("memory_used") for client in clients])
+        time.sleep(0.01)
+    finish(job).check_returncode()
+    return list(peaks)
+
+
+def rank_memory(rig: Rig, block: int = 100_000) -> None:
+    table("Rows of 10 columns; peak memory, MB", "Rank 0", "Rank 1", "Daemon 0", "Daemon 1")
+    columns = {f"x{k}": rig.rng.standard_normal(block) for k in range(10)}
+    columns["y"] = 1.0 * (rig.rng.logistic(columns["x0"]) > 0)
+    with tempfile.TemporaryDirectory() as name, daemons_for(rig, 2) as daemons:
+        folder = Path(name)
+        write_csv(folder / "1.csv", {key: values[::-1] for key, values in columns.items()})
+        for copies in (1, 20):
+            write_csv(folder / "0.csv", columns, copies)
+            files = {f"{copies * block:,} and {block:,}": "{rank}.csv"}
+            files[f"{copies * block:,} in one file"] = "0.csv"
+            for label, file in files.items():
+                row(label, *(f"{peak / 1e6:.1f}" for peak in peak_memory(daemons, folder / file)))

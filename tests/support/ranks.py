@@ -3,6 +3,7 @@
 import shlex
 import shutil
 import subprocess
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -47,6 +48,18 @@ def telling_status(command):
     """mpirun takes seconds to end a job in which a rank fails, so this hides the failure from it.
     Every rank then has to end by itself."""
     return ["sh", "-c", '"$@"; echo "exit status $?" >&2', "sh", *command]
+
+
+def children_of(process):
+    lists = Path(f"/proc/{process.pid}/task").glob("*/children")
+    return [int(pid) for path in lists for pid in path.read_text().split()]
+
+
+def pid_of_rank(job, rank):
+    for pid in children_of(job):
+        if f"PMIX_RANK={rank}" in Path(f"/proc/{pid}/environ").read_text().split("\0"):
+            return pid
+    raise AssertionError(f"there is no rank {rank}")
 
 
 def link_sockets(daemons, folder):
