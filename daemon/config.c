@@ -21,9 +21,13 @@ static char *next_line(char *line, int room, void *context) {
     const size_t indent = strspn(line, " \t");
     const bool is_whole = strchr(line, '\n') || feof(it->file);
     memmove(line, line + indent, strlen(line + indent) + 1);
-    if (is_whole)
+    const char *carriage_return = strchr(line, '\r');
+    if (carriage_return && carriage_return[strspn(carriage_return, "\r\n")])
+        clmath_describe(&it->error, CLMATH_E_INVALID, "lines have to end in LF or CRLF, not in CR");
+    else if (!is_whole)
+        clmath_describe(&it->error, CLMATH_E_INVALID, "it is no text of up to %d bytes", room - 2);
+    else
         return line;
-    clmath_describe(&it->error, CLMATH_E_INVALID, "it is no text of up to %d bytes", room - 2);
     return NULL;
 }
 

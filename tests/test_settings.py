@@ -86,6 +86,7 @@ def test_the_socket_is_the_files_unless_the_environment_has_one(
         ("[quotas]\nroot = plenty\n", 2, "plenty"),
         ("\nsocket = /" + "s" * 500 + "\n", 2, 198),
         ("quota = 1G\n".encode("utf-16-le").decode(), 1, "text"),
+        ("# ours\rquota = 1G\r", 1, "CR"),
         ("\x1b[31m = 1\n", 1, "31m"),
     ],
 )

@@ -49,11 +49,29 @@ static clmath_status check_field(const struct field *field, iconv_t to_ascii,
     return CLMATH_OK;
 }
 
+static bool has_merged_values(const struct field *field) {
+    return field->has_levels && field->values.count > field->levels.names.count;
+}
+
+static clmath_status name_merged(const struct field *field, struct names *warnings,
+                                 clmath_error *err) {
+    for (size_t code = 0; code < field->values.count; code++) {
+        const char *text = dictionary_key(&field->values, code);
+        const char *level = field->levels.names.items[(size_t)field->levels.of_code[code] - 1];
+        if (strcmp(text, level) != 0)
+            return name_print(&warnings->items[warnings->count++], err,
+                              "'%s' and '%s' in the column '%s' are one number, and count as one "
+                              "level. If they are two, put a letter before them in the file.",
+                              text_excerpt(level).text, text_excerpt(text).text,
+                              text_excerpt(field->name).text);
+    }
+    return CLMATH_OK;
+}
+
 static bool may_have_slips(const struct field *field) {
     const bool is_declared = field->role == FIELD_FACTOR || field->role == FIELD_DECLARED_GROUP ||
                              field->role == FIELD_DECLARED_CLASS;
-    return !is_declared && field->role != FIELD_PAIR &&
-           field->levels.names.count <= MOST_TYPED_LEVELS;
+    return !is_declared && field->levels.names.count <= MOST_TYPED_LEVELS;
 }
 
 clmath_status lookalikes_find(const struct frame *frame, struct names *warnings,
@@ -63,9 +81,15 @@ clmath_status lookalikes_find(const struct frame *frame, struct names *warnings,
     if ((intptr_t)to_ascii == -1)
         return clmath_fail(err, CLMATH_E_NO_MEMORY, "cannot compare levels: %s", strerror(errno));
     clmath_status status = CLMATH_OK;
-    for (size_t i = 0; i < frame->count && status == CLMATH_OK; i++)
-        if (may_have_slips(&frame->fields[i]))
-            status = check_field(&frame->fields[i], to_ascii, warnings, err);
+    for (size_t i = 0; i < frame->count && status == CLMATH_OK; i++) {
+        const struct field *field = &frame->fields[i];
+        if (field->role == FIELD_PAIR)
+            continue;
+        if (has_merged_values(field))
+            status = name_merged(field, warnings, err);
+        else if (may_have_slips(field))
+            status = check_field(field, to_ascii, warnings, err);
+    }
     iconv_close(to_ascii);
     return status;
 }

@@ -206,6 +206,9 @@ static const struct example spellings[] = {
     { "y,f\n1,Z\u00fcrich\n2,Zu\u0308rich\n", "y ~ f", "look alike" },
     { "y,f\n1,Ayr\n2,Ａｙｒ\n", "y ~ f", "look alike" },
     { "y,f\n1,Ayr\n2,Ayr\u00a0\n", "y ~ f", "look alike" },
+    { "y,f\n1,1.1\n2,1.2\n3,1.10\n", "y ~ (1 | f)", "'1.1' and '1.10' in the column 'f' are one" },
+    { "y,f\n1,7\n2,8\n3,007\n", "y ~ factor(f)", "'007' and '7'" },
+    { "y,f\n1,7\n2,8\n3,007\n", "y ~ f", NULL },
     { "y,f\n1,Aa\n2,aa\n", "y ~ factor(f)", NULL },
     { "y,f\n1,北\n2,南\n3,A+\n4,A-\n5,v1.2\n6,v12\n", "y ~ f", NULL },
 };
