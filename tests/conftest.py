@@ -46,7 +46,9 @@ def pytest_addoption(parser):
 def pytest_configure(config):
     for name, meaning in MARKERS.items():
         config.addinivalue_line("markers", f"{name}: {meaning}")
-    os.environ.update(XDG_CACHE_HOME=str(BUILD / "cache"), XDG_STATE_HOME=str(BUILD / "state"))
+    # ArviZ's first import of the day fails if another process shares its cache folder.
+    cache = BUILD / "cache" / os.environ.get("PYTEST_XDIST_WORKER", "gw0")
+    os.environ.update(XDG_CACHE_HOME=str(cache), XDG_STATE_HOME=str(BUILD / "state"))
     os.environ.setdefault("POCL_CACHE_DIR", str(BUILD / "pocl-cache"))
 
 
