@@ -15,8 +15,6 @@ import numpy, runpy, sys
 numpy.savez(sys.argv[2], **runpy.run_path(sys.argv[1], run_name="__main__")["draws"])
 """
 
-pytestmark = pytest.mark.on_host
-
 
 def by_column(draws):
     return {
@@ -28,7 +26,12 @@ def by_column(draws):
 
 @pytest.mark.parametrize(
     ("library", "chains_in_a_request"),
-    [("nutpie", 1), ("pymc", 1), ("numpyro", 8), ("blackjax", 8)],
+    [
+        ("nutpie", 1),  # on the host, a pass is too short to wait for a second chain
+        ("pymc", 1),
+        pytest.param("numpyro", 8, marks=pytest.mark.on_host),
+        pytest.param("blackjax", 8, marks=pytest.mark.on_host),
+    ],
 )
 def test_an_example_reaches_its_posterior(daemon, client, tmp_path, library, chains_in_a_request):
     pytest.importorskip(library)
@@ -47,6 +50,7 @@ def test_an_example_reaches_its_posterior(daemon, client, tmp_path, library, cha
 
 
 @pytest.mark.exhaustive
+@pytest.mark.on_host
 @pytest.mark.parametrize("name", ["randhie_hierarchical", "anes96_categorical"])
 def test_nutpie_reaches_posteriors_with_groups_and_with_classes(daemon, name):
     adapter, reference = pytest.importorskip("clmath.nutpie"), POSTERIORS[name]

@@ -16,8 +16,6 @@ cmdstanpy = pytest.importorskip("cmdstanpy")
 
 EXAMPLES = ROOT / "examples" / "stan"
 
-pytestmark = pytest.mark.on_host
-
 
 def build(cmdstan, folder, name):
     source = shutil.copy(EXAMPLES / name, folder)
@@ -52,6 +50,7 @@ def sample_example(example, daemon, ctl, tmp_path, monkeypatch):
     return sample
 
 
+@pytest.mark.on_host
 def test_the_hierarchical_example_reaches_its_posterior(sample_example):
     # Most of a default warm-up goes on deep trees, before the scales are known.
     quick_start = {"inits": 0.1, "max_treedepth": 5, "iter_warmup": 300}
