@@ -454,7 +454,8 @@ def test_the_manuals_example_prints_what_the_manual_shows(daemon, tmp_path):
     for heading in ["Family", "Formula", "Data", "Placement", "Prior", "Chains", "Seed"]:
         assert facts(output, heading) == facts(shown, heading) != []
     rows, rows_shown = (map(str.split, summary(text).splitlines()[1:]) for text in [output, shown])
-    for (parameter, name, mean, sd, *_), row in zip(rows, rows_shown, strict=True):
-        assert [parameter, name] == row[:2]
-        assert float(mean) == pytest.approx(float(row[2]), abs=0.2 * float(sd))
+    for row, row_shown in zip(rows, rows_shown, strict=True):
+        mean, sd = map(float, row[-8:-6])
+        assert row[:-8] == row_shown[:-8] != []
+        assert mean == pytest.approx(float(row_shown[-8]), abs=0.2 * sd)
     assert len(chains_in(tmp_path / "fit")) == 4

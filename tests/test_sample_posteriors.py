@@ -269,6 +269,11 @@ def test_a_higher_target_gives_smaller_steps_and_the_depth_is_a_limit(sample):
     assert (shallow["treedepth__"].max(), shallow["n_leapfrog__"].max()) == (2, 3)
 
 
+def test_a_settled_metric_lets_the_step_reach_its_target(sample):
+    draws = sample(*POSTERIORS["peregrine_poisson"].arguments(), warmup=500, draws=1000)
+    assert draws["accept_stat__"].mean() == pytest.approx(0.8, abs=0.04)
+
+
 def test_chains_share_passes_without_waiting_for_each_others_trees(sample, client):
     def passes_for(draws):
         before = client.stat("glm_passes")

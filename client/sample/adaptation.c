@@ -10,6 +10,10 @@ enum { START = 75, FIRST_WINDOW = 25, END = 50 };
 /* The old scales count for this many draws. */
 #define PRIOR_DRAWS 10.0
 
+/* Dual averaging that has just begun is noisy, and gives too short a step. So it goes on from one
+ * window to the next, unless a scale has changed by more than this factor. */
+#define MOST_DRIFT 1.25
+
 static void restart_averaging(struct adaptation *adaptation, double log_step) {
     adaptation->steps = 0;
     adaptation->mean_shortfall = 0;
@@ -66,15 +70,19 @@ static void add_moments(struct moments *moments, const double *values, size_t di
 /* For a normal posterior, the positions' spread over the gradients' is its variance exactly, even
  * from a few draws. The positions' alone would add noise to scales that are nearly right. */
 static void close_window(struct adaptation *adaptation, struct nuts *nuts, int count) {
+    bool has_drifted = false;
     for (size_t k = 0; k < nuts->dim; k++) {
         const double scale =
             pow(adaptation->positions[k].squares / adaptation->gradients[k].squares, 0.25);
-        if (isnormal(scale))
-            nuts->scales[k] *= pow(scale / nuts->scales[k], count / (count + PRIOR_DRAWS));
+        const double factor =
+            isnormal(scale) ? pow(scale / nuts->scales[k], count / (count + PRIOR_DRAWS)) : 1;
+        nuts->scales[k] *= factor;
+        has_drifted |= fmax(factor, 1 / factor) > MOST_DRIFT;
         adaptation->positions[k] = adaptation->gradients[k] = (struct moments){ 0 };
     }
     open_window(adaptation, adaptation->window_end, 2 * count);
-    restart_averaging(adaptation, adaptation->mean_log_step);
+    if (has_drifted)
+        restart_averaging(adaptation, adaptation->mean_log_step);
 }
 
 void adaptation_learn(struct adaptation *adaptation, struct nuts *nuts, int iteration) {

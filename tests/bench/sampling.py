@@ -43,11 +43,11 @@ class Run:
         return float(min(map(effective_size, varying)))
 
 
-def sample(daemon: Daemon, *arguments: object) -> Run:
+def sample(daemon: Daemon, *arguments: object, seed: int = 1) -> Run:
     with tempfile.TemporaryDirectory() as folder:
         command = [built("clmath-sample"), "--socket", daemon.socket, "--output", folder]
         started, peak = time.monotonic(), 0
-        words = list(map(str, [*command, "--seed=1", *arguments]))
+        words = list(map(str, [*command, f"--seed={seed}", *arguments]))
         with tempfile.TemporaryFile("w+") as output:
             # The peak that wait4 gives would include this process's, from before the exec.
             process = subprocess.Popen(words, stdout=output)
