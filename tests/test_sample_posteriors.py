@@ -269,9 +269,12 @@ def test_a_higher_target_gives_smaller_steps_and_the_depth_is_a_limit(sample):
     assert (shallow["treedepth__"].max(), shallow["n_leapfrog__"].max()) == (2, 3)
 
 
-def test_a_settled_metric_lets_the_step_reach_its_target(sample):
-    draws = sample(*POSTERIORS["peregrine_poisson"].arguments(), warmup=500, draws=1000)
+def test_a_settled_metric_gives_the_step_that_was_asked_for_and_short_trees(sample, model, rng):
+    columns = {f"x{k}": rng.standard_normal(2000) for k in range(100)}
+    arguments = model("normal_id", "y ~ .", y=rng.standard_normal(2000), **columns)
+    draws = sample(*arguments, warmup=500, draws=250)
     assert draws["accept_stat__"].mean() == pytest.approx(0.8, abs=0.04)
+    assert_easy(draws, leapfrogs=7.5)
 
 
 def test_chains_share_passes_without_waiting_for_each_others_trees(sample, client):

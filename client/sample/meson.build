@@ -8,8 +8,15 @@ sampler = declare_dependency(
     override_options: 'optimization=3'),
   dependencies: sampler_dependencies)
 
+# Both are compiled wherever they can be, so that neither goes stale.
+job_dependencies = [sampler, report, cli]
+job = static_library('job-without-mpi', 'job_without_mpi.c', dependencies: job_dependencies)
+if mpi.found()
+  job = static_library('job', 'job.c', dependencies: [job_dependencies, clmath_mpi])
+endif
+
 clmath_sample = executable('clmath-sample',
   'arguments.c', 'binding.c', 'description.c', 'interrupt.c', 'main.c', 'watch.c',
-  mpi.found() ? 'job.c' : 'job_without_mpi.c',
-  dependencies: [sampler, report, cli, mpi.found() ? clmath_mpi : []],
+  objects: job.extract_all_objects(recursive: false),
+  dependencies: [job_dependencies, mpi.found() ? clmath_mpi : []],
   install: true)

@@ -83,7 +83,9 @@ static int by_use(const void *a, const void *b) {
 void cache_trim(const char *folder) {
     struct stock stock = { 0 };
     cache_walk(folder, take_stock, &stock);
-    if (stock.files && stock.bytes > MOST_BYTES)
+    if (!stock.files)
+        return;
+    if (stock.bytes > MOST_BYTES)
         qsort(stock.files, stock.count, sizeof *stock.files, by_use);
     for (size_t i = 0; i < stock.count; i++) {
         const struct stocked *file = &stock.files[i];

@@ -19,11 +19,11 @@ struct preparation {
 };
 
 /* Puts the data of a model on the device, once they have been inspected. */
-void prepare_data(struct preparation *preparation);
+void prepare_data(struct preparation *it);
 
 /* Leaves a runner in the model. One for a trial stays in the preparation, for the caller to install
  * or free, and is NULL if there is no memory for it. */
-void prepare_runner(struct preparation *preparation);
+void prepare_runner(struct preparation *it);
 
 /* Another request may have got there first. Either way the preparation has no runner afterwards. */
-void prepare_install(struct preparation *preparation);
+void prepare_install(struct preparation *it);

@@ -35,10 +35,9 @@ static const msgpack_object *body_of(const msgpack_unpacked *message) {
 static clmath_status ask(struct examiner *it, const struct exchange *exchange,
                          msgpack_unpacked *answer, clmath_error *err) {
     /* A reply remembers a failure to grow, and has its result where a request has its arguments. */
-    struct reply request = { .buffering = &(struct buffering){ 0 } };
+    CLMATH_CLEANUP(reply_clear) struct reply request = { .buffering = &(struct buffering){ 0 } };
     reply_begin(&request, 0);
     request_pack(&request.packer, exchange->arguments, &it->blanks);
-    CLMATH_CLEANUP(clmath_freep) char *bytes = request.bytes;
     CLMATH_CLEANUP(msgpack_unpacked_destroy) msgpack_unpacked unpacked = { 0 };
     CLMATH_TRY(unpack(&request, &unpacked, err));
 

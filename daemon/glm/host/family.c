@@ -55,9 +55,10 @@ INLINE parameters parameters_at(const struct host_tile *tile, int row) {
 
 INLINE void visit(struct host_tile *restrict tile) {
     double *restrict eta = *tile->eta;
-    const parameters of_all = parameters_at(tile, 0);
-    const int rows =
-        tile->rows / HOST_STRIDE_ROWS * HOST_STRIDE_ROWS; /* so no remainder is coded */
+    /* Only cut points differ from row to row. */
+    __attribute__((unused)) const parameters of_all = parameters_at(tile, 0);
+    /* Rounded, so that no remainder is coded. */
+    const int rows = tile->rows / HOST_STRIDE_ROWS * HOST_STRIDE_ROWS;
 #pragma GCC ivdep
     for (int row = 0; row < rows; row++) {
         const term found = family_term((observation){ tile->y[row], tile->extra[row] }, eta[row],
