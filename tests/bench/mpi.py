@@ -19,7 +19,7 @@ from support.families import FAMILIES
 from support.programs import built
 from support.ranks import bind_parts, command_for, finish, launch, link_sockets, pid_of_rank
 
-ROUNDS = 3
+ROUNDS = 9
 
 
 @contextlib.contextmanager
