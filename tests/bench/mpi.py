@@ -3,7 +3,6 @@
 import contextlib
 import os
 import re
-import statistics
 import tempfile
 import time
 from collections.abc import Iterator, Sequence
@@ -19,7 +18,7 @@ from support.families import FAMILIES
 from support.programs import built
 from support.ranks import bind_parts, command_for, finish, launch, link_sockets, pid_of_rank
 
-ROUNDS = 9
+ROUNDS = 15
 
 
 @contextlib.contextmanager
@@ -49,13 +48,15 @@ def time_team(daemons: Sequence[Daemon], chains: int, calls: int) -> Figures:
 def ranks(rig: Rig) -> None:
     rig.evict_all()
     large = simulate(FAMILIES["bernoulli_logit"], rig.rng, *WORKLOADS["large"])
-    table("Batches of 8 on large", "Microseconds", "Gradients a second", "Over one")
+    table("Batches of 8 on large", "Best round, microseconds", "Over one", "Median", "Over one")
     with split(rig, large, 1) as one, split(rig, large, 2) as two:
         # They take turns, since a shared machine drifts.
         rounds = [[time_team(each, 8, 11)["us"] for each in (one, two)] for _ in range(ROUNDS)]
-    times = [statistics.median(each) for each in zip(*rounds, strict=True)]
-    for label, us in zip(["1 rank", "2 ranks"], times, strict=True):
-        row(label, f"{us:,.0f}", f"{8e6 / us:,.1f}", f"{times[0] / us:.2f}")
+    # A step waits for the slower core, so a machine's other guests hurt two ranks more than one.
+    best, median = np.min(rounds, axis=0), np.median(rounds, axis=0)
+    for i, label in enumerate(["1 rank", "2 ranks"]):
+        cells = [(f"{us[i]:,.0f}", f"{us[0] / us[i]:.2f}") for us in (best, median)]
+        row(label, *cells[0], *cells[1])
 
     table("100 parameters, microseconds", "The sum", "With the broadcast of theta")
     small = simulate(FAMILIES["bernoulli_logit"], rig.rng, 1000, 99)
