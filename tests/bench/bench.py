@@ -12,6 +12,7 @@ from rig import WORKLOADS, Rig, beside, row, table, time_jax, time_stan
 from sampling import against_numpyro, efficiency, levels
 from stacks import stacks
 from support.families import FAMILIES
+from widths import widths
 
 
 def gradients(rig: Rig) -> None:
@@ -20,7 +21,7 @@ def gradients(rig: Rig) -> None:
     for workload in WORKLOADS:
         case = rig.upload(workload)
         us = rig.time(case, rig.bind(case, y="y"))["us"]
-        floor = rig.floor_us(workload)
+        floor = rig.floor_us(*WORKLOADS[workload])
         held = rig.client.stat("memory_used") / sum(value.nbytes for value in case.data.values())
         stan, in_jax = time_stan(workload, rig.on_gpu), time_jax(workload, 1, rig.on_gpu)
         theirs = [*map(stan.get, ["opencl_us", "cpu_us"]), *map(in_jax.get, ["call_us", "loop_us"])]
@@ -103,7 +104,8 @@ def endurance(rig: Rig) -> None:
 PARTS: dict[str, Callable[[Rig], None]] = {
     part.__name__: part
     for part in (
-        *(gradients, families, chains, upload, files, endurance, placement, ranks, rank_memory),
+        *(gradients, widths, families, chains, upload, files, endurance),
+        *(placement, ranks, rank_memory),
         *(python, against_numpyro, efficiency, levels),
         *(operations, gaussian_process, overlap, beside_products, stacks),
     )

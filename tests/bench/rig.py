@@ -83,8 +83,7 @@ class Rig:
         self.client = self.daemon.connect()
         self.rng = np.random.default_rng(1)
 
-    def floor_us(self, workload: str) -> float:
-        rows, columns = WORKLOADS[workload]
+    def floor_us(self, rows: int, columns: int) -> float:
         return 1e6 * (8 * columns + 4) * rows / self.bandwidth
 
     def evict_all(self) -> None:
