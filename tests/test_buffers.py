@@ -46,7 +46,7 @@ def refusal_of(daemon, value):
 
 @pytest.mark.parametrize("hold", [stall_in_a_request, leave_a_reply_unread, open_a_window])
 def test_past_it_only_small_messages_are_served_until_the_memory_is_back(daemon, client, hold):
-    assert daemon.hello["limits"]["buffered_bytes"] == LIMIT
+    assert daemon.hello["limits"]["message_memory"] == LIMIT
     client.put("large", LARGE)
     hog = daemon.connect()
     hold(hog)

@@ -44,7 +44,7 @@ def test_bind_describes_the_parameters_and_the_outputs(client):
     assert 0 < bound["program"] < 2**31
     assert len(bytes.fromhex(bound["digest"])) == 16
     assert (bound["dim"], bound["density"]) == (10, "t")
-    assert bound["parameters"] == [
+    assert bound["layout"] == [
         {"name": "a", "offset": 0, "shape": [2, 3]},
         {"name": "s", "offset": 6, "shape": []},
         {"name": "v", "offset": 7, "shape": [3]},

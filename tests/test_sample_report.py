@@ -88,7 +88,7 @@ def test_the_names_file_explains_the_columns(rng, tmp_path):
         ("u.2.1", "x | h[d]"),
     }
     assert (names["columns"], names["classes"]) == (["x"], ["low", "medium", "high"])
-    assert names["terms"][1] == {"group": "h", "slope": "x", "levels": ["d", "e"]}
+    assert names["groups"][1] == {"group": "h", "slope": "x", "levels": ["d", "e"]}
 
 
 def test_names_stay_text_everywhere(rng, tmp_path):

@@ -6,7 +6,7 @@
 #include "client/design/design.h"
 #include "client/table/table.h"
 
-#include <clmath/client.h>
+#include <clmath/dense.h>
 
 enum {
     OPTION_COLUMNS = OPTION_OWN,

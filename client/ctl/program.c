@@ -90,7 +90,7 @@ static void print_blocks(const clmath_block *blocks, size_t count) {
 static void print_program(const char *name, const clmath_program_info *program) {
     printf("Program '%s' is number %" PRId32 "\n", text_line(name).text, program->number);
     printf("Parameters: D = %" PRId64 "\n", program->dim);
-    print_blocks(program->parameters, program->parameter_count);
+    print_blocks(program->layout, program->block_count);
     printf("Outputs:\n");
     print_blocks(program->outputs, program->output_count);
 }

@@ -18,7 +18,7 @@ static void write_program(yajl_gen json, const clmath_program_info *program) {
     json_text_field(json, "owner", program->owner);
     json_bool_field(json, "shared", program->shared);
     json_number_field(json, "dim", (double)program->dim);
-    json_blocks_field(json, "parameters", program->parameters, program->parameter_count, true);
+    json_blocks_field(json, "layout", program->layout, program->block_count, true);
     json_blocks_field(json, "outputs", program->outputs, program->output_count, false);
     if (program->density)
         json_text_field(json, "density", program->density);
@@ -38,8 +38,8 @@ clmath_status program_list_print_json(const clmath_program_info *first, clmath_e
 
 static void print_row(const char *name, int name_width, const clmath_program_info *program) {
     printf("%s%*s  %10" PRId32, name, name_width - text_width(name), "", program->number);
-    for (size_t i = 0; i < program->parameter_count; i++)
-        printf("%s %s", i > 0 ? "," : " ", text_line(program->parameters[i].name).text);
+    for (size_t i = 0; i < program->block_count; i++)
+        printf("%s %s", i > 0 ? "," : " ", text_line(program->layout[i].name).text);
     puts(program->shared ? "  (shared)" : "");
 }
 

@@ -4,7 +4,7 @@
 
 #include "client/table/grid.h"
 
-#include <clmath/client.h>
+#include <clmath/dense.h>
 
 /* Start with grid.fd = -1, and the rest zero. */
 struct stack_file {

@@ -95,17 +95,17 @@ clmath_status clmath_connect(const clmath_connect_opts *opts, clmath_client **ou
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     clmath_connect_opts chosen;
     CLMATH_TRY(CLMATH_COPY_SIZED(opts, &chosen, err));
-    CLMATH_TRY(check_seconds(chosen.timeout_seconds, "the timeout", err));
+    CLMATH_TRY(check_seconds(chosen.timeout, "the timeout", err));
     CLMATH_TRY(check_seconds(chosen.wait_for_restart, "wait_for_restart", err));
     CLMATH_TRY(check_seconds(chosen.wait_for_start, "wait_for_start", err));
-    const double timeout = chosen.timeout_seconds > 0 ? chosen.timeout_seconds : INFINITY;
+    const double timeout = chosen.timeout > 0 ? chosen.timeout : INFINITY;
     pthread_once(&once, start_counting_forks);
 
     CLMATH_CLEANUP(client_closep) clmath_client *client = calloc(1, sizeof *client);
     if (!client)
         return clmath_out_of_memory(err, "a client");
     client->references = 1;
-    client->may_spin = !chosen.never_spin && has_cpu_to_spare();
+    client->may_spin = !chosen.no_spin && has_cpu_to_spare();
     if (!clmath_link_init(&client->link, timeout) ||
         !clmath_unpacker_reserve(&client->unpacker, INITIAL_REPLY_VALUES) || !counting_forks)
         return clmath_out_of_memory(err, "a client");

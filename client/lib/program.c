@@ -133,9 +133,9 @@ static clmath_status pack_arguments(struct clmath_message *message, const void *
     const clmath_program_info *info = arguments->info;
     if (!arguments->with_grad)
         msgpack_pack_false(clmath_message_key(message, "grad"));
-    msgpack_pack_map(clmath_message_key(message, "parameters"), info->parameter_count);
-    for (size_t i = 0; i < info->parameter_count; i++) {
-        const clmath_block *block = &info->parameters[i];
+    msgpack_pack_map(clmath_message_key(message, "parameters"), info->block_count);
+    for (size_t i = 0; i < info->block_count; i++) {
+        const clmath_block *block = &info->layout[i];
         if (!arguments->theta) {
             CLMATH_TRY(clmath_message_pack_field(message, block->name, &arguments->values[i], err));
             continue;
@@ -154,10 +154,10 @@ clmath_status clmath_program_call(clmath_program *program, const clmath_operand 
     const clmath_program_info *info = program->info;
     if (flags & ~CLMATH_NO_GRAD)
         return clmath_fail(err, CLMATH_E_INVALID, "the flags %#x are not known", flags);
-    if (value_count != info->parameter_count)
+    if (value_count != info->block_count)
         return clmath_fail(err, CLMATH_E_INVALID,
                            "the number of values is %zu, and that of the program's parameters %zu",
-                           value_count, info->parameter_count);
+                           value_count, info->block_count);
     if (value_count > 0)
         CLMATH_TRY(clmath_check_given(values, "the list of values", err));
     const struct arguments arguments = { info, !(flags & CLMATH_NO_GRAD), .values = values };
@@ -177,13 +177,13 @@ static clmath_status read_output(const msgpack_object *reply, const char *name, 
 static clmath_status evaluate(clmath_program *program, const double *theta, double *lp,
                               double *grad, clmath_error *err) {
     const clmath_program_info *info = program->info;
-    const clmath_block *const end = info->parameters + info->parameter_count;
+    const clmath_block *const end = info->layout + info->block_count;
     const struct arguments arguments = { info, grad != NULL, .theta = theta };
     const msgpack_object *reply;
     CLMATH_TRY(
         clmath_hold_call(&program->hold, "program.call", pack_arguments, &arguments, &reply, err));
 
-    for (const clmath_block *block = info->parameters; grad && block < end; block++) {
+    for (const clmath_block *block = info->layout; grad && block < end; block++) {
         char name[sizeof "d_" + CLMATH_MAX_NAME_BYTES];
         snprintf(name, sizeof name, "d_%s", block->name);
         CLMATH_TRY(read_output(reply, name, block->length, grad + block->offset, err));

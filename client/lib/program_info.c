@@ -20,8 +20,8 @@ clmath_status clmath_program_info_new(const msgpack_object *map, clmath_program_
     CLMATH_TRY(clmath_reply_text(map, "owner", &info->owner, err));
     info->shared = clmath_reply_flag(map, "shared");
     CLMATH_TRY(clmath_reply_integer(map, "dim", &info->dim, err));
-    CLMATH_TRY(clmath_reply_blocks(map, "parameters", info->dim, &info->parameters,
-                                   &info->parameter_count, err));
+    CLMATH_TRY(
+        clmath_reply_blocks(map, "layout", info->dim, &info->layout, &info->block_count, err));
     CLMATH_TRY(clmath_reply_blocks(map, "outputs", CLMATH_NO_THETA, &info->outputs,
                                    &info->output_count, err));
     if (clmath_find_field(map, "density"))
@@ -50,7 +50,7 @@ clmath_status clmath_program_list(clmath_client *client, clmath_program_info **o
 void clmath_program_list_free(clmath_program_info *first) {
     for (clmath_program_info *next; first; first = next) {
         next = first->next;
-        clmath_blocks_free(first->parameters, first->parameter_count);
+        clmath_blocks_free(first->layout, first->block_count);
         clmath_blocks_free(first->outputs, first->output_count);
         clmath_names_free(first->names, first->name_count);
         free((char *)first->digest);

@@ -3,6 +3,8 @@
 
 #include "client/lib/client.h"
 
+#include <clmath/dense.h>
+
 /* `count` products, each of a matrix of rows by terms and one of terms by columns. */
 struct clmath_product_sizes {
     int64_t count, rows, terms, columns;

@@ -200,7 +200,7 @@ clmath_status clmath_products_stream(const struct clmath_products *products,
         .products = products,
         .daemon = { .size = sizeof stream.daemon,
                     .socket_path = clmath_socket_path(client),
-                    .timeout_seconds = isinf(client->link.timeout) ? 0 : client->link.timeout },
+                    .timeout = isinf(client->link.timeout) ? 0 : client->link.timeout },
         .blocks = howmany(whole->count, piece->count) * howmany(whole->rows, piece->rows) *
                   howmany(whole->columns, piece->columns),
     };

@@ -2,7 +2,7 @@
  * after another. */
 #pragma once
 
-#include <clmath/client.h>
+#include <clmath/dense.h>
 
 struct clmath_runs {
     int64_t count, length;

@@ -72,8 +72,7 @@ static bool wait_more(struct wait *it) {
         sched_yield();
     else
         nanosleep(&(struct timespec){ .tv_nsec = (long)(1e9 * MIN(it->waited / 64, 2e-3)) }, NULL);
-    return it->since_stop < grace &&
-           !(opts->timeout_seconds > 0 && it->waited >= opts->timeout_seconds + grace);
+    return it->since_stop < grace && !(opts->timeout > 0 && it->waited >= opts->timeout + grace);
 }
 
 static bool complete(MPI_Request *request, struct wait *wait) {

@@ -37,10 +37,9 @@ static int find_local_rank(MPI_Comm ranks) {
 
 static clmath_status take_opts(clmath_team *team, const clmath_team_opts *opts, clmath_error *err) {
     CLMATH_TRY(CLMATH_COPY_SIZED(opts, &team->opts, err));
-    if (!(team->opts.timeout_seconds >= 0))
+    if (!(team->opts.timeout >= 0))
         return clmath_fail(err, CLMATH_E_INVALID,
-                           "the timeout is %g seconds, and must be 0 or more",
-                           team->opts.timeout_seconds);
+                           "the timeout is %g seconds, and must be 0 or more", team->opts.timeout);
     return CLMATH_OK;
 }
 
@@ -96,7 +95,7 @@ void clmath_team_close(clmath_team *team) {
 }
 
 void clmath_team_set_timeout(clmath_team *team, double seconds) {
-    team->opts.timeout_seconds = seconds;
+    team->opts.timeout = seconds;
 }
 
 int clmath_team_lost_rank(const clmath_team *team) {

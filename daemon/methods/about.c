@@ -27,7 +27,7 @@ static clmath_status hello(void *state, struct worker *worker, clmath_error *err
         { "connections", call->service->max_clients_of_user },
         { "unsent_bytes", CLMATH_MAX_UNSENT_BYTES },
         { "pipelined_bytes", CLMATH_MAX_PIPELINED_BYTES },
-        { "buffered_bytes", (int64_t)call->service->accounts.for_messages },
+        { "message_memory", (int64_t)call->service->accounts.for_messages },
         { "uploads", CLMATH_MAX_UPLOADS },
         { "matrices", CLMATH_MAX_MATRICES },
         { "holds", CLMATH_MAX_HOLDS },

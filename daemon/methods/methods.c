@@ -165,7 +165,7 @@ const struct method methods[] = {
                 { "replace", ARG_FLAG, OPTIONAL, "Move the name here from another program" },
                 SHARE,
                 { "program", ARG_COUNT, OPTIONAL, "A program's number" }),
-      "`program`, `digest`, `owner`, `dim`; `parameters`: maps with `name`, `offset` (from 0) and `shape`; `outputs`: "
+      "`program`, `digest`, `owner`, `dim`; `layout`: maps with `name`, `offset` (from 0) and `shape`; `outputs`: "
       "maps with `name` and `shape`; and `density`, if it is one." },
 
     { "program.call", &handle_program_call, "Computes a stored program.",

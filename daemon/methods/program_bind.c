@@ -5,7 +5,7 @@
 
 static void pack_parameters(msgpack_packer *packer, const struct stored_program *program) {
     int64_t offset = 0;
-    clmath_pack_text(packer, "parameters");
+    clmath_pack_text(packer, "layout");
     msgpack_pack_array(packer, (size_t)program->script.parameter_count);
     for (int i = 0; i < program->script.parameter_count; i++) {
         pack_block(packer, program->script.values[i].name, offset, &program->types[i]);

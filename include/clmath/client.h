@@ -19,6 +19,9 @@
  *          child's first call opens a connection of its own, finds the models again and checks
  *          their digests, so the parent has to keep an unnamed model until then. Uploads under way
  *          and temporary matrices stay with the parent.
+ * Releases A program goes on working with later ones, compiled again or not. Structs that start
+ *          with `size` or `next` may gain fields at their end; all others stay as they are. Enums
+ *          may gain values.
  * Names    Each user has names of their own. "user/name" reaches what another user has shared. */
 #ifndef CLMATH_CLIENT_H
 #define CLMATH_CLIENT_H
@@ -27,12 +30,12 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-/* A struct that starts with `size` may gain fields in later releases, and zero is the default for
- * each. Where it is called `opts`, NULL gives all the defaults. Make one like this:
+/* In a struct that starts with `size`, zero is the default for each field. Where it is called
+ * `opts`, NULL gives all the defaults. Make one like this:
  *
- *     C:    clmath_connect(CLMATH_OPTS(clmath_connect_opts, .timeout_seconds = 5), &client, &err);
+ *     C:    clmath_connect(CLMATH_OPTS(clmath_connect_opts, .timeout = 5), &client, &err);
  *     C++:  auto opts = clmath_opts<clmath_connect_opts>();
- *           opts.timeout_seconds = 5; */
+ *           opts.timeout = 5; */
 #ifdef __cplusplus
 template <class Opts> Opts clmath_opts() {
     Opts opts = Opts();
@@ -62,11 +65,11 @@ typedef struct {
     const char *socket_path;
     /* While a model's gradients come within 0.5 ms, and the process may run on more than two CPUs,
      * the library spins for up to that long before it sleeps. This makes it sleep at once. */
-    bool never_spin;
-    /* The longest wait for the daemon to take a message, or to answer one. 0: no limit.
+    bool no_spin;
+    /* The most seconds for the daemon to take a message, or to answer one. 0: no limit.
      * After CLMATH_E_TIMEOUT the client is still usable. The daemon may yet do what was asked, and
      * its late reply is dropped. */
-    double timeout_seconds;
+    double timeout;
 
     /* Seconds for which a call waits once the daemon has gone, or has lost its device. 0: it fails.
      *
@@ -206,10 +209,9 @@ typedef struct clmath_matrix_info {
     const char *name;
     clmath_array type; /* its data are NULL */
     int64_t bytes;
-    int64_t models; /* how many use it */
+    int64_t models, programs; /* how many use it */
     bool shared;
     bool temporary;
-    int64_t programs; /* how many use it */
 } clmath_matrix_info;
 
 /* *out is the first by name, or NULL if there are none. Release it with clmath_matrix_list_free. */
@@ -478,56 +480,6 @@ typedef enum {
  * where a row has several. Release *out with clmath_array_free. */
 clmath_status clmath_glm_rows(clmath_model *model, const double *theta, clmath_row_value what,
                               int64_t first, int64_t count, clmath_array *out, clmath_error *err);
-
-/* ---- Stacks of products ---------------------------------------------------------------------- */
-
-typedef enum {
-    CLMATH_PLAIN = 0,
-    CLMATH_TRANSPOSE = 1,
-    CLMATH_CONJUGATE_TRANSPOSE = 2,
-} clmath_trans;
-
-/* Matrices of one size, one after another without gaps. A stack of one serves every product. */
-typedef struct {
-    const void *data;
-    int64_t count, rows, columns; /* as they are stored */
-    clmath_dtype dtype;           /* CLMATH_F64 or CLMATH_C128 */
-    clmath_order order;           /* within each matrix */
-    clmath_trans trans;           /* how each enters its product */
-} clmath_stack;
-
-/* The same block of `count` matrices, as they are stored. Places count from 0. */
-typedef struct {
-    int64_t first, count;
-    int64_t row, rows;
-    int64_t column, columns;
-} clmath_stack_part;
-
-typedef struct {
-    size_t size;
-    size_t threads; /* that copy values, up to 64. 0: as many as help */
-    /* For stacks that are not in your memory. `read` serves an operand whose data are NULL, and
-     * `write` takes the result if `c` is NULL. `values` holds the part as a stack of its own, with
-     * the dtype and order of the whole. They are called from several threads at once, in any order,
-     * and must not use the client. A failure, which they describe in *err, stops the stack. */
-    clmath_status (*read)(const clmath_stack *stack, const clmath_stack_part *part, void *values,
-                          void *context, clmath_error *err);
-    clmath_status (*write)(const clmath_stack_part *part, const void *values, void *context,
-                           clmath_error *err);
-    void *context;
-} clmath_stack_opts;
-
-/* Checks that two stacks fit, and describes their products, which are complex if either side is.
- * It asks the daemon nothing, and out->data is NULL. */
-clmath_status clmath_stack_product_type(const clmath_stack *a, const clmath_stack *b,
-                                        clmath_order order, clmath_stack *out, clmath_error *err);
-
-/* Multiplies each matrix of a by that of b, and writes the products in this order to c, which must
- * not overlap them. The stacks may be of any size: they stream through the device in pieces. Values
- * that are not finite are multiplied like any others. A failure may leave c partly written. */
-clmath_status clmath_stack_multiply(clmath_client *client, const clmath_stack *a,
-                                    const clmath_stack *b, clmath_order order, void *c,
-                                    const clmath_stack_opts *opts, clmath_error *err);
 
 #pragma GCC visibility pop
 

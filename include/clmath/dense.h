@@ -1,6 +1,6 @@
-/* libclmath-client: chains of linear algebra that stay on the device, and their gradients.
- * What client.h says of failure, memory, threads and fork holds here too, and what it says of
- * models holds for programs.
+/* libclmath-client: chains of linear algebra that stay on the device, their gradients, and stacks
+ * of products. What client.h says of failure, memory, threads and fork holds here too, and what it
+ * says of models holds for programs.
  *
  *     const clmath_step steps[] = {
  *         CLMATH_STEP("A", "add_diag", clmath_named("K"), clmath_number(0.1)),
@@ -117,8 +117,8 @@ typedef struct clmath_program_info {
     int32_t number;     /* positive, and the same for equal binds */
     const char *digest; /* of the definition and the data's contents, in hexadecimal */
     int64_t dim;        /* the length of theta, which holds the parameters one after another */
-    const clmath_block *parameters;
-    size_t parameter_count;
+    const clmath_block *layout;
+    size_t block_count;
     const clmath_block *outputs; /* the returned values and the gradients; offsets are 0 */
     size_t output_count;
     /* The output that clmath_program_grad gives. NULL unless the program takes a gradient by all
@@ -151,6 +151,56 @@ clmath_status clmath_program_call(clmath_program *program, const clmath_operand 
  * zero: reject the proposal and go on. Any other failure should end the run. */
 clmath_status clmath_program_grad(clmath_program *program, const double *theta, double *lp,
                                   double *grad, clmath_error *err);
+
+/* ---- Stacks of products ---------------------------------------------------------------------- */
+
+typedef enum {
+    CLMATH_PLAIN = 0,
+    CLMATH_TRANSPOSE = 1,
+    CLMATH_CONJUGATE_TRANSPOSE = 2,
+} clmath_trans;
+
+/* Matrices of one size, one after another without gaps. A stack of one serves every product. */
+typedef struct {
+    const void *data;
+    int64_t count, rows, columns; /* as they are stored */
+    clmath_dtype dtype;           /* CLMATH_F64 or CLMATH_C128 */
+    clmath_order order;           /* within each matrix */
+    clmath_trans trans;           /* how each enters its product */
+} clmath_stack;
+
+/* The same block of `count` matrices, as they are stored. Places count from 0. */
+typedef struct {
+    int64_t first, count;
+    int64_t row, rows;
+    int64_t column, columns;
+} clmath_stack_part;
+
+typedef struct {
+    size_t size;
+    size_t threads; /* that copy values, up to 64. 0: as many as help */
+    /* For stacks that are not in your memory. `read` serves an operand whose data are NULL, and
+     * `write` takes the result if `c` is NULL. `values` holds the part as a stack of its own, with
+     * the dtype and order of the whole. They are called from several threads at once, in any order,
+     * and must not use the client. A failure, which they describe in *err, stops the stack. */
+    clmath_status (*read)(const clmath_stack *stack, const clmath_stack_part *part, void *values,
+                          void *context, clmath_error *err);
+    clmath_status (*write)(const clmath_stack_part *part, const void *values, void *context,
+                           clmath_error *err);
+    void *context;
+} clmath_stack_opts;
+
+/* Checks that two stacks fit, and describes their products, which are complex if either side is.
+ * It asks the daemon nothing, and out->data is NULL. */
+clmath_status clmath_stack_product_type(const clmath_stack *a, const clmath_stack *b,
+                                        clmath_order order, clmath_stack *out, clmath_error *err);
+
+/* Multiplies each matrix of a by that of b, and writes the products in this order to c, which must
+ * not overlap them. The stacks may be of any size: they stream through the device in pieces. Values
+ * that are not finite are multiplied like any others. A failure may leave c partly written. */
+clmath_status clmath_stack_multiply(clmath_client *client, const clmath_stack *a,
+                                    const clmath_stack *b, clmath_order order, void *c,
+                                    const clmath_stack_opts *opts, clmath_error *err);
 
 #pragma GCC visibility pop
 

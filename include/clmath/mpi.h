@@ -29,9 +29,9 @@ typedef struct clmath_team clmath_team;
 
 typedef struct {
     size_t size;
-    /* A rank that keeps another waiting for this long counts as lost, and calls then give
+    /* A rank that keeps another waiting for this many seconds counts as lost, and calls then give
      * CLMATH_E_TIMEOUT. 0: no limit. */
-    double timeout_seconds;
+    double timeout;
     /* Optional. Called while this rank waits for another, and must not use the team. After false, a
      * rank that does not answer within a moment counts as lost. When a rank dies, its launcher
      * signals the others, so give false once you have had that signal. */
@@ -45,7 +45,7 @@ clmath_status clmath_team_open(MPI_Comm ranks, const clmath_team_opts *opts, clm
                                clmath_error *err);
 void clmath_team_close(clmath_team *team);
 
-/* Changes this rank's `timeout_seconds`, as between loading the data and sampling. */
+/* Changes this rank's `timeout`, as between loading the data and sampling. */
 void clmath_team_set_timeout(clmath_team *team, double seconds);
 
 /* The rank that was lost, or -1. After a loss every collective call fails, and MPI_Finalize

@@ -1,7 +1,7 @@
 /* Times products conj(A)^T B of random complex matrices, from this program's memory and back, and
  * prints a line of JSON for each trial.
  * Usage: bench-stack COUNT SIZE TRIALS [THREADS] */
-#include <clmath/client.h>
+#include <clmath/dense.h>
 #include <complex.h>
 #include <err.h>
 #include <stdio.h>

@@ -16,11 +16,11 @@ clmath_error error;
 double example_x[ROWS * COLUMNS];
 int32_t example_y[ROWS];
 
-clmath_client *connect_to(const char *socket, double timeout_seconds) {
+clmath_client *connect_to(const char *socket, double timeout) {
     clmath_client *connected;
-    assert_ok(clmath_connect(
-        CLMATH_OPTS(clmath_connect_opts, .socket_path = socket, .timeout_seconds = timeout_seconds),
-        &connected, &error));
+    assert_ok(
+        clmath_connect(CLMATH_OPTS(clmath_connect_opts, .socket_path = socket, .timeout = timeout),
+                       &connected, &error));
     return connected;
 }
 

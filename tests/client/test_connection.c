@@ -95,8 +95,8 @@ START_TEST(options_from_older_and_newer_releases_work) {
     given.later = 1;
     assert_fails(clmath_connect(&given.opts, &other, &error), CLMATH_E_INVALID, "does not know");
 
-    given.opts.timeout_seconds = -1;
-    given.opts.size = offsetof(clmath_connect_opts, timeout_seconds);
+    given.opts.timeout = -1;
+    given.opts.size = offsetof(clmath_connect_opts, timeout);
     assert_ok(clmath_connect(&given.opts, &other, &error));
     clmath_close(other);
 

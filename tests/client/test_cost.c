@@ -86,12 +86,12 @@ END_TEST
 
 static const struct {
     int cpus, clock;
-    bool never_spin, spins;
+    bool no_spin, spins;
 } machines[] = {
     { .cpus = 3, .clock = FROZEN_CLOCK, .spins = true },
     { .cpus = 2, .clock = FROZEN_CLOCK },
     { .cpus = 3, .clock = RACING_CLOCK },
-    { .cpus = 3, .clock = FROZEN_CLOCK, .never_spin = true },
+    { .cpus = 3, .clock = FROZEN_CLOCK, .no_spin = true },
 };
 
 START_TEST(a_gradient_is_one_send_and_one_receive_unless_spinning_pays) {
@@ -99,7 +99,7 @@ START_TEST(a_gradient_is_one_send_and_one_receive_unless_spinning_pays) {
     pretence.cpus = machines[_i].cpus;
     assert_ok(
         clmath_connect(CLMATH_OPTS(clmath_connect_opts, .socket_path = shared_daemon.place.socket,
-                                   .never_spin = machines[_i].never_spin),
+                                   .no_spin = machines[_i].no_spin),
                        &other, &error));
     clmath_model *model = bind_example(other, NULL);
     pretence.clock = machines[_i].clock;

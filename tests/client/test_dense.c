@@ -128,9 +128,9 @@ START_TEST(a_program_describes_itself) {
     const clmath_program_info *info = clmath_program_describe(program);
     ck_assert_int_eq(info->dim, LENGTH);
     ck_assert_str_eq(info->density, "lp");
-    ck_assert_uint_eq(info->parameter_count, 2);
-    ck_assert_int_eq(info->parameters[1].offset, 1);
-    ck_assert_int_eq(info->parameters[1].length, 6);
+    ck_assert_uint_eq(info->block_count, 2);
+    ck_assert_int_eq(info->layout[1].offset, 1);
+    ck_assert_int_eq(info->layout[1].length, 6);
     ck_assert_uint_eq(info->output_count, 4);
     ck_assert_str_eq(info->outputs[2].name, "d_s.1");
     ck_assert_int_eq(info->outputs[3].shape[1], 3);

@@ -1,5 +1,6 @@
 #include "tests/client/fixture.h"
 
+#include <clmath/dense.h>
 #include <complex.h>
 #include <stdatomic.h>
 #include <stdio.h>

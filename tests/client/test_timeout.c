@@ -99,7 +99,7 @@ START_TEST(connecting_to_a_stalled_daemon_times_out) {
     stall();
     assert_fails(
         clmath_connect(CLMATH_OPTS(clmath_connect_opts, .socket_path = shared_daemon.place.socket,
-                                   .timeout_seconds = TIMEOUT_SECONDS),
+                                   .timeout = TIMEOUT_SECONDS),
                        &other, &error),
         CLMATH_E_TIMEOUT, shared_daemon.place.socket);
     recover();

@@ -47,7 +47,7 @@ int main(int argc, char **argv) {
     if (argc < 3)
         errx(2, "two files are needed");
     const clmath_team_opts *opts =
-        CLMATH_OPTS(clmath_team_opts, .timeout_seconds = argc > 3 ? strtod(argv[3], NULL) : 0);
+        CLMATH_OPTS(clmath_team_opts, .timeout = argc > 3 ? strtod(argv[3], NULL) : 0);
     const bool has_failed =
         clmath_team_open(MPI_COMM_WORLD, opts, &team, &error) ||
         clmath_team_connect(team, NULL, &client, &error) ||

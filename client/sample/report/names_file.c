@@ -36,7 +36,7 @@ static void add_references(yajl_gen json, const struct labels *labels) {
 }
 
 static void add_terms(yajl_gen json, const struct labels *labels) {
-    json_text(json, "terms");
+    json_text(json, "groups");
     yajl_gen_array_open(json);
     for (size_t i = 0; i < labels->term_count; i++) {
         yajl_gen_map_open(json);

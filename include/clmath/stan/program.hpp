@@ -65,8 +65,8 @@ class Program {
 
     std::vector<Parameter> parameters() const {
         std::vector<Parameter> all;
-        for (size_t i = 0; i < info().parameter_count; i++)
-            all.push_back(as_parameter(info().parameters[i]));
+        for (size_t i = 0; i < info().block_count; i++)
+            all.push_back(as_parameter(info().layout[i]));
         return all;
     }
 };

@@ -1,7 +1,7 @@
 """What models and programs have in common: a number, a digest, and a hold on the daemon's copy."""
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from typing import ClassVar, TypeVar
 
 from numpy.typing import ArrayLike
@@ -22,16 +22,14 @@ class Binding:
     _kind: ClassVar[str]  # also the argument that has its number
     _methods: ClassVar[str]  # what their names start with
 
-    def __init__(
-        self, pool: Pool, description: Fields, anchor: Link | None, blocks: Sequence[Fields]
-    ) -> None:
+    def __init__(self, pool: Pool, description: Fields, anchor: Link | None) -> None:
         self.number: int = description[self._kind]
         self.digest: str = description["digest"]
         self.owner: str = description["owner"]
         self.dim: int = description["dim"]
         self.layout: Mapping[str, Block] = {
             block["name"]: Block(block["name"], block["offset"], tuple(block["shape"]))
-            for block in blocks
+            for block in description["layout"]
         }
         self._pool = pool
         self._description = description

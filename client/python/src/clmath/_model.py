@@ -43,7 +43,7 @@ class Model(Binding):
     _kind, _methods = "model", "glm"
 
     def __init__(self, pool: Pool, description: Fields, anchor: Link | None = None) -> None:
-        super().__init__(pool, description, anchor, description["layout"])
+        super().__init__(pool, description, anchor)
         self.family: str = description["family"]
         self.placement: str = description["placement"]
         self.rows: int = description["rows"]

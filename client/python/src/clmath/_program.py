@@ -47,7 +47,7 @@ class Program(Binding):
     _kind = _methods = "program"
 
     def __init__(self, pool: Pool, description: Fields, anchor: Link | None = None) -> None:
-        super().__init__(pool, description, anchor, description["parameters"])
+        super().__init__(pool, description, anchor)
         self.density: str | None = description.get("density")
         self.outputs: Mapping[str, tuple[int, ...]] = {
             output["name"]: tuple(output["shape"]) for output in description["outputs"]
