@@ -2,7 +2,7 @@ default_config = files('../config/clmathd.conf')
 install_data(default_config, install_dir: doc_dir / 'examples')
 meson.add_install_script('install-config', default_config, config_dir)
 
-install_data('../README.md', install_dir: doc_dir)
+install_data('../README.md', '../CONTRIBUTING.md', '../LICENSE', install_dir: doc_dir)
 install_subdir('../docs', install_dir: doc_dir)
 install_subdir('../data', install_dir: doc_dir)
 

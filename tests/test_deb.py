@@ -114,6 +114,7 @@ def test_the_packages_files_are_roots_and_under_usr_but_for_the_configuration(pr
     files = {it[5] for it in listing if not it[5].endswith("/")}
     assert {it for it in files if not it.startswith("./usr/")} == {f"./{CONFFILE}"}
     assert {"./usr/share/man/man1/clmathd.1.gz", "./usr/lib/systemd/user/clmathd.socket"} <= files
+    assert "./usr/share/doc/clmath/copyright" in files
     assert "rpath" not in " ".join(products.unpacked.flags())
 
 

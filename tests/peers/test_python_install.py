@@ -69,6 +69,8 @@ def test_a_pure_typed_wheel_installs(source, tmp_path, daemon):
     [wheel] = tmp_path.glob("clmath-*-py3-none-any.whl")
     with zipfile.ZipFile(wheel) as archive:
         assert "clmath/py.typed" in archive.namelist()
+        [licence] = [name for name in archive.namelist() if name.endswith("/LICENSE")]
+        assert archive.read(licence) == (ROOT / "LICENSE").read_bytes()
         [metadata] = [name for name in archive.namelist() if name.endswith("/METADATA")]
         needs = re.findall(r"Requires-Dist: (\w+)[^;\n]*\n", archive.read(metadata).decode())
     assert needs == ["numpy", "msgpack"]
