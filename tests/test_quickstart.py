@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from support.families import logistic
+from support.manual import example
 from support.programs import BUILD, DATA, PATIENCE, ROOT, environment
 
 pytestmark = pytest.mark.tools
@@ -33,7 +34,7 @@ def maximum_likelihood(x, y):
     return theta, np.sqrt(np.diag(covariance))
 
 
-def test_quickstart_prints_the_right_estimates_and_leaves_nothing_behind(socket_folder):
+def test_quickstart_prints_the_readmes_estimates_and_leaves_nothing_behind(socket_folder):
     finished = quickstart(socket_folder)
     assert finished.returncode == 0, finished.stderr
     assert list(socket_folder.iterdir()) == []
@@ -44,12 +45,15 @@ def test_quickstart_prints_the_right_estimates_and_leaves_nothing_behind(socket_
     estimates, errors = maximum_likelihood(x, table["hlthg"])
 
     # With 2,019 rows and weak priors, the posterior is close to normal around these.
-    assert "$ clmath-sample " in finished.stdout
-    rows = [line.split() for line in finished.stdout.splitlines()[-len(estimates) :]]
-    assert [row[1] for row in rows] == ["(Intercept)", *predictors]
-    for (_, _, mean, sd, *_), estimate, error in zip(rows, estimates, errors, strict=True):
-        assert float(mean) == pytest.approx(estimate, abs=0.2 * error)
-        assert float(sd) == pytest.approx(error, rel=0.15)
+    printed, shown = finished.stdout.splitlines(), example("README.md", "$ clmath-").splitlines()
+    assert shown[0] in printed
+    assert shown[-len(estimates) - 1].split() == printed[-len(estimates) - 1].split()
+    for lines in (printed, shown):
+        rows = [line.split() for line in lines[-len(estimates) :]]
+        assert [row[1] for row in rows] == ["(Intercept)", *predictors]
+        for (_, _, mean, sd, *_), estimate, error in zip(rows, estimates, errors, strict=True):
+            assert float(mean) == pytest.approx(estimate, abs=0.2 * error)
+            assert float(sd) == pytest.approx(error, rel=0.15)
 
 
 def test_quickstart_ends_with_the_cause_when_the_daemon_cannot_start(socket_folder, tmp_path):

@@ -1,12 +1,13 @@
 """The programs in examples/stan, built and sampled through CmdStanPy."""
 
 import json
+import re
 import shutil
 
 import numpy as np
 import pytest
 
-from support import gp
+from support import gp, manual
 from support.cmdstan import quick_threaded_settings
 from support.posteriors import POSTERIORS, effective_size, read_draws
 from support.programs import ROOT, run
@@ -65,6 +66,18 @@ def test_threads_and_processes_share_passes_and_give_the_same_draws(sample_examp
     processes = sample_example("processes", processes=True, **short)
     assert threads["alpha"].shape == (4, 10)
     assert all(np.array_equal(threads[name], processes[name]) for name in threads)
+
+
+@pytest.mark.on_host
+def test_the_readmes_commands_sample_the_example(example, daemon, tmp_path):
+    script = manual.example("README.md", "--stan-data")
+    assert script == manual.example("docs/stan.md", "--stan-data")
+    bind, _, sample = re.split(r"^(make .*)$", script, flags=re.MULTILINE)
+    (tmp_path / "examples/stan").mkdir(parents=True)
+    (tmp_path / "examples/stan/visits").symlink_to(example.exe_file)
+    briefly = sample.replace(" sample ", " sample num_warmup=0 num_samples=3 ")
+    manual.Terminal(tmp_path, daemon).run(bind + briefly)
+    assert "lp__," in (tmp_path / "output.csv").read_text()
 
 
 def gp_posterior(data):
