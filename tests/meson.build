@@ -1,5 +1,6 @@
 subdir('bench')
 subdir('mpi')
+subdir('promises')
 subdir('report')
 subdir('support')
 
