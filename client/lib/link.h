@@ -5,8 +5,8 @@
  * in the middle of a message; any other fault ends the link, and it fails alike from then on. */
 #pragma once
 
-#include "client/lib/buffer.h"
 #include "client/lib/message.h"
+#include "proto/buffer.h"
 #include "proto/frame.h"
 
 #include <sys/queue.h>

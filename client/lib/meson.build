@@ -1,5 +1,5 @@
 client_libraries = both_libraries('clmath-client',
-  'buffer.c', 'check.c', 'client.c', 'description.c', 'dial.c', 'download.c', 'glm.c', 'hold.c',
+  'check.c', 'client.c', 'description.c', 'dial.c', 'download.c', 'glm.c', 'hold.c',
   'link.c', 'matrix.c', 'message.c', 'model.c', 'model_info.c', 'operand.c', 'pieces.c',
   'program.c', 'program_info.c', 'reply.c', 'request.c', 'restart.c', 'result.c', 'rows.c', 'run.c',
   'stack.c', 'stack_lanes.c', 'upload.c', 'users.c',

@@ -2,7 +2,7 @@
  * to stay put until it is sent. Writing cannot fail; finishing reports what went wrong. */
 #pragma once
 
-#include "client/lib/buffer.h"
+#include "proto/buffer.h"
 
 #include <clmath/types.h>
 #include <msgpack.h>

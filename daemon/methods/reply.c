@@ -7,38 +7,31 @@
 #define CROWDED_OUT CLMATH_E_BUSY
 
 void reply_clear(struct reply *reply) {
-    buffering_change(reply->buffering, reply->capacity, 0);
-    free(reply->bytes);
+    buffering_change(reply->buffering, reply->bytes.capacity, 0);
+    clmath_buffer_release(&reply->bytes);
     *reply = (struct reply){ .buffering = reply->buffering };
 }
 
 static void grow(struct reply *reply, size_t size) {
     enum { LEAST = 256 };
-    if (!buffering_admits(reply->buffering, size)) {
+    const size_t before = reply->bytes.capacity;
+    if (!buffering_admits(reply->buffering, size))
         reply->fault = CROWDED_OUT;
-        return;
-    }
-    const size_t capacity = MAX(size + LEAST, 2 * reply->capacity);
-    char *grown = realloc(reply->bytes, capacity);
-    if (!grown) {
+    else if (!clmath_buffer_reserve(&reply->bytes, MAX(size + LEAST, 2 * before)))
         reply->fault = CLMATH_E_NO_MEMORY;
-        return;
-    }
-    buffering_change(reply->buffering, reply->capacity, capacity);
-    reply->bytes = grown;
-    reply->capacity = capacity;
+    buffering_change(reply->buffering, before, reply->bytes.capacity);
 }
 
 static char *extend(struct reply *reply, size_t bytes) {
-    const size_t size = reply->size + bytes;
+    const size_t size = reply->bytes.size + bytes;
     if (size > CLMATH_MAX_MESSAGE_BYTES)
         reply->fault = CLMATH_E_LIMIT;
-    if (reply->fault == CLMATH_OK && size > reply->capacity)
+    if (reply->fault == CLMATH_OK && size > reply->bytes.capacity)
         grow(reply, size);
     if (reply->fault != CLMATH_OK)
         return NULL;
-    reply->size = size;
-    return reply->bytes + size - bytes;
+    reply->bytes.size = size;
+    return reply->bytes.data + size - bytes;
 }
 
 static int append(void *reply, const char *bytes, size_t size) {
@@ -49,7 +42,7 @@ static int append(void *reply, const char *bytes, size_t size) {
 }
 
 static void start_over(struct reply *reply) {
-    reply->size = 0;
+    reply->bytes.size = 0;
     reply->fault = CLMATH_OK;
     msgpack_packer_init(&reply->packer, reply, append);
     msgpack_pack_array(&reply->packer, 4);

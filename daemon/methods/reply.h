@@ -3,13 +3,13 @@
 
 #include "daemon/work/buffering.h"
 #include "proto/array.h"
+#include "proto/buffer.h"
 #include "proto/pack.h"
 
 struct reply {
     msgpack_packer packer;
     struct buffering *buffering; /* where its capacity counts */
-    char *bytes;
-    size_t size, capacity;
+    struct clmath_buffer bytes;
     uint32_t id;
     clmath_status fault;
 };

@@ -73,7 +73,7 @@ void client_close_window(struct client *client) {
 
 void client_leave(struct client *client) {
     struct service *service = client->service;
-    if (client->reply.bytes)
+    if (client->reply.bytes.data)
         reply_clear(&client->reply);
     if (!client->caller.account)
         return;

@@ -23,7 +23,8 @@ static void on_answered(struct client *client, const clmath_error *failure) {
 /* *out points into the bytes. */
 static clmath_status unpack(const struct reply *message, msgpack_unpacked *out, clmath_error *err) {
     CLMATH_TRY(reply_check(message, err));
-    return msgpack_unpack_next(out, message->bytes, message->size, NULL) == MSGPACK_UNPACK_SUCCESS
+    return msgpack_unpack_next(out, message->bytes.data, message->bytes.size, NULL) ==
+                   MSGPACK_UNPACK_SUCCESS
                ? CLMATH_OK
                : out_of_memory(err);
 }

@@ -1,6 +1,7 @@
 #include "daemon/server/connection.h"
 
 #include "daemon/server/inbox.h"
+#include "daemon/server/outbox.h"
 
 #include <poll.h>
 #include <sys/socket.h>
@@ -13,8 +14,7 @@ struct connection {
     struct client client;
     struct inbox inbox;
     size_t inbox_counted; /* in the client's buffering */
-    size_t unsent;        /* the memory of replies that wait for the socket */
-    size_t unsent_seen;   /* bytes, when the server last looked for stalled clients */
+    struct outbox outbox;
     bool is_reading, is_serving, is_in_call;
     bool has_sent_all; /* the client */
     bool is_lost;      /* no further request will be served */
@@ -22,12 +22,6 @@ struct connection {
     clmath_error refusal; /* of the whole connection */
     struct connections *list;
     LIST_ENTRY(connection) link;
-};
-
-struct parcel {
-    uv_write_t write;
-    char *bytes;
-    size_t weight;
 };
 
 static void serve(struct connection *connection);
@@ -83,85 +77,19 @@ static void hang_up(struct connection *connection) {
     wind_down(connection);
 }
 
-static void on_written(uv_write_t *write, int status) {
-    struct parcel *parcel = CONTAINER_OF(write, struct parcel, write);
-    struct connection *connection = CONTAINER_OF(write->handle, struct connection, pipe);
-    connection->unsent -= parcel->weight;
-    buffering_change(&connection->client.buffering, parcel->weight, 0);
-    free(parcel->bytes);
-    free(parcel);
-    if (status < 0)
+static void on_written(struct outbox *outbox, bool has_failed) {
+    struct connection *connection = CONTAINER_OF(outbox, struct connection, outbox);
+    if (has_failed)
         hang_up(connection);
     serve(connection);
 }
 
-/* The parcel takes over the reply's memory. */
-static bool send_later(struct connection *connection, size_t sent) {
-    struct reply *reply = &connection->client.reply;
-    struct parcel *parcel = malloc(sizeof *parcel);
-    const uv_buf_t rest = uv_buf_init(reply->bytes + sent, (unsigned)(reply->size - sent));
-    if (!parcel || uv_write(&parcel->write, stream_of(connection), &rest, 1, on_written) < 0) {
-        free(parcel);
-        return false;
-    }
-    parcel->bytes = reply->bytes;
-    parcel->weight = sizeof *parcel + reply->capacity;
-    connection->unsent += parcel->weight;
-    buffering_change(reply->buffering, 0, parcel->weight);
-    reply->bytes = NULL;
-    reply_clear(reply);
-    return true;
-}
-
-/* From byte `first` on. */
-static bool send_reply(struct connection *connection, size_t first) {
-    struct reply *reply = &connection->client.reply;
-    const uv_buf_t rest = uv_buf_init(reply->bytes + first, (unsigned)(reply->size - first));
-    const int sent = uv_try_write(stream_of(connection), &rest, 1);
-    if (sent < 0 && sent != UV_EAGAIN)
-        return false;
-    if (sent != (int)rest.len)
-        return send_later(connection, first + (size_t)MAX(sent, 0));
-    if (reply->capacity > buffering_worth_keeping(reply->buffering))
-        reply_clear(reply);
-    return true;
-}
-
-/* With the reply's first byte. libuv passes only its own handles, so this cannot wait in its line.
- */
-static bool send_enclosure(struct connection *connection) {
-    union {
-        struct cmsghdr header;
-        char bytes[CMSG_SPACE(sizeof(int))];
-    } control = { .bytes = { 0 } };
-    control.header = (struct cmsghdr){ .cmsg_len = CMSG_LEN(sizeof(int)),
-                                       .cmsg_level = SOL_SOCKET,
-                                       .cmsg_type = SCM_RIGHTS };
-    memcpy(CMSG_DATA(&control.header), &connection->client.enclosure, sizeof(int));
-    const struct msghdr message = { .msg_iov = &(struct iovec){ connection->client.reply.bytes, 1 },
-                                    .msg_iovlen = 1,
-                                    .msg_control = &control,
-                                    .msg_controllen = sizeof control };
-    return connection->unsent == 0 &&
-           sendmsg(descriptor_of(connection), &message, MSG_DONTWAIT | MSG_NOSIGNAL) == 1;
-}
-
 static void answer(struct connection *connection, const clmath_error *failure) {
-    static const clmath_error unread = {
-        CLMATH_E_BUSY, "a descriptor cannot be sent while earlier replies are unread"
-    };
     struct client *client = &connection->client;
-    size_t sent = 0;
-    if (client->enclosure >= 0) {
-        if (!failure && client->reply.fault == CLMATH_OK) {
-            sent = send_enclosure(connection);
-            failure = sent ? NULL : &unread;
-        }
-        close(client->enclosure);
-        client->enclosure = -1;
-    }
-    if (is_closing(connection) || !reply_end(&client->reply, failure) ||
-        !send_reply(connection, sent))
+    CLMATH_CLEANUP(clmath_closep) const int enclosure = client->enclosure;
+    client->enclosure = -1;
+    if (is_closing(connection) ||
+        !outbox_send(&connection->outbox, &client->reply, enclosure, failure))
         hang_up(connection);
 }
 
@@ -196,14 +124,8 @@ static clmath_status begin_request(struct connection *connection, clmath_error *
     return CLMATH_OK;
 }
 
-/* Its requests are then read ahead, or it could never finish writing and turn to its replies. */
-static bool is_held_up(const struct connection *connection) {
-    return connection->unsent >= CLMATH_MAX_UNSENT_BYTES ||
-           !buffering_admits(&connection->client.buffering, connection->unsent);
-}
-
 static bool is_ready_for_more(const struct connection *connection) {
-    return !connection->is_lost && !connection->is_in_call && !is_held_up(connection);
+    return !connection->is_lost && !connection->is_in_call && !outbox_is_full(&connection->outbox);
 }
 
 static clmath_status check_limits(const struct connection *connection, clmath_error *err) {
@@ -263,6 +185,13 @@ static void on_read(uv_stream_t *stream, ssize_t bytes, const uv_buf_t *room) {
     serve(connection);
 }
 
+/* A client that its unread replies hold up is read ahead, or it could never finish writing and turn
+ * to them. */
+static bool wants_input(const struct connection *connection) {
+    return !connection->is_lost && !connection->has_sent_all &&
+           (outbox_is_full(&connection->outbox) || !inbox_is_full(&connection->inbox));
+}
+
 static void set_reading(struct connection *connection, bool wanted) {
     if (wanted && !connection->is_reading)
         uv_read_start(stream_of(connection), on_room_wanted, on_read);
@@ -299,11 +228,10 @@ static void serve(struct connection *connection) {
         answer(connection, &error);
         refuse_input(connection);
     }
-    if (connection->is_lost && connection->unsent == 0)
+    if (connection->is_lost && connection->outbox.held == 0)
         hang_up(connection);
     if (!is_closing(connection))
-        set_reading(connection, is_sound && !connection->is_lost && !connection->has_sent_all &&
-                                    (is_held_up(connection) || !inbox_is_full(&connection->inbox)));
+        set_reading(connection, is_sound && wants_input(connection));
 }
 
 static bool identify(struct connection *connection) {
@@ -322,6 +250,8 @@ void connection_accept(uv_stream_t *listener, struct service *service, struct co
         return;
     connection->client =
         (struct client){ .service = service, .enclosure = -1, .on_answered = on_answered };
+    connection->outbox =
+        (struct outbox){ stream_of(connection), &connection->client.buffering, on_written };
     connection->list = list;
     LIST_INSERT_HEAD(&list->all, connection, link);
     uv_pipe_init(listener->loop, &connection->pipe, false);
@@ -339,10 +269,8 @@ void connections_wind_up(struct connections *list) {
 void connections_drop_stalled(struct connections *list) {
     struct connection *connection;
     LIST_FOREACH (connection, &list->all, link) {
-        const size_t unsent = uv_stream_get_write_queue_size(stream_of(connection));
-        if (unsent > 0 && unsent == connection->unsent_seen)
+        if (outbox_is_stalled(&connection->outbox))
             hang_up(connection);
-        connection->unsent_seen = unsent;
         connection->client.sampler.is_gone = true;
     }
 }

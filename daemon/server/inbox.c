@@ -8,19 +8,9 @@ enum {
 };
 
 void inbox_clear(struct inbox *inbox) {
-    free(inbox->incoming.data);
-    free(inbox->taken.data);
+    clmath_buffer_release(&inbox->incoming);
+    clmath_buffer_release(&inbox->taken);
     msgpack_zone_free(inbox->zone);
-}
-
-static bool make_room(struct bytes *bytes, size_t size) {
-    if (size <= bytes->capacity)
-        return true;
-    const size_t capacity = MAX(size, bytes->capacity + bytes->capacity / 2);
-    char *grown = realloc(bytes->data, capacity);
-    if (grown)
-        *bytes = (struct bytes){ grown, capacity };
-    return grown;
 }
 
 /* What waits is moved to the front only once as much has been taken, since it can be long. */
@@ -28,14 +18,13 @@ uv_buf_t inbox_room(struct inbox *inbox) {
     const size_t size = inbox_size(inbox), claimed = MAX(inbox->frame.length, size) - size;
     /* A claim is believed only in proportion to what has come. */
     const size_t more = MIN(claimed, 16 * size) + READ_AHEAD;
-    if (inbox->start > 0 && inbox->start >= size) {
-        memmove(inbox->incoming.data, inbox->incoming.data + inbox->start, size);
+    if (inbox->start >= size) {
+        clmath_buffer_drop_front(&inbox->incoming, inbox->start);
         inbox->start = 0;
-        inbox->end = size;
     }
-    if (!make_room(&inbox->incoming, inbox->end + more))
+    if (!clmath_buffer_reserve(&inbox->incoming, inbox->incoming.size + more))
         return uv_buf_init(NULL, 0);
-    return uv_buf_init(inbox->incoming.data + inbox->end, (unsigned)more);
+    return uv_buf_init(inbox->incoming.data + inbox->incoming.size, (unsigned)more);
 }
 
 clmath_status inbox_scan(struct inbox *inbox, clmath_error *err) {
@@ -54,18 +43,18 @@ static const char *set_aside(struct inbox *inbox) {
     const size_t length = inbox->frame.length, rest = inbox_size(inbox) - length;
     const char *message = inbox->incoming.data + inbox->start;
     const bool is_short = length <= MAX(rest, READ_AHEAD);
-    if (!make_room(&inbox->taken, is_short ? length : rest + 1))
+    if (!clmath_buffer_reserve(&inbox->taken, is_short ? length : rest + 1))
         return NULL;
     if (is_short) {
         inbox->start += length;
         return memcpy(inbox->taken.data, message, length);
     }
-    const struct bytes other = inbox->taken;
+    const struct clmath_buffer other = inbox->taken;
     memcpy(other.data, message + length, rest);
     inbox->taken = inbox->incoming;
     inbox->incoming = other;
     inbox->start = 0;
-    inbox->end = rest;
+    inbox->incoming.size = rest;
     return message;
 }
 
@@ -91,14 +80,11 @@ void inbox_release(struct inbox *inbox) {
 }
 
 void inbox_trim(struct inbox *inbox, size_t most) {
-    if (inbox->taken.capacity > most) {
-        free(inbox->taken.data);
-        inbox->taken = (struct bytes){ 0 };
-    }
+    if (inbox->taken.capacity > most)
+        clmath_buffer_release(&inbox->taken);
     if (inbox->incoming.capacity > most && inbox_size(inbox) == 0) {
-        free(inbox->incoming.data);
-        inbox->incoming = (struct bytes){ 0 };
-        inbox->start = inbox->end = 0;
+        clmath_buffer_release(&inbox->incoming);
+        inbox->start = 0;
     }
 }
 

@@ -2,22 +2,18 @@
 #pragma once
 
 #include "daemon/common.h"
+#include "proto/buffer.h"
 #include "proto/frame.h"
 
 #include <msgpack.h>
 #include <uv.h>
 
-struct bytes {
-    char *data;
-    size_t capacity;
-};
-
 /* Starts as zeros. */
 struct inbox {
-    struct bytes incoming;
-    size_t start, end;         /* of what has not been taken */
+    struct clmath_buffer incoming;
+    size_t start;              /* of what has not been taken */
     struct clmath_frame frame; /* of the message at `start` */
-    struct bytes taken;
+    struct clmath_buffer taken;
     msgpack_zone *zone;
     size_t taken_values;
 };
@@ -28,11 +24,11 @@ void inbox_clear(struct inbox *inbox);
 uv_buf_t inbox_room(struct inbox *inbox);
 
 static inline void inbox_received(struct inbox *inbox, size_t bytes) {
-    inbox->end += bytes;
+    inbox->incoming.size += bytes;
 }
 
 static inline size_t inbox_size(const struct inbox *inbox) {
-    return inbox->end - inbox->start;
+    return inbox->incoming.size - inbox->start;
 }
 
 /* Updates inbox->frame. After a failure the stream cannot be followed any further. */

@@ -1,4 +1,4 @@
-#include "client/lib/buffer.h"
+#include "proto/buffer.h"
 
 #include "proto/macros.h"
 
