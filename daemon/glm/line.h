@@ -8,10 +8,9 @@ struct demand;
 
 /* What is remembered of a connection. Starts as zeros. */
 struct sampler {
-    int32_t model;        /* that answered it last */
-    uint64_t deadline;    /* for coming back to that */
-    int misses;           /* in a row */
-    _Atomic bool is_gone; /* or the daemon is stopping, and will not wait for its work */
+    int32_t model;     /* that answered it last */
+    uint64_t deadline; /* for coming back to that */
+    int misses;        /* in a row */
     struct line *expected_at;
     LIST_ENTRY(sampler) link;
 };

@@ -68,7 +68,7 @@ static void on_passed(struct job *job, const clmath_error *failure) {
             continue;
         if (failure || demand->answered == demand->chains)
             answer(line, demand, failure);
-        else if (demand->sampler->is_gone)
+        else if (*demand->is_abandoned)
             answer(line, demand, &(clmath_error){ CLMATH_E_BUSY, "the daemon is stopping" });
     }
     line->is_running = false;

@@ -14,6 +14,7 @@
 struct demand {
     struct task *task;
     struct sampler *sampler;
+    const atomic_bool *is_abandoned;
     struct model *model;
     enum purpose purpose;        /* for which the model is prepared */
     const struct operand *theta; /* on the host */

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "daemon/methods/arguments.h"
-#include "daemon/methods/service.h"
+#include "daemon/methods/client.h"
 
 /* A method's state begins with this, and the rest of it starts as zeros. */
 struct call {

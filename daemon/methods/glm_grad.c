@@ -77,6 +77,7 @@ static clmath_status read_grad(void *state, struct worker *worker, clmath_error 
     grad->demand = (struct demand){
         .task = &query->call.task,
         .sampler = &query->call.client->sampler,
+        .is_abandoned = &query->call.client->is_abandoned,
         .model = model,
         .purpose = query->preparation.purpose,
         .theta = &query->theta,

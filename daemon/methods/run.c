@@ -22,7 +22,7 @@ static clmath_status plan(struct run *run, struct instance instance, clmath_erro
         (struct execution){ .owner = call->caller->account,
                             .toolkit = &call->service->toolkit,
                             .graph = &run->instance.graph,
-                            .is_abandoned = &call->client->sampler.is_gone,
+                            .is_abandoned = &call->client->is_abandoned,
                             .is_timed = argument_flag(call->arguments, "profile", false) };
     return instance_make(&run->instance, err);
 }

@@ -189,7 +189,7 @@ static clmath_status multiply(void *state, struct worker *worker, clmath_error *
     CLMATH_CLEANUP(launcher_clear)
     struct launcher launcher = { .toolkit = &it->call.service->toolkit,
                                  .queue = worker_queue(worker),
-                                 .is_abandoned = &it->call.client->sampler.is_gone,
+                                 .is_abandoned = &it->call.client->is_abandoned,
                                  .fault = NO_FAULT };
     struct buffer *buffer;
     CLMATH_TRY(arena_allocate(it->arena, worker, it->bytes, &buffer, err));

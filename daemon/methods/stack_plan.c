@@ -1,9 +1,6 @@
-/* stack.plan and stack.window: how a client should cut a stack, and the memory that its pieces
- * travel in. */
+/* stack.plan: how a client should cut a stack. */
 #include "daemon/dense/stack.h"
 #include "daemon/methods/methods.h"
-#include "daemon/methods/window.h"
-#include "proto/size.h"
 
 enum {
     /* Of a window. Fresh pages are slow, so it is large only where that spares cutting a product.
@@ -90,20 +87,3 @@ static clmath_status plan(void *state, struct worker *worker, clmath_error *err)
 }
 
 const struct handler handle_stack_plan = AT_ONCE(plan);
-
-static clmath_status open_window(void *state, struct worker *worker, clmath_error *err) {
-    const struct call *call = state;
-    struct client *client = call->client;
-    const int64_t bytes = argument_count(call->arguments, "bytes", 0);
-    if (bytes == 0 || bytes > CLMATH_MAX_MESSAGE_BYTES)
-        return clmath_fail(err, CLMATH_E_LIMIT, "a window has from 1 byte to %s, not %" PRId64,
-                           clmath_size_text(CLMATH_MAX_MESSAGE_BYTES).text, bytes);
-    if (!buffering_admits(&client->buffering, (uint64_t)bytes))
-        return buffering_refuse(&client->buffering, err);
-    client_close_window(client);
-    CLMATH_TRY(window_new((size_t)bytes, &client->window, &client->enclosure, err));
-    buffering_change(&client->buffering, 0, (uint64_t)bytes);
-    return call_return_nothing(call);
-}
-
-const struct handler handle_stack_window = AT_ONCE(open_window);

@@ -1,5 +1,6 @@
 #include "daemon/selftest/examiner.h"
 
+#include "daemon/methods/client.h"
 #include "daemon/selftest/request.h"
 
 #include <math.h>

@@ -1,5 +1,6 @@
 #include "daemon/server/connection.h"
 
+#include "daemon/methods/client.h"
 #include "daemon/server/inbox.h"
 #include "daemon/server/outbox.h"
 
@@ -70,7 +71,7 @@ static void on_closed(uv_handle_t *handle) {
 
 static void hang_up(struct connection *connection) {
     connection->is_lost = true;
-    connection->client.sampler.is_gone = true;
+    connection->client.is_abandoned = true;
     if (is_closing(connection))
         return;
     uv_close((uv_handle_t *)&connection->pipe, on_closed);
@@ -171,7 +172,8 @@ static void on_room_wanted(uv_handle_t *handle, size_t suggested, uv_buf_t *room
 static void note_end_of_input(struct connection *connection) {
     struct pollfd peer = { .fd = descriptor_of(connection) };
     connection->has_sent_all = true;
-    connection->client.sampler.is_gone = poll(&peer, 1, 0) > 0 && (peer.revents & POLLHUP);
+    if (poll(&peer, 1, 0) > 0 && (peer.revents & POLLHUP))
+        connection->client.is_abandoned = true;
 }
 
 static void on_read(uv_stream_t *stream, ssize_t bytes, const uv_buf_t *room) {
@@ -271,6 +273,6 @@ void connections_drop_stalled(struct connections *list) {
     LIST_FOREACH (connection, &list->all, link) {
         if (outbox_is_stalled(&connection->outbox))
             hang_up(connection);
-        connection->client.sampler.is_gone = true;
+        connection->client.is_abandoned = true;
     }
 }
