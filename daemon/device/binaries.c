@@ -1,6 +1,7 @@
 #include "daemon/device/binaries.h"
 
 #include "daemon/device/cache_files.h"
+#include "daemon/digest.h"
 #include "daemon/folder.h"
 #include "daemon/log.h"
 
@@ -13,9 +14,9 @@ struct binary_file {
     unsigned char binary[];
 };
 
-static XXH128_hash_t chain(XXH128_hash_t so_far, const void *data, size_t bytes) {
-    const XXH128_hash_t both[] = { so_far, XXH3_128bits(data, bytes) };
-    return XXH3_128bits(both, sizeof both);
+static XXH128_hash_t checksum_of(XXH128_hash_t key, const void *binary, size_t bytes) {
+    digest_add(&key, binary, bytes);
+    return key;
 }
 
 XXH128_hash_t binaries_key(const struct device *device, const struct program_text *text) {
@@ -24,9 +25,9 @@ XXH128_hash_t binaries_key(const struct device *device, const struct program_tex
                                      facts->version,       facts->driver_version,   text->options };
     XXH128_hash_t key = { 0 };
     for (size_t i = 0; i < COUNT_OF(premises); i++)
-        key = chain(key, premises[i], strlen(premises[i]));
+        digest_add(&key, premises[i], strlen(premises[i]));
     for (cl_uint i = 0; i < text->count; i++)
-        key = chain(key, text->sources[i], strlen(text->sources[i]));
+        digest_add(&key, text->sources[i], strlen(text->sources[i]));
     return key;
 }
 
@@ -50,7 +51,7 @@ cl_program binaries_load(struct device *device, XXH128_hash_t key) {
     if (!file || bytes <= sizeof *file)
         return NULL;
     bytes -= sizeof *file;
-    if (!XXH128_isEqual(file->checksum, chain(key, file->binary, bytes)))
+    if (!XXH128_isEqual(file->checksum, checksum_of(key, file->binary, bytes)))
         return NULL;
     utimensat(AT_FDCWD, path.text, NULL, 0);
     return clCreateProgramWithBinary(device->context, 1, &device->id, &bytes,
@@ -79,7 +80,7 @@ void binaries_store(struct device *device, XXH128_hash_t key, cl_program program
     unsigned char *binary = file->binary;
     if (clGetProgramInfo(program, CL_PROGRAM_BINARIES, sizeof binary, &binary, NULL))
         return;
-    file->checksum = chain(key, binary, bytes);
+    file->checksum = checksum_of(key, binary, bytes);
     if (!cache_write(path_of(device, key).text, file, sizeof *file + bytes))
         complain(device);
     cache_trim(device->binaries);

@@ -24,13 +24,6 @@ void definition_clear(struct definition *definition) {
     *definition = (struct definition){ 0 };
 }
 
-bool has_sizes(const clmath_array *array, int64_t rows, int64_t columns) {
-    /* A plain list without rows cannot say how many columns it has. */
-    const bool is_empty = array->rank == 1 && array->shape[0] == 0;
-    return array->rank > 0 && array->rank <= 2 && array->shape[0] == rows &&
-           (is_empty || clmath_array_columns(array) == columns);
-}
-
 struct term_name term_name(const char *operand, int term) {
     struct term_name name;
     snprintf(name.text, sizeof name.text, "%s of group term %d", operand, term + 1);

@@ -39,9 +39,6 @@ void definition_clear(struct definition *definition);
 clmath_status definition_shape(const struct definition *definition, struct shape *out,
                                clmath_error *err);
 
-/* Whether an array has these sizes, where a vector is a column. */
-bool has_sizes(const clmath_array *array, int64_t rows, int64_t columns);
-
 /* "the level of group term 2", for messages. */
 struct term_name {
     char text[48];

@@ -20,7 +20,7 @@ clmath_status gauge_init(struct gauge *gauge, struct model *model, struct accoun
     const struct shape *shape = &model->shape;
     const struct recipe recipe = recipe_for(model);
     gauge->model = model_ref(model);
-    gauge->program = programs_find(&model->engine->programs, &recipe);
+    gauge->program = program_cache_find(&model->engine->program_cache, &recipe);
     gauge->x =
         calloc((size_t)(shape->columns + shape->predictors + shape->group_count), sizeof *gauge->x);
     if (!gauge->x)
@@ -32,7 +32,7 @@ clmath_status gauge_init(struct gauge *gauge, struct model *model, struct accoun
 
 void gauge_clear(struct gauge *gauge) {
     if (gauge->program)
-        programs_release(&gauge->model->engine->programs, gauge->program);
+        program_cache_release(&gauge->model->engine->program_cache, gauge->program);
     arena_free(gauge->arena);
     free(gauge->x);
     model_unref(gauge->model);
@@ -66,18 +66,10 @@ struct sweep {
                                        { 0 } })
 
 clmath_status gauge_compile(struct gauge *gauge, struct worker *worker, clmath_error *err) {
-    struct engine *engine = gauge->model->engine;
     const struct recipe recipe = recipe_for(gauge->model);
-    gauge->program = programs_find(&engine->programs, &recipe);
-    if (gauge->program)
-        return CLMATH_OK;
     const struct sweep of_nothing = { 0 };
-    CLMATH_CLEANUP(program_freep) struct program *program = NULL;
-    CLMATH_TRY(program_build(engine->device, &recipe, &program, err));
-    CLMATH_TRY(program_warm_up(program, worker_queue(worker), SWEEP_ARGUMENTS(of_nothing), err));
-    CLMATH_TRY(programs_add(&engine->programs, &recipe, program, err));
-    gauge->program = CLMATH_TAKE(program);
-    return CLMATH_OK;
+    return program_cache_build(&gauge->model->engine->program_cache, &recipe, worker_queue(worker),
+                               SWEEP_ARGUMENTS(of_nothing), &gauge->program, err);
 }
 
 /* Neighbouring columns: those of a field or, if that is NULL, those of x from `first` on. */
@@ -153,7 +145,7 @@ clmath_status gauge_run(struct gauge *gauge, struct worker *worker, clmath_error
         CLMATH_TRY(measure(gauge, block, gauge->x + first, worker, err));
     }
     for (int t = 0; t < shape->group_count; t++)
-        CLMATH_TRY(measure_field(gauge, GROUP_FIELD + 2 * t + 1, &gauge->z[t], worker, err));
+        CLMATH_TRY(measure_field(gauge, z_field(t), &gauge->z[t], worker, err));
     CLMATH_TRY(measure_field(gauge, offset_field(shape), gauge->offset, worker, err));
     return measure_field(gauge, Y_FIELD, &gauge->y, worker, err);
 }

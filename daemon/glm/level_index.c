@@ -58,8 +58,8 @@ static void describe_terms(struct builder *builder) {
     const struct parameter *u = layout_find(sources->layout, GROUP_TERM, 0);
     struct group_term *terms = (struct group_term *)builder->words;
     for (int t = 0; t < sources->shape->group_count; t++)
-        terms[t] = (struct group_term){ .level = sources->table->fields[GROUP_FIELD + 2 * t],
-                                        .z = sources->table->fields[GROUP_FIELD + 2 * t + 1],
+        terms[t] = (struct group_term){ .level = sources->table->fields[level_field(t)],
+                                        .z = sources->table->fields[z_field(t)],
                                         .slot = u[t].slot };
 }
 

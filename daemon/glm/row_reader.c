@@ -46,7 +46,7 @@ clmath_status row_reader_init(struct row_reader *reader, const struct definition
         return out_of_memory(err);
     fill(reader, WEIGHT_FIELD, 1);
     for (int t = 0; t < shape->group_count; t++)
-        fill(reader, GROUP_FIELD + 2 * t + 1, 1);
+        fill(reader, z_field(t), 1);
     return CLMATH_OK;
 }
 
@@ -135,9 +135,9 @@ static clmath_status take_terms(struct row_reader *reader, struct worker *worker
         const struct rule for_level = { "a whole number from 1 to the number of levels",
                                         is_from_one_to, .most = (double)group->levels };
         CLMATH_TRY(take(reader, worker, &group->level, term_name("level", t).text, for_level,
-                        row_reader_field(reader, GROUP_FIELD + 2 * t), err));
+                        row_reader_field(reader, level_field(t)), err));
         CLMATH_TRY(take(reader, worker, &group->z, term_name("z", t).text, any_finite,
-                        row_reader_field(reader, GROUP_FIELD + 2 * t + 1), err));
+                        row_reader_field(reader, z_field(t)), err));
     }
     return CLMATH_OK;
 }

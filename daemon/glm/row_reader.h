@@ -15,6 +15,14 @@ enum {
     GROUP_FIELD = PARAMETER_FIELD + MAX_PARAMETERS,
 };
 
+static inline int level_field(int term) {
+    return GROUP_FIELD + 2 * term;
+}
+
+static inline int z_field(int term) {
+    return level_field(term) + 1;
+}
+
 static inline int offset_field(const struct shape *shape) {
     return GROUP_FIELD + 2 * shape->group_count;
 }

@@ -43,7 +43,7 @@ clmath_status runner_new(const struct model *model, enum purpose purpose, unsign
                                                &runner->arena, err));
     for (int role = 0; !runner->host && role < PROGRAM_ROLES; role++) {
         const struct recipe recipe = recipe_for(runner, role);
-        runner->programs[role] = programs_find(&model->engine->programs, &recipe);
+        runner->programs[role] = program_cache_find(&model->engine->program_cache, &recipe);
     }
     *out = CLMATH_TAKE(runner);
     return CLMATH_OK;
@@ -53,7 +53,7 @@ void runner_free(struct runner *runner) {
     if (!runner)
         return;
     for (int role = 0; role < PROGRAM_ROLES; role++)
-        programs_release(&runner->model->engine->programs, runner->programs[role]);
+        program_cache_release(&runner->model->engine->program_cache, runner->programs[role]);
     arena_free(runner->arena);
     host_copy_free(runner->host);
     free(runner);
@@ -66,38 +66,24 @@ bool runner_has_programs(const struct runner *runner) {
     return true;
 }
 
-/* A pass without rows, columns or chains reads a tile's coefficients, and writes a few slots. */
-static clmath_status warm_up(const struct runner *runner, struct program *program,
-                             struct queue *queue, clmath_error *err) {
+/* The warm-up is a pass without rows, columns or chains. It reads a tile's coefficients, and writes
+ * a few slots. */
+clmath_status runner_compile(struct runner *runner, struct worker *worker, clmath_error *err) {
     enum { SPARE_SLOTS = 64 };
+    struct engine *engine = runner->model->engine;
+    struct queue *queue = worker_queue(worker);
     const size_t bytes = (size_t)(runner->plan.tiling.columns + SPARE_SLOTS) * sizeof(double);
     CLMATH_CLEANUP(buffer_freep) struct buffer *in = NULL;
     CLMATH_CLEANUP(buffer_freep) struct buffer *out = NULL;
-    CLMATH_TRY(buffer_new(runner->model->engine->device, queue, bytes, BUFFER_ZEROED, &in, err));
-    CLMATH_TRY(buffer_new(runner->model->engine->device, queue, bytes, BUFFER_ZEROED, &out, err));
-    const struct launch launch = { { 0 }, in, in, in, in, out, out, out, out };
-    return program_warm_up(program, queue, LAUNCH_ARGUMENTS(launch), err);
-}
-
-static clmath_status build(const struct runner *runner, const struct recipe *recipe,
-                           struct worker *worker, struct program **out, clmath_error *err) {
-    struct engine *engine = runner->model->engine;
-    CLMATH_CLEANUP(program_freep) struct program *program = NULL;
-    CLMATH_TRY(program_build(engine->device, recipe, &program, err));
-    CLMATH_TRY(warm_up(runner, program, worker_queue(worker), err));
-    CLMATH_TRY(programs_add(&engine->programs, recipe, program, err));
-    *out = CLMATH_TAKE(program);
-    return CLMATH_OK;
-}
-
-clmath_status runner_compile(struct runner *runner, struct worker *worker, clmath_error *err) {
-    struct engine *engine = runner->model->engine;
+    CLMATH_TRY(buffer_new(engine->device, queue, bytes, BUFFER_ZEROED, &in, err));
+    CLMATH_TRY(buffer_new(engine->device, queue, bytes, BUFFER_ZEROED, &out, err));
+    const struct launch warm_up = { { 0 }, in, in, in, in, out, out, out, out };
     for (int role = 0; role < PROGRAM_ROLES; role++) {
         const struct recipe recipe = recipe_for(runner, role);
         if (!runner->programs[role])
-            runner->programs[role] = programs_find(&engine->programs, &recipe);
-        if (!runner->programs[role])
-            CLMATH_TRY(build(runner, &recipe, worker, &runner->programs[role], err));
+            CLMATH_TRY(program_cache_build(&engine->program_cache, &recipe, queue,
+                                           LAUNCH_ARGUMENTS(warm_up), &runner->programs[role],
+                                           err));
     }
     return CLMATH_OK;
 }

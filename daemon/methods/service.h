@@ -5,6 +5,7 @@
 #include "daemon/glm/placement.h"
 #include "daemon/glm/scheduler.h"
 #include "daemon/store/registry.h"
+#include "daemon/store/store.h"
 
 struct service_options {
     enum skeleton skeleton;

@@ -2,14 +2,8 @@
  * References are counted on the loop; the functions that take a worker run on the bulk one. */
 #pragma once
 
+#include "daemon/digest.h"
 #include "daemon/work/arena.h"
-
-#include <xxhash.h>
-
-static inline void digest_add(XXH128_hash_t *digest, const void *bytes, size_t size) {
-    const XXH128_hash_t chain[2] = { *digest, XXH3_128bits(bytes, size) };
-    *digest = XXH3_128bits(chain, sizeof chain);
-}
 
 /* What is learnt by reading all values once. */
 struct survey {

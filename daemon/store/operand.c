@@ -11,6 +11,13 @@ void operand_clear(struct operand *operand) {
     *operand = (struct operand){ 0 };
 }
 
+bool has_sizes(const clmath_array *array, int64_t rows, int64_t columns) {
+    /* A plain list without rows cannot say how many columns it has. */
+    const bool is_empty = array->rank == 1 && array->shape[0] == 0;
+    return array->rank > 0 && array->rank <= 2 && array->shape[0] == rows &&
+           (is_empty || clmath_array_columns(array) == columns);
+}
+
 /* Backwards, so that no integer is overwritten before it is read. */
 static void widen_in_place(void *values, int64_t count) {
     for (int64_t i = count - 1; i >= 0; i--) {

@@ -17,6 +17,9 @@ static inline bool operand_varies_by_row(const struct operand *operand) {
     return operand->is_given && operand->array.rank > 0;
 }
 
+/* Whether an array has these sizes, where a vector is a column. */
+bool has_sizes(const clmath_array *array, int64_t rows, int64_t columns);
+
 /* The rest is for real operands, and what takes a worker runs on the bulk one. */
 
 /* Gives `count` rows from `first` on, which starts a panel, as padded panels of doubles. */

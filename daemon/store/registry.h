@@ -4,7 +4,7 @@
 #pragma once
 
 #include "daemon/store/binding.h"
-#include "daemon/store/store.h"
+#include "daemon/store/path.h"
 
 struct claim {
     struct binding *binding;

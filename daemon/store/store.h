@@ -2,26 +2,7 @@
 #pragma once
 
 #include "daemon/store/matrix.h"
-#include "proto/wire.h"
-
-/* A connection's identity. Its address stands for the connection. */
-struct caller {
-    struct account *account;
-};
-
-/* `path` is one of the caller's own names, or "user/name". This is the name in it. */
-const char *path_name(const char *path);
-bool path_leads_to(const char *path, const struct caller *caller, const struct account *owner);
-
-/* What the caller has to say to reach a name of the owner's. */
-struct path {
-    char text[sizeof((struct account *)0)->name + CLMATH_MAX_NAME_BYTES + 1];
-};
-struct path path_to(const struct caller *caller, const struct account *owner, const char *name);
-
-/* `sharer` may be NULL. Otherwise that user shares something with the name that is in `path`. */
-clmath_status path_not_found(const char *noun, const char *path, const struct caller *caller,
-                             const struct account *sharer, clmath_error *err);
+#include "daemon/store/path.h"
 
 /* How a matrix is to be kept. */
 struct listing {

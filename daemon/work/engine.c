@@ -20,7 +20,7 @@ clmath_status engine_start(struct engine *engine, uv_loop_t *loop, struct device
                            clmath_error *err) {
     *engine = (struct engine){ .loop = loop, .device = device, .lingers = has_spare_cores(device) };
     TAILQ_INIT(&engine->dense_line);
-    programs_init(&engine->programs);
+    program_cache_init(&engine->program_cache, device);
     uv_idle_init(loop, &engine->awake);
     uv_timer_init(loop, &engine->sweep_timer);
     for (int role = 0; role < FIRST_DENSE_WORKER; role++)
@@ -36,7 +36,7 @@ void engine_stop(struct engine *engine) {
     for (int i = 0; i < WORKERS; i++)
         worker_stop(engine->workers[i]);
     uv_run(engine->loop, UV_RUN_DEFAULT);
-    programs_clear(&engine->programs);
+    program_cache_clear(&engine->program_cache);
     device_close(engine->device);
 }
 

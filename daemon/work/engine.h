@@ -2,7 +2,7 @@
 #pragma once
 
 #include "daemon/device/health.h"
-#include "daemon/work/programs.h"
+#include "daemon/work/program_cache.h"
 #include "daemon/work/worker.h"
 
 enum { DENSE_WORKERS = 8 };
@@ -21,7 +21,7 @@ struct engine {
     struct device *device;
     struct worker *workers[WORKERS];
     TAILQ_HEAD(, job) dense_line; /* for whichever dense worker is free first */
-    struct programs programs;
+    struct program_cache program_cache;
     uint64_t matrices_made;
 
     bool lingers;

@@ -19,7 +19,8 @@ foreach file : [
     'common', 'text', 'dense/adjoint', 'dense/graph', 'dense/operations', 'glm/definition',
     'glm/family', 'glm/response', 'methods/arguments', 'methods/glm_definition', 'methods/methods',
     'methods/operands', 'methods/reply', 'methods/run_input', 'methods/run_instance',
-    'methods/run_script', 'server/inbox', 'store/matrix', 'store/operand', 'store/store']
+    'methods/run_script', 'server/inbox', 'store/matrix', 'store/operand', 'store/path',
+    'store/store']
   daemon_readers += meson.project_source_root() / 'daemon' / file + '.c'
 endforeach
 

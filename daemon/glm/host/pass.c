@@ -133,8 +133,8 @@ HOST_INLINE void visit_terms(struct sweep *it, bool is_way_back) {
     const struct parameter *u = layout_find(it->layout, GROUP_TERM, 0);
     const int64_t step = it->shape->predictors;
     for (int t = 0; t < it->shape->group_count; t++) {
-        load_field(it, it->fields[GROUP_FIELD + 2 * t], it->level);
-        load_field(it, it->fields[GROUP_FIELD + 2 * t + 1], it->z);
+        load_field(it, it->fields[level_field(t)], it->level);
+        load_field(it, it->fields[z_field(t)], it->z);
         for (int number = 0; number < it->chains * step; number++) {
             const struct lane lane = lane_at(it, number);
             const int64_t level_zero = lane.slot + u[t].slot + lane.predictor - step;
