@@ -39,7 +39,7 @@ void definition_clear(struct definition *definition);
 clmath_status definition_shape(const struct definition *definition, struct shape *out,
                                clmath_error *err);
 
-/* "the level of group term 2", for messages. */
+/* "level of group term 2", for messages. */
 struct term_name {
     char text[48];
 };

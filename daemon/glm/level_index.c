@@ -68,6 +68,21 @@ struct feed {
     int64_t plane, first_level;
 };
 
+/* Counts each level's rows and, unless `words` is NULL, writes them to its run there. */
+static void deal_rows(const struct builder *builder, const struct feed *feeds, int feed_count,
+                      struct run *runs, int64_t levels, int *words) {
+    for (const struct feed *feed = feeds; feed < feeds + feed_count; feed++)
+        for (int64_t row = 0; row < builder->rows; row++) {
+            const int64_t i = (int64_t)builder->levels[row] - feed->first_level;
+            if (i < 0 || i >= levels)
+                continue;
+            if (words)
+                words[runs[i].first + runs[i].count] =
+                    (int)(feed->plane * builder->sources->plan->plane_rows + row);
+            runs[i].count++;
+        }
+}
+
 /* A counting sort, which keeps each level's rows in order. */
 static void sort_rows(struct builder *builder, const struct parameter *parameter, int term,
                       const struct feed *feeds, int feed_count) {
@@ -78,25 +93,15 @@ static void sort_rows(struct builder *builder, const struct parameter *parameter
         runs[i] =
             (struct run){ .term = term, .slot = (int)(parameter->slot + i * parameter->row_step) };
 
-    for (int is_placing = 0; is_placing <= 1; is_placing++) {
-        for (int64_t i = 0; is_placing && i < levels; i++) {
-            runs[i].first = builder->used;
-            builder->used += roundup(runs[i].count, QUAD);
-            if (runs[i].count > 0)
-                memset(&builder->words[builder->used - QUAD], 0, QUAD * sizeof(int));
-            runs[i].count = 0;
-        }
-        for (const struct feed *feed = feeds; feed < feeds + feed_count; feed++)
-            for (int64_t row = 0; row < builder->rows; row++) {
-                const int64_t i = (int64_t)builder->levels[row] - feed->first_level;
-                if (i < 0 || i >= levels)
-                    continue;
-                if (is_placing)
-                    builder->words[runs[i].first + runs[i].count] =
-                        (int)(feed->plane * builder->sources->plan->plane_rows + row);
-                runs[i].count++;
-            }
+    deal_rows(builder, feeds, feed_count, runs, levels, NULL);
+    for (struct run *run = runs; run < runs + levels; run++) {
+        run->first = builder->used;
+        builder->used += roundup(run->count, QUAD);
+        if (run->count > 0)
+            memset(&builder->words[builder->used - QUAD], 0, QUAD * sizeof(int));
+        run->count = 0;
     }
+    deal_rows(builder, feeds, feed_count, runs, levels, builder->words);
 }
 
 static clmath_status sort_span(struct builder *builder, struct worker *worker, clmath_error *err) {

@@ -17,7 +17,8 @@ clmath_status row_table_inspect(struct row_table *table, const struct definition
                                 const struct shape *shape, struct worker *worker,
                                 clmath_error *err);
 
-/* On the bulk worker: fills the matrix. */
+/* On the bulk worker: fills the matrix. It reads the operands again, since only all rows tell how
+ * wide a field is, and whether an equal model makes the table needless. */
 clmath_status row_table_load(struct row_table *table, const struct definition *definition,
                              const struct shape *shape, struct worker *worker, clmath_error *err);
 

@@ -33,11 +33,10 @@ static bool is_of_kind(const msgpack_object *value, enum argument_kind kind) {
     case ARG_NAME:
     case ARG_LONG_TEXT:
         return value->type == MSGPACK_OBJECT_STR;
-    case ARG_STACK:
-        return value->type == MSGPACK_OBJECT_MAP;
     case ARG_LIST:
         return value->type == MSGPACK_OBJECT_ARRAY;
     case ARG_MAP:
+    case ARG_STACK:
         return value->type == MSGPACK_OBJECT_MAP;
     default:
         return value->type == MSGPACK_OBJECT_MAP || value->type == MSGPACK_OBJECT_ARRAY ||

@@ -150,25 +150,33 @@ static clmath_status execute(void *state, struct worker *worker, clmath_error *e
     return pack_results(run, err);
 }
 
+static clmath_status admit_results(const struct run *run, clmath_error *err) {
+    const struct store *store = &run->call.service->store;
+    int64_t new_names = 0;
+    for (int i = 0; i < run->instance.script->count; i++) {
+        if (!run->instance.fates[i].kept)
+            continue;
+        const struct listing listing = instance_listing(&run->instance, i);
+        if (!store_has(store, run->call.caller, listing.name))
+            CLMATH_TRY(store_check_count(run->call.caller, ++new_names, err));
+        CLMATH_TRY(store_admit(store, run->call.caller, &listing, err));
+    }
+    return CLMATH_OK;
+}
+
 /* Another client may have taken a name meanwhile, so all are tried before any is put. */
 static clmath_status keep_results(void *state, struct worker *worker, clmath_error *err) {
     const struct run *run = state;
-    const struct instance *instance = &run->instance;
-    struct store *store = &run->call.service->store;
     engine_stay_awake(run->call.task.engine);
-    int64_t new_names = 0;
-    for (int puts = 0; puts < 2; puts++)
-        for (int i = 0; i < instance->script->count; i++) {
-            struct matrix *matrix = instance->fates[i].kept;
-            if (!matrix)
-                continue;
-            const struct listing listing = instance_listing(instance, i);
-            matrix->is_finite = true;
-            if (!puts && !store_has(store, run->call.caller, listing.name))
-                CLMATH_TRY(store_check_count(run->call.caller, ++new_names, err));
-            CLMATH_TRY(puts ? store_put(store, run->call.caller, &listing, matrix, err)
-                            : store_admit(store, run->call.caller, &listing, err));
-        }
+    CLMATH_TRY(admit_results(run, err));
+    for (int i = 0; i < run->instance.script->count; i++) {
+        struct matrix *matrix = run->instance.fates[i].kept;
+        if (!matrix)
+            continue;
+        const struct listing listing = instance_listing(&run->instance, i);
+        matrix->is_finite = true;
+        CLMATH_TRY(store_put(&run->call.service->store, run->call.caller, &listing, matrix, err));
+    }
     return CLMATH_OK;
 }
 
