@@ -28,7 +28,7 @@ static clmath_status check_source(const struct options *options, clmath_error *e
 }
 
 static clmath_status check_trials(const struct design *design, clmath_error *err) {
-    if (strstr(design->family, "binomial_") == design->family && !design->trials)
+    if (text_starts_with(design->family, "binomial_") && !design->trials)
         return clmath_fail(err, CLMATH_E_INVALID, "%s needs --trials",
                            text_excerpt(design->family).text);
     return CLMATH_OK;

@@ -63,7 +63,7 @@ static clmath_status refuse_unknown(const struct option_table *table, const char
     struct text_nearest completion = nearest;
     for (int id = 0; id < table->count; id++) {
         const char *name = row_of(table, id)->name;
-        text_nearest_offer(strstr(name, nearest.wanted) == name ? &completion : &nearest, name);
+        text_nearest_offer(text_starts_with(name, nearest.wanted) ? &completion : &nearest, name);
     }
     return clmath_fail(err, CLMATH_E_INVALID, "unknown option '%s'; the nearest is --%s",
                        text_excerpt(word).text,

@@ -1,6 +1,6 @@
 #include "client/cli/progress.h"
 
-#include "client/lib/clock.h"
+#include "client/common/clock.h"
 #include "proto/macros.h"
 #include "proto/size.h"
 

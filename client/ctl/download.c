@@ -1,17 +1,13 @@
 #include "client/cli/output.h"
 #include "client/cli/progress.h"
+#include "client/common/handles.h"
 #include "client/ctl/commands.h"
 #include "client/ctl/writer.h"
 #include "proto/array.h"
-#include "proto/cleanup.h"
 #include "proto/error.h"
 #include "proto/macros.h"
 
 enum { BLOCK_BYTES = 2 << 20 };
-
-static void download_freep(clmath_download **download) {
-    clmath_download_free(*download);
-}
 
 static clmath_status copy_rows(clmath_download *download, struct writer *writer,
                                const struct output *output, clmath_error *err) {
@@ -40,7 +36,7 @@ clmath_status run_download(clmath_client *client, const struct arguments *argume
                            clmath_error *err) {
     const char *name = arguments->operands[0];
     const char *path = arguments->operand_count > 1 ? arguments->operands[1] : "-";
-    CLMATH_CLEANUP(download_freep) clmath_download *download = NULL;
+    CLMATH_CLEANUP(clmath_download_freep) clmath_download *download = NULL;
     CLMATH_CLEANUP(output_close) struct output output = { 0 };
     CLMATH_TRY(clmath_download_begin(client, name, &download, err));
     struct writer writer = { .name = name, .type = clmath_download_type(download) };

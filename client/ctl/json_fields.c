@@ -1,13 +1,5 @@
 #include "client/ctl/json_fields.h"
 
-void json_names_field(yajl_gen json, const char *const *names, size_t count) {
-    json_text(json, "names");
-    yajl_gen_array_open(json);
-    for (size_t i = 0; i < count; i++)
-        json_text(json, names[i]);
-    yajl_gen_array_close(json);
-}
-
 void json_shape_field(yajl_gen json, const int64_t *shape, int rank) {
     json_text(json, "shape");
     yajl_gen_array_open(json);

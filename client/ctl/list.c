@@ -1,28 +1,16 @@
+#include "client/common/handles.h"
 #include "client/ctl/commands.h"
 #include "client/ctl/json_fields.h"
 #include "client/ctl/model_list.h"
 #include "client/ctl/program_list.h"
 #include "client/table/text.h"
 #include "proto/array.h"
-#include "proto/cleanup.h"
 #include "proto/error.h"
 #include "proto/macros.h"
 #include "proto/size.h"
 
 #include <inttypes.h>
 #include <string.h>
-
-static void models_freep(clmath_model_info **first) {
-    clmath_glm_list_free(*first);
-}
-
-static void programs_freep(clmath_program_info **first) {
-    clmath_program_list_free(*first);
-}
-
-static void matrices_freep(clmath_matrix_info **first) {
-    clmath_matrix_list_free(*first);
-}
 
 static void write_matrix(yajl_gen json, const clmath_matrix_info *matrix) {
     yajl_gen_map_open(json);
@@ -84,9 +72,9 @@ clmath_status run_list(clmath_client *client, const struct arguments *arguments,
                        clmath_error *err) {
     const bool only_models = arguments->options.given[OPTION_MODELS];
     const bool only_programs = arguments->options.given[OPTION_PROGRAMS];
-    CLMATH_CLEANUP(matrices_freep) clmath_matrix_info *matrices = NULL;
-    CLMATH_CLEANUP(models_freep) clmath_model_info *models = NULL;
-    CLMATH_CLEANUP(programs_freep) clmath_program_info *programs = NULL;
+    CLMATH_CLEANUP(clmath_matrix_list_freep) clmath_matrix_info *matrices = NULL;
+    CLMATH_CLEANUP(clmath_glm_list_freep) clmath_model_info *models = NULL;
+    CLMATH_CLEANUP(clmath_program_list_freep) clmath_program_info *programs = NULL;
     if (!only_models && !only_programs)
         CLMATH_TRY(clmath_matrix_list(client, &matrices, err));
     if (!only_programs)

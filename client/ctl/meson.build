@@ -15,7 +15,7 @@ subdir('script')
 
 clmath_ctl = executable('clmath-ctl',
   'arguments.c', 'commands.c', 'download.c', 'evict.c', 'list.c', 'main.c', 'model.c',
-  'model_list.c', 'sizes.c', 'stan_data.c', 'stan_flags.c', 'status.c', 'upload.c', 'writer.c',
+  'model_list.c', 'stan_data.c', 'stan_flags.c', 'status.c', 'upload.c', 'writer.c',
   'multiply.c', 'stack_file.c',
   'json_fields.c', 'lines.c', 'name_list.c', 'program.c', 'program_list.c', 'status_json.c',
   'status_prometheus.c', 'run.c',

@@ -1,17 +1,13 @@
 #include "client/cli/design_progress.h"
 #include "client/cli/model_options.h"
+#include "client/common/handles.h"
 #include "client/ctl/commands.h"
-#include "client/ctl/sizes.h"
 #include "client/ctl/stan_data.h"
+#include "client/design/sizes.h"
 #include "client/table/text.h"
-#include "proto/cleanup.h"
 #include "proto/error.h"
 
 #include <inttypes.h>
-
-static void model_unbindp(clmath_model **model) {
-    clmath_glm_unbind(*model);
-}
 
 clmath_status read_model(struct arguments *arguments, clmath_error *err) {
     struct options *options = &arguments->options;
@@ -95,7 +91,7 @@ clmath_status run_model(clmath_client *client, const struct arguments *arguments
     const char *name = arguments->operands[0], *path = arguments->options.given[OPTION_STAN_DATA];
     CLMATH_CLEANUP(output_close) struct output output = { 0 };
     CLMATH_CLEANUP(labels_clear) struct labels labels = { 0 };
-    CLMATH_CLEANUP(model_unbindp) clmath_model *model = NULL;
+    CLMATH_CLEANUP(clmath_glm_unbindp) clmath_model *model = NULL;
 
     /* First, so that a bad path fails before a large file is uploaded. */
     if (path)

@@ -11,7 +11,7 @@
 
 static void write_model(yajl_gen json, const clmath_model_info *model) {
     yajl_gen_map_open(json);
-    json_names_field(json, model->names, model->name_count);
+    json_texts_field(json, "names", model->names, model->name_count);
     json_text(json, "model");
     yajl_gen_integer(json, model->number);
     json_text_field(json, "digest", model->digest);

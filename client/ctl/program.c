@@ -1,18 +1,14 @@
+#include "client/common/handles.h"
 #include "client/ctl/commands.h"
 #include "client/ctl/lines.h"
 #include "client/ctl/name_list.h"
 #include "client/ctl/stan_data.h"
 #include "client/table/text.h"
 #include "proto/array.h"
-#include "proto/cleanup.h"
 #include "proto/error.h"
 
 #include <inttypes.h>
 #include <string.h>
-
-static void program_unbindp(clmath_program **program) {
-    clmath_program_unbind(*program);
-}
 
 clmath_status read_program(struct arguments *arguments, clmath_error *err) {
     struct options *options = &arguments->options;
@@ -30,7 +26,7 @@ clmath_status read_program(struct arguments *arguments, clmath_error *err) {
 static clmath_status ends_in_a_number(clmath_client *client, const struct script *script,
                                       const clmath_program_opts *opts, bool *out,
                                       clmath_error *err) {
-    CLMATH_CLEANUP(program_unbindp) clmath_program *trial = NULL;
+    CLMATH_CLEANUP(clmath_program_unbindp) clmath_program *trial = NULL;
     clmath_computation computation = script_computation(script);
     computation.returns = CLMATH_NAMES(script_last_name(script));
     CLMATH_TRY(clmath_program_bind(client, &computation, opts, &trial, err));
@@ -99,7 +95,7 @@ clmath_status run_program(clmath_client *client, const struct arguments *argumen
                           clmath_error *err) {
     const char *name = arguments->operands[0], *path = arguments->options.given[OPTION_STAN_DATA];
     CLMATH_CLEANUP(output_close) struct output output = { 0 };
-    CLMATH_CLEANUP(program_unbindp) clmath_program *program = NULL;
+    CLMATH_CLEANUP(clmath_program_unbindp) clmath_program *program = NULL;
     if (path)
         CLMATH_TRY(output_open(&output, path, err));
     CLMATH_TRY(bind_or_find(client, arguments, &program, err));

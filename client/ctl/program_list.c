@@ -11,7 +11,7 @@
 
 static void write_program(yajl_gen json, const clmath_program_info *program) {
     yajl_gen_map_open(json);
-    json_names_field(json, program->names, program->name_count);
+    json_texts_field(json, "names", program->names, program->name_count);
     json_text(json, "program");
     yajl_gen_integer(json, program->number);
     json_text_field(json, "digest", program->digest);

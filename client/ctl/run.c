@@ -1,10 +1,10 @@
+#include "client/common/handles.h"
 #include "client/ctl/commands.h"
 #include "client/ctl/lines.h"
 #include "client/ctl/name_list.h"
 #include "client/table/number.h"
 #include "client/table/text.h"
 #include "proto/array.h"
-#include "proto/cleanup.h"
 #include "proto/error.h"
 #include "proto/size.h"
 
@@ -22,10 +22,6 @@ static void fates_clear(struct fates *fates) {
     name_list_clear(&fates->wrt);
 }
 
-static void result_freep(clmath_result **result) {
-    clmath_result_free(*result);
-}
-
 clmath_status read_run(struct arguments *arguments, clmath_error *err) {
     struct options *options = &arguments->options;
     CLMATH_TRY(options_split(options, OPTION_KEEP, err));
@@ -38,7 +34,7 @@ clmath_status read_run(struct arguments *arguments, clmath_error *err) {
 
 /* A gradient comes back by itself, and is no name to ask for. */
 static bool is_gradient(const struct fates *fates, const char *name) {
-    return strncmp(name, "d_", 2) == 0 && name_list_has(&fates->wrt, name + 2);
+    return text_starts_with(name, "d_") && name_list_has(&fates->wrt, name + 2);
 }
 
 static clmath_status choose_fates(const struct script *script, const struct options *options,
@@ -125,7 +121,7 @@ clmath_status run_run(clmath_client *client, const struct arguments *arguments, 
     const struct options *options = &arguments->options;
     CLMATH_CLEANUP(script_freep) struct script *from_file = NULL;
     CLMATH_CLEANUP(fates_clear) struct fates fates = { 0 };
-    CLMATH_CLEANUP(result_freep) clmath_result *result = NULL;
+    CLMATH_CLEANUP(clmath_result_freep) clmath_result *result = NULL;
     const char *path = options->given[OPTION_FILE];
     const struct script *script = arguments->script;
     if (!script) {

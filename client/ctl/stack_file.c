@@ -1,6 +1,6 @@
 #include "client/ctl/stack_file.h"
 
-#include "client/lib/stack_runs.h"
+#include "client/common/stack_runs.h"
 #include "client/table/number.h"
 #include "client/table/readers.h"
 #include "client/table/spool.h"

@@ -1,6 +1,6 @@
 #include "client/ctl/stan_data.h"
 
-#include "client/ctl/sizes.h"
+#include "client/design/sizes.h"
 #include "client/table/text.h"
 #include "proto/cleanup.h"
 #include "proto/error.h"

@@ -1,6 +1,7 @@
-#include "client/cli/json.h"
 #include "client/ctl/model_list.h"
 #include "client/ctl/status.h"
+#include "client/table/json_writer.h"
+#include "client/table/text.h"
 #include "proto/cleanup.h"
 #include "proto/error.h"
 
@@ -17,19 +18,15 @@ static void write_field(yajl_gen json, const char *key, const clmath_result *res
         json_number_field(json, key, clmath_result_number(result, name));
 }
 
-static bool is_limit(const char *name) {
-    return strncmp(name, LIMITS, strlen(LIMITS)) == 0;
-}
-
 static void write_hello(yajl_gen json, const clmath_result *hello) {
     const char *name;
     for (size_t i = 0; (name = clmath_result_name(hello, i)); i++)
-        if (!is_limit(name))
+        if (!text_starts_with(name, LIMITS))
             write_field(json, name, hello, name);
     json_text(json, "limits");
     yajl_gen_map_open(json);
     for (size_t i = 0; (name = clmath_result_name(hello, i)); i++)
-        if (is_limit(name))
+        if (text_starts_with(name, LIMITS))
             write_field(json, name + strlen(LIMITS), hello, name);
     yajl_gen_map_close(json);
 }

@@ -1,15 +1,11 @@
 #include "client/cli/progress.h"
 #include "client/cli/table_options.h"
+#include "client/common/handles.h"
 #include "client/ctl/commands.h"
 #include "client/table/text.h"
 #include "proto/array.h"
-#include "proto/cleanup.h"
 #include "proto/error.h"
 #include "proto/size.h"
-
-static void upload_freep(clmath_upload **upload) {
-    clmath_upload_free(*upload);
-}
 
 clmath_status read_upload(struct arguments *arguments, clmath_error *err) {
     struct options *options = &arguments->options;
@@ -37,7 +33,7 @@ static clmath_status begin(clmath_client *client, const struct arguments *argume
 /* An empty upload that is abandoned, so that a bad name fails before a large file is parsed. */
 static clmath_status try_name(clmath_client *client, const struct arguments *arguments,
                               clmath_error *err) {
-    CLMATH_CLEANUP(upload_freep) clmath_upload *upload = NULL;
+    CLMATH_CLEANUP(clmath_upload_freep) clmath_upload *upload = NULL;
     const clmath_array nothing = clmath_vector(NULL, 0);
     return begin(client, arguments, &nothing, &upload, err);
 }
@@ -65,7 +61,7 @@ static clmath_status send_rows(struct table *table, clmath_upload *upload, clmat
 clmath_status run_upload(clmath_client *client, const struct arguments *arguments,
                          clmath_error *err) {
     CLMATH_CLEANUP(table_freep) struct table *table = NULL;
-    CLMATH_CLEANUP(upload_freep) clmath_upload *upload = NULL;
+    CLMATH_CLEANUP(clmath_upload_freep) clmath_upload *upload = NULL;
     CLMATH_TRY(try_name(client, arguments, err));
     CLMATH_TRY(open_file(arguments, &table, err));
     const clmath_array *type = table_shape(table);

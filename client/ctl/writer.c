@@ -1,6 +1,6 @@
 #include "client/ctl/writer.h"
 
-#include "client/cli/json.h"
+#include "client/table/json_writer.h"
 #include "client/table/number.h"
 #include "client/table/outline.h"
 #include "client/table/text.h"

@@ -1,6 +1,6 @@
 #include "client/design/crew.h"
 
-#include "client/lib/clock.h"
+#include "client/common/clock.h"
 #include "client/table/text.h"
 #include "proto/cleanup.h"
 #include "proto/error.h"

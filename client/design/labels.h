@@ -4,6 +4,7 @@
 
 #include <clmath/types.h>
 #include <stddef.h>
+#include <yajl/yajl_gen.h>
 
 struct names {
     char **items;
@@ -40,6 +41,9 @@ void labels_clear(struct labels *labels);
 
 /* To standard error. */
 void labels_print_warnings(const struct labels *labels);
+
+/* Adds them to an object that is open. */
+void labels_write_fields(yajl_gen json, const struct labels *labels);
 
 /* The caller frees *out. */
 clmath_status labels_to_json(const struct labels *labels, char **out, clmath_error *err);

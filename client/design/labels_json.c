@@ -5,69 +5,47 @@
  *   "groups": [{ "group": "school", "slope": null, "levels": ["a", "b"] }] } */
 #include "client/design/labels.h"
 #include "client/design/memory.h"
+#include "client/table/json_writer.h"
 #include "proto/cleanup.h"
 
 #include <stdbool.h>
 #include <stdio.h>
-#include <string.h>
-#include <yajl/yajl_gen.h>
 #include <yajl/yajl_tree.h>
 
-static void generator_freep(yajl_gen *json) {
-    if (*json)
-        yajl_gen_free(*json);
-}
-
-static void write_text(yajl_gen json, const char *text) {
-    if (text)
-        yajl_gen_string(json, (const unsigned char *)text, strlen(text));
-    else
-        yajl_gen_null(json);
-}
-
-static void write_pair(yajl_gen json, const char *key, const char *text) {
-    write_text(json, key);
-    write_text(json, text);
-}
-
 static void write_names(yajl_gen json, const char *key, const struct names *names) {
-    write_text(json, key);
-    yajl_gen_array_open(json);
-    for (size_t i = 0; i < names->count; i++)
-        write_text(json, names->items[i]);
-    yajl_gen_array_close(json);
+    json_texts_field(json, key, (const char *const *)names->items, names->count);
 }
 
-static void write_labels(yajl_gen json, const struct labels *labels) {
-    yajl_gen_map_open(json);
-    write_pair(json, "formula", labels->formula);
+void labels_write_fields(yajl_gen json, const struct labels *labels) {
+    json_text_field(json, "formula", labels->formula);
     write_names(json, "columns", &labels->columns);
     write_names(json, "classes", &labels->classes);
-    write_text(json, "references");
+    json_text(json, "references");
     yajl_gen_map_open(json);
     for (size_t i = 0; i < labels->factors.count; i++)
-        write_pair(json, labels->factors.items[i], labels->references.items[i]);
+        json_text_field(json, labels->factors.items[i], labels->references.items[i]);
     yajl_gen_map_close(json);
-    write_text(json, "groups");
+    json_text(json, "groups");
     yajl_gen_array_open(json);
     for (size_t t = 0; t < labels->term_count; t++) {
         yajl_gen_map_open(json);
-        write_pair(json, "group", labels->terms[t].group);
-        write_pair(json, "slope", labels->terms[t].slope);
+        json_text_field(json, "group", labels->terms[t].group);
+        json_text_field(json, "slope", labels->terms[t].slope);
         write_names(json, "levels", &labels->terms[t].levels);
         yajl_gen_map_close(json);
     }
     yajl_gen_array_close(json);
-    yajl_gen_map_close(json);
 }
 
 clmath_status labels_to_json(const struct labels *labels, char **out, clmath_error *err) {
-    CLMATH_CLEANUP(generator_freep) yajl_gen json = yajl_gen_alloc(NULL);
+    CLMATH_CLEANUP(json_closep) yajl_gen json = yajl_gen_alloc(NULL);
     if (!json)
         return out_of_memory(err);
     yajl_gen_config(json, yajl_gen_beautify, 1);
     yajl_gen_config(json, yajl_gen_indent_string, "  ");
-    write_labels(json, labels);
+    yajl_gen_map_open(json);
+    labels_write_fields(json, labels);
+    yajl_gen_map_close(json);
     const unsigned char *text;
     size_t length;
     yajl_gen_get_buf(json, &text, &length);

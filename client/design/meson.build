@@ -2,7 +2,7 @@ design_sources = files(
   'coding.c', 'consensus.c', 'crew.c',
   'dataset.c', 'design.c', 'dictionary.c', 'family_hint.c', 'field.c', 'formula.c',
   'frame.c', 'labels.c', 'labels_json.c', 'levels.c', 'lookalikes.c', 'plan.c', 'response.c', 'staging.c',
-  'terms.c', 'token.c')
+  'sizes.c', 'terms.c', 'token.c')
 design_dependencies = [clmath_client, table, dependency('libxxhash')]
 
 design = declare_dependency(

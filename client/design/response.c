@@ -1,8 +1,9 @@
 #include "client/design/response.h"
 
+#include "client/common/handles.h"
 #include "client/design/memory.h"
+#include "client/table/text.h"
 #include "proto/array.h"
-#include "proto/cleanup.h"
 #include "proto/wire.h"
 
 #include <math.h>
@@ -15,15 +16,11 @@ union block {
     int32_t i32[DOWNLOAD_ROWS];
 };
 
-static bool starts_with(const char *text, const char *start) {
-    return strncmp(text, start, strlen(start)) == 0;
-}
-
 enum response_kind response_kind_of(const char *family) {
-    return starts_with(family, "bernoulli_")     ? RESPONSE_BINARY
-           : starts_with(family, "categorical_") ? RESPONSE_UNORDERED
-           : starts_with(family, "ordered_")     ? RESPONSE_ORDERED
-                                                 : RESPONSE_NUMBER;
+    return text_starts_with(family, "bernoulli_")     ? RESPONSE_BINARY
+           : text_starts_with(family, "categorical_") ? RESPONSE_UNORDERED
+           : text_starts_with(family, "ordered_")     ? RESPONSE_ORDERED
+                                                      : RESPONSE_NUMBER;
 }
 
 clmath_status response_check_levels(const struct design *design, clmath_error *err) {
@@ -162,13 +159,9 @@ clmath_status response_settle(const struct design *design, struct frame *frame, 
     return names_copy(&field->levels.names, classes, err);
 }
 
-static void download_freep(clmath_download **download) {
-    clmath_download_free(*download);
-}
-
 clmath_status response_count_classes(clmath_client *client, const char *name, int64_t *out,
                                      clmath_error *err) {
-    CLMATH_CLEANUP(download_freep) clmath_download *download = NULL;
+    CLMATH_CLEANUP(clmath_download_freep) clmath_download *download = NULL;
     CLMATH_CLEANUP(clmath_freep) union block *block = NULL;
     CLMATH_TRY(clmath_download_begin(client, name, &download, err));
     CLMATH_TRY(ALLOCATE(block, 1, err));

@@ -1,6 +1,6 @@
 #include "client/lib/client.h"
 
-#include "client/lib/check.h"
+#include "client/common/check.h"
 #include "client/lib/hold.h"
 #include "client/lib/restart.h"
 #include "proto/cleanup.h"

@@ -1,6 +1,6 @@
 #include "client/lib/description.h"
 
-#include "client/lib/check.h"
+#include "client/common/check.h"
 #include "proto/array.h"
 
 #include <stdlib.h>

@@ -1,6 +1,6 @@
 #include "client/lib/dial.h"
 
-#include "client/lib/clock.h"
+#include "client/common/clock.h"
 #include "proto/address.h"
 #include "proto/cleanup.h"
 #include "proto/error.h"

@@ -1,10 +1,10 @@
 /* Downloads. The daemon keeps nothing for one: each piece carries the serial of the matrix that it
  * came from, and that has to stay the same. */
-#include "client/lib/check.h"
+#include "client/common/check.h"
+#include "client/common/handles.h"
 #include "client/lib/client.h"
 #include "client/lib/pieces.h"
 #include "proto/array.h"
-#include "proto/cleanup.h"
 #include "proto/macros.h"
 
 #include <string.h>
@@ -49,13 +49,9 @@ clmath_status clmath_matrix_type(clmath_client *client, const char *name, clmath
     return fetch_facts(client, name, out, &serial, err);
 }
 
-static void download_freep(clmath_download **download) {
-    clmath_download_free(*download);
-}
-
 clmath_status clmath_download_begin(clmath_client *client, const char *name, clmath_download **out,
                                     clmath_error *err) {
-    CLMATH_CLEANUP(download_freep) clmath_download *download = calloc(1, sizeof *download);
+    CLMATH_CLEANUP(clmath_download_freep) clmath_download *download = calloc(1, sizeof *download);
     if (!download)
         return clmath_out_of_memory(err, "a download");
     download->client = clmath_client_ref(client);
@@ -148,7 +144,7 @@ clmath_status clmath_download_rows(clmath_download *download, int64_t first, int
 
 clmath_status clmath_matrix_get(clmath_client *client, const char *name, clmath_order order,
                                 clmath_array *out, clmath_error *err) {
-    CLMATH_CLEANUP(download_freep) clmath_download *download = NULL;
+    CLMATH_CLEANUP(clmath_download_freep) clmath_download *download = NULL;
     CLMATH_TRY(clmath_check_order(order, err));
     CLMATH_TRY(clmath_download_begin(client, name, &download, err));
 

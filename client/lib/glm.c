@@ -1,6 +1,6 @@
 /* Puts a GLM's definition on the wire, to evaluate it once or to bind it. Families are the
  * daemon's business: nothing here knows one from another. */
-#include "client/lib/check.h"
+#include "client/common/check.h"
 #include "client/lib/client.h"
 #include "client/lib/model.h"
 #include "client/lib/operand.h"

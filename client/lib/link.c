@@ -1,7 +1,7 @@
 #include "client/lib/link.h"
 
-#include "client/lib/check.h"
-#include "client/lib/clock.h"
+#include "client/common/check.h"
+#include "client/common/clock.h"
 #include "client/lib/dial.h"
 #include "proto/cleanup.h"
 #include "proto/macros.h"

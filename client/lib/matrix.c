@@ -1,8 +1,8 @@
 /* Lists and evicts resident matrices. */
-#include "client/lib/check.h"
+#include "client/common/check.h"
+#include "client/common/handles.h"
 #include "client/lib/client.h"
 #include "proto/array.h"
-#include "proto/cleanup.h"
 
 clmath_status clmath_matrix_evict(clmath_client *client, const char *name, bool force,
                                   clmath_error *err) {
@@ -24,10 +24,6 @@ static clmath_status read_info(const msgpack_object *map, clmath_matrix_info *in
     return clmath_reply_integer(map, "models", &info->models, err);
 }
 
-static void list_freep(clmath_matrix_info **first) {
-    clmath_matrix_list_free(*first);
-}
-
 clmath_status clmath_matrix_list(clmath_client *client, clmath_matrix_info **out,
                                  clmath_error *err) {
     const msgpack_object *reply;
@@ -35,7 +31,7 @@ clmath_status clmath_matrix_list(clmath_client *client, clmath_matrix_info **out
     CLMATH_TRY(clmath_client_ask(client, "matrix.list", &reply, err));
     CLMATH_TRY(clmath_reply_list(reply, "matrices", &matrices, err));
 
-    CLMATH_CLEANUP(list_freep) clmath_matrix_info *first = NULL;
+    CLMATH_CLEANUP(clmath_matrix_list_freep) clmath_matrix_info *first = NULL;
     clmath_matrix_info **end = &first;
     for (uint32_t i = 0; i < matrices.size; i++, end = &(*end)->next) {
         *end = calloc(1, sizeof **end);

@@ -1,10 +1,10 @@
 #include "client/lib/model.h"
 
-#include "client/lib/check.h"
+#include "client/common/check.h"
+#include "client/common/handles.h"
 #include "client/lib/request.h"
 #include "client/lib/restart.h"
 #include "client/lib/result.h"
-#include "proto/cleanup.h"
 
 #include <string.h>
 
@@ -19,12 +19,8 @@ static clmath_status acquire(clmath_client *client, void *out, clmath_error *err
 static const struct clmath_hold_kind models = { "model", "glm.bind", "glm.unbind", acquire,
                                                 resend_requests };
 
-static void model_unbindp(clmath_model **model) {
-    clmath_glm_unbind(*model);
-}
-
 clmath_status clmath_model_acquire(clmath_client *client, clmath_model **out, clmath_error *err) {
-    CLMATH_CLEANUP(model_unbindp) clmath_model *model = calloc(1, sizeof *model);
+    CLMATH_CLEANUP(clmath_glm_unbindp) clmath_model *model = calloc(1, sizeof *model);
     if (!model)
         return clmath_out_of_memory(err, "a model");
     clmath_hold_init(&model->hold, &models, client);

@@ -1,8 +1,8 @@
 /* What the daemon says about its models. */
-#include "client/lib/check.h"
+#include "client/common/check.h"
+#include "client/common/handles.h"
 #include "client/lib/description.h"
 #include "client/lib/model.h"
-#include "proto/cleanup.h"
 #include "proto/macros.h"
 #include "proto/pack.h"
 
@@ -21,13 +21,9 @@ static clmath_status read_placement(const msgpack_object *map, clmath_placement 
     return clmath_reply_lacks(err, "placement");
 }
 
-static void list_freep(clmath_model_info **first) {
-    clmath_glm_list_free(*first);
-}
-
 clmath_status clmath_model_info_new(const msgpack_object *map, clmath_model_info **out,
                                     clmath_error *err) {
-    CLMATH_CLEANUP(list_freep) clmath_model_info *info = calloc(1, sizeof *info);
+    CLMATH_CLEANUP(clmath_glm_list_freep) clmath_model_info *info = calloc(1, sizeof *info);
     if (!info)
         return clmath_out_of_memory(err, "a model");
     CLMATH_TRY(clmath_reply_number(map, "model", &info->number, err));
@@ -53,7 +49,7 @@ clmath_status clmath_glm_list(clmath_client *client, clmath_model_info **out, cl
     CLMATH_TRY(clmath_client_ask(client, "glm.list", &reply, err));
     CLMATH_TRY(clmath_reply_list(reply, "models", &models, err));
 
-    CLMATH_CLEANUP(list_freep) clmath_model_info *first = NULL;
+    CLMATH_CLEANUP(clmath_glm_list_freep) clmath_model_info *first = NULL;
     clmath_model_info **end = &first;
     for (uint32_t i = 0; i < models.size; i++, end = &(*end)->next) {
         CLMATH_TRY(clmath_model_info_new(&models.ptr[i], end, err));

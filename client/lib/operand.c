@@ -1,6 +1,6 @@
 #include "client/lib/operand.h"
 
-#include "client/lib/check.h"
+#include "client/common/check.h"
 #include "proto/pack.h"
 
 clmath_status clmath_message_pack_operand(struct clmath_message *message, const char *what,

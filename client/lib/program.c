@@ -1,12 +1,12 @@
 /* A handle on a program that the daemon holds for this client, and its calls. */
-#include "client/lib/check.h"
+#include "client/common/check.h"
+#include "client/common/handles.h"
 #include "client/lib/hold.h"
 #include "client/lib/operand.h"
 #include "client/lib/program_info.h"
 #include "client/lib/result.h"
 #include "client/lib/run.h"
 #include "proto/array.h"
-#include "proto/cleanup.h"
 #include "proto/pack.h"
 #include "proto/wire.h"
 
@@ -32,12 +32,8 @@ void clmath_program_unbind(clmath_program *program) {
     free(program);
 }
 
-static void program_unbindp(clmath_program **program) {
-    clmath_program_unbind(*program);
-}
-
 static clmath_status acquire(clmath_client *client, void *out, clmath_error *err) {
-    CLMATH_CLEANUP(program_unbindp) clmath_program *program = calloc(1, sizeof *program);
+    CLMATH_CLEANUP(clmath_program_unbindp) clmath_program *program = calloc(1, sizeof *program);
     if (!program)
         return clmath_out_of_memory(err, "a program");
     clmath_hold_init(&program->hold, &programs, client);

@@ -1,18 +1,14 @@
 #include "client/lib/program_info.h"
 
-#include "client/lib/check.h"
+#include "client/common/check.h"
+#include "client/common/handles.h"
 #include "client/lib/client.h"
 #include "client/lib/description.h"
-#include "proto/cleanup.h"
 #include "proto/pack.h"
-
-static void list_freep(clmath_program_info **first) {
-    clmath_program_list_free(*first);
-}
 
 clmath_status clmath_program_info_new(const msgpack_object *map, clmath_program_info **out,
                                       clmath_error *err) {
-    CLMATH_CLEANUP(list_freep) clmath_program_info *info = calloc(1, sizeof *info);
+    CLMATH_CLEANUP(clmath_program_list_freep) clmath_program_info *info = calloc(1, sizeof *info);
     if (!info)
         return clmath_out_of_memory(err, "a program");
     CLMATH_TRY(clmath_reply_number(map, "program", &info->number, err));
@@ -37,7 +33,7 @@ clmath_status clmath_program_list(clmath_client *client, clmath_program_info **o
     CLMATH_TRY(clmath_client_ask(client, "program.list", &reply, err));
     CLMATH_TRY(clmath_reply_list(reply, "programs", &programs, err));
 
-    CLMATH_CLEANUP(list_freep) clmath_program_info *first = NULL;
+    CLMATH_CLEANUP(clmath_program_list_freep) clmath_program_info *first = NULL;
     clmath_program_info **end = &first;
     for (uint32_t i = 0; i < programs.size; i++, end = &(*end)->next) {
         CLMATH_TRY(clmath_program_info_new(&programs.ptr[i], end, err));

@@ -3,8 +3,8 @@
  * request. A request keeps its theta, so that it can be sent again on a new connection. */
 #include "client/lib/request.h"
 
-#include "client/lib/check.h"
-#include "client/lib/clock.h"
+#include "client/common/check.h"
+#include "client/common/clock.h"
 #include "client/lib/model.h"
 #include "client/lib/restart.h"
 #include "proto/macros.h"

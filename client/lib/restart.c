@@ -3,7 +3,7 @@
  * daemon does not go on for ever. */
 #include "client/lib/restart.h"
 
-#include "client/lib/clock.h"
+#include "client/common/clock.h"
 #include "proto/error.h"
 #include "proto/macros.h"
 #include "proto/pack.h"

@@ -1,10 +1,10 @@
 #include "client/lib/result.h"
 
-#include "client/lib/check.h"
-#include "client/lib/client.h"
+#include "client/common/check.h"
+#include "client/common/handles.h"
 #include "client/lib/pieces.h"
+#include "client/lib/reply.h"
 #include "proto/array.h"
-#include "proto/cleanup.h"
 #include "proto/pack.h"
 
 #include <math.h>
@@ -103,12 +103,8 @@ static clmath_status add_value(clmath_result *result, const char *path, const ms
     return add_entry(result, path, value, err);
 }
 
-static void result_freep(clmath_result **result) {
-    clmath_result_free(*result);
-}
-
 clmath_status clmath_result_new(const msgpack_object *map, clmath_result **out, clmath_error *err) {
-    CLMATH_CLEANUP(result_freep) clmath_result *result = calloc(1, sizeof *result);
+    CLMATH_CLEANUP(clmath_result_freep) clmath_result *result = calloc(1, sizeof *result);
     if (!result)
         return clmath_out_of_memory(err, "a reply");
     CLMATH_TRY(add_map(result, "", map->via.map, err));
@@ -159,19 +155,4 @@ double clmath_result_number(const clmath_result *result, const char *name) {
     if (!array || array->rank != 0 || array->dtype != CLMATH_F64)
         return NAN;
     return *(const double *)array->data;
-}
-
-static clmath_status ask_for_result(clmath_client *client, const char *method, clmath_result **out,
-                                    clmath_error *err) {
-    const msgpack_object *reply;
-    CLMATH_TRY(clmath_client_ask(client, method, &reply, err));
-    return clmath_result_new(reply, out, err);
-}
-
-clmath_status clmath_hello(clmath_client *client, clmath_result **out, clmath_error *err) {
-    return ask_for_result(client, "hello", out, err);
-}
-
-clmath_status clmath_stats(clmath_client *client, clmath_result **out, clmath_error *err) {
-    return ask_for_result(client, "stats", out, err);
 }

@@ -1,5 +1,5 @@
 /* A model's values by row, fetched in pieces. */
-#include "client/lib/check.h"
+#include "client/common/check.h"
 #include "client/lib/model.h"
 #include "client/lib/pieces.h"
 #include "proto/array.h"

@@ -1,6 +1,6 @@
 #include "client/lib/run.h"
 
-#include "client/lib/check.h"
+#include "client/common/check.h"
 #include "client/lib/client.h"
 #include "client/lib/operand.h"
 #include "client/lib/result.h"

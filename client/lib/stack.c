@@ -1,6 +1,6 @@
 #include "client/lib/stack.h"
 
-#include "client/lib/check.h"
+#include "client/common/check.h"
 #include "proto/array.h"
 
 #include <inttypes.h>

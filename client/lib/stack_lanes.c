@@ -1,9 +1,9 @@
 /* A stack streams through several lanes. Each is a thread with a connection and a window of memory
  * that it shares with the daemon: it fills the window, calls, and drains it. So while one lane
  * copies, the pieces of the others are on their way up, in the product, or on their way down. */
-#include "client/lib/check.h"
+#include "client/common/check.h"
+#include "client/common/stack_runs.h"
 #include "client/lib/stack.h"
-#include "client/lib/stack_runs.h"
 #include "proto/array.h"
 #include "proto/cleanup.h"
 #include "proto/macros.h"

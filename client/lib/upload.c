@@ -1,10 +1,10 @@
 /* Uploads. Pieces go out from the caller's memory, a few ahead of their replies, so that the socket
  * carries one while the daemon stores another. */
-#include "client/lib/check.h"
+#include "client/common/check.h"
+#include "client/common/handles.h"
 #include "client/lib/client.h"
 #include "client/lib/pieces.h"
 #include "proto/array.h"
-#include "proto/cleanup.h"
 #include "proto/macros.h"
 
 #include <string.h>
@@ -36,10 +36,6 @@ static void report_progress(const clmath_put_opts *opts, int64_t rows) {
         opts->progress(rows, opts->context);
 }
 
-static void upload_freep(clmath_upload **upload) {
-    clmath_upload_free(*upload);
-}
-
 static clmath_status announce(clmath_upload *upload, const clmath_array *type, clmath_error *err) {
     clmath_client *client = upload->client;
     struct clmath_message *message;
@@ -61,7 +57,7 @@ clmath_status clmath_upload_begin(clmath_client *client, const char *name, const
     CLMATH_TRY(clmath_check_given(type, "the type", err));
     CLMATH_TRY(clmath_array_check(type, "the matrix", err));
 
-    CLMATH_CLEANUP(upload_freep) clmath_upload *upload = calloc(1, sizeof *upload);
+    CLMATH_CLEANUP(clmath_upload_freep) clmath_upload *upload = calloc(1, sizeof *upload);
     if (!upload)
         return clmath_out_of_memory(err, "an upload");
     upload->client = clmath_client_ref(client);
@@ -194,7 +190,7 @@ clmath_status clmath_matrix_put(clmath_client *client, const char *name, const c
     if (clmath_array_rows(value) <= clmath_piece_rows(value))
         return put_at_once(client, name, value, opts, err);
 
-    CLMATH_CLEANUP(upload_freep) clmath_upload *upload = NULL;
+    CLMATH_CLEANUP(clmath_upload_freep) clmath_upload *upload = NULL;
     CLMATH_TRY(clmath_upload_begin(client, name, value, opts, &upload, err));
     CLMATH_TRY(clmath_upload_append(upload, value, err));
     return clmath_upload_commit(upload, err);

@@ -1,4 +1,4 @@
-#include "client/lib/clock.h"
+#include "client/common/clock.h"
 #include "client/mpi/team.h"
 #include "proto/error.h"
 #include "proto/macros.h"

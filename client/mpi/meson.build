@@ -11,7 +11,7 @@ clmath_mpi = declare_dependency(
   link_with: static_library('team', mpi_sources, dependencies: [clmath_client, mpi_dependencies]),
   dependencies: [clmath_client, mpi])
 
-mpi_library = shared_library('clmath-mpi', mpi_sources, '../lib/check.c',
+mpi_library = shared_library('clmath-mpi', mpi_sources, '../common/check.c',
   dependencies: [clmath_client_shared, proto, mpi_dependencies],
   gnu_symbol_visibility: 'hidden',
   version: meson.project_version(),

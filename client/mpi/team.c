@@ -1,6 +1,6 @@
 #include "client/mpi/team.h"
 
-#include "client/lib/check.h"
+#include "client/common/check.h"
 #include "proto/address.h"
 #include "proto/cleanup.h"
 #include "proto/error.h"

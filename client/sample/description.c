@@ -1,12 +1,12 @@
 #include "client/sample/description.h"
 
 #include "client/design/response.h"
+#include "client/design/sizes.h"
 #include "client/sample/report/wording.h"
 #include "client/table/text.h"
 
 #include <inttypes.h>
 #include <stdarg.h>
-#include <string.h>
 
 #define HEADING "%-11s"
 
@@ -41,13 +41,9 @@ static void describe_term(const clmath_block *block, const struct term_labels *t
 }
 
 static void describe_terms(const clmath_model_info *model, const struct labels *labels) {
-    size_t t = 0;
-    for (size_t b = 0; b < model->block_count; b++) {
-        if (strncmp(model->layout[b].name, "u.", strlen("u.")) != 0)
-            continue;
-        describe_term(&model->layout[b], t < labels->term_count ? &labels->terms[t] : NULL);
-        t++;
-    }
+    const clmath_block *block;
+    for (size_t t = 0; (block = sizes_term(model, t)); t++)
+        describe_term(block, t < labels->term_count ? &labels->terms[t] : NULL);
 }
 
 void describe_model(const clmath_model_info *info, const struct labels *labels) {

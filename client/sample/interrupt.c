@@ -1,7 +1,7 @@
 #include "client/sample/interrupt.h"
 
 #include "client/cli/program.h"
-#include "client/lib/clock.h"
+#include "client/common/clock.h"
 #include "proto/macros.h"
 
 #include <stddef.h>

@@ -1,6 +1,6 @@
 #include "client/sample/likelihood.h"
 
-#include "proto/cleanup.h"
+#include "client/common/handles.h"
 #include "proto/error.h"
 
 #include <math.h>
@@ -12,10 +12,6 @@ static clmath_status evaluate_alone(void *model, size_t count, const double *the
                                     double *gradients, clmath_error *err) {
     clmath_error refusals[LIKELIHOOD_BATCH];
     return clmath_glm_grad_batch(model, count, theta, CLMATH_PROPTO, lp, gradients, refusals, err);
-}
-
-static void result_freep(clmath_result **result) {
-    clmath_result_free(*result);
 }
 
 static void copy_moments(const clmath_result *result, size_t columns, size_t terms,
@@ -62,7 +58,7 @@ clmath_status likelihood_measure(struct likelihood *likelihood, clmath_model *mo
                                  struct crew *crew, clmath_error *err) {
     *likelihood = (struct likelihood){ model, *clmath_model_describe(model),
                                        .evaluate = evaluate_alone, .context = model };
-    CLMATH_CLEANUP(result_freep) clmath_result *result = NULL;
+    CLMATH_CLEANUP(clmath_result_freep) clmath_result *result = NULL;
     CLMATH_TRY(clmath_glm_moments(model, &result, err));
     const size_t columns = (size_t)likelihood->info.columns;
     const size_t terms = (size_t)clmath_result_array(result, "z_rms")->shape[0];

@@ -4,7 +4,7 @@
  * Until sampling starts there is nothing to lose or to tidy up, so a signal simply ends the
  * program. From then on, every way out leads through report_finish. */
 #include "client/cli/program.h"
-#include "client/lib/clock.h"
+#include "client/common/clock.h"
 #include "client/sample/arguments.h"
 #include "client/sample/binding.h"
 #include "client/sample/description.h"

@@ -1,5 +1,6 @@
 #include "client/sample/parameters.h"
 
+#include "client/design/sizes.h"
 #include "client/sample/vector.h"
 #include "client/table/text.h"
 #include "proto/error.h"
@@ -13,7 +14,7 @@ static enum role role_of(const char *name) {
         return ROLE_BETA;
     if (strcmp(name, "cuts") == 0)
         return ROLE_CUTS;
-    return strncmp(name, "u.", 2) == 0 ? ROLE_LEVELS : ROLE_OWN;
+    return sizes_is_term(name) ? ROLE_LEVELS : ROLE_OWN;
 }
 
 static void add_block(struct parameters *parameters, const char *name, enum role role,

@@ -1,5 +1,6 @@
 #include "client/table/input.h"
 
+#include "client/table/text.h"
 #include "proto/cleanup.h"
 #include "proto/error.h"
 #include "proto/macros.h"
@@ -77,7 +78,7 @@ clmath_status input_fill(struct input *input, size_t count, clmath_error *err) {
 }
 
 bool input_starts_with(const struct input *input, const char *prefix) {
-    return strncmp(input_bytes(input), prefix, strlen(prefix)) == 0;
+    return text_starts_with(input_bytes(input), prefix);
 }
 
 void input_hold(struct input *input) {

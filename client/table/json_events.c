@@ -1,5 +1,6 @@
 #include "client/table/json_events.h"
 
+#include "client/table/text.h"
 #include "proto/error.h"
 #include "proto/macros.h"
 
@@ -111,7 +112,7 @@ static const char *bare_word_at(const char *text) {
     if (*text != 'N' && text[*text == '-'] != 'I')
         return NULL;
     for (size_t i = 0; i < COUNT_OF(bare_words); i++)
-        if (strncmp(text, bare_words[i], strlen(bare_words[i])) == 0)
+        if (text_starts_with(text, bare_words[i]))
             return bare_words[i];
     return NULL;
 }

@@ -54,8 +54,8 @@ static clmath_status parse_type(const char *text, struct grid *grid, clmath_erro
 }
 
 static clmath_status parse_order(const char *text, clmath_array *array, clmath_error *err) {
-    const bool fortran = strncmp(text, "True", strlen("True")) == 0;
-    if (!fortran && strncmp(text, "False", strlen("False")) != 0)
+    const bool fortran = text_starts_with(text, "True");
+    if (!fortran && !text_starts_with(text, "False"))
         return refuse_header(err);
     array->order = fortran ? CLMATH_COLUMN_MAJOR : CLMATH_ROW_MAJOR;
     return CLMATH_OK;

@@ -38,7 +38,7 @@ static bool starts_as_json(const char *text) {
         return *first == '{';
     const char *second = skip_space(first + 1);
     for (size_t i = 0; i < COUNT_OF(words); i++)
-        if (strncmp(second, words[i], strlen(words[i])) == 0)
+        if (text_starts_with(second, words[i]))
             return true;
     return strchr("[]{\"-.0123456789", *second);
 }

@@ -24,6 +24,8 @@ bool text_is_utf8(const char *text);
 
 bool text_equal_in_any_case(const char *a, const char *b);
 
+bool text_starts_with(const char *text, const char *start);
+
 /* Whether the path ends in `ending`, in any letter case. */
 bool text_ends_with(const char *path, const char *ending);
 

@@ -1,7 +1,7 @@
 /* Times the models called "part" as one. Usage: bench-team CHAINS CALLS
  * Prints the medians of a collective gradient, and of what the collective adds to a rank's own:
  * in the library, and with the broadcast of theta that clmath-sample makes first. */
-#include "client/lib/clock.h"
+#include "client/common/clock.h"
 #include "client/mpi/model.h"
 #include "proto/error.h"
 

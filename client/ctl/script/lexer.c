@@ -15,10 +15,6 @@ static bool is_one_of(char byte, const char *set) {
     return byte && strchr(set, byte);
 }
 
-static bool starts_with(const char *text, const char *prefix) {
-    return strncmp(text, prefix, strlen(prefix)) == 0;
-}
-
 static const char *end_of_line(const char *at) {
     return at + strcspn(at, "\r\n");
 }
@@ -27,7 +23,7 @@ static const char *end_of_line(const char *at) {
 static const char *end_of_number(const char *at) {
     for (at++;; at++) {
         const bool is_exponent_sign = is_one_of(*at, "+-") && is_one_of(at[-1], "eE");
-        if (starts_with(at, ".*") || !(is_one_of(*at, WORD ".") || is_exponent_sign))
+        if (text_starts_with(at, ".*") || !(is_one_of(*at, WORD ".") || is_exponent_sign))
             return at;
     }
 }
@@ -46,7 +42,7 @@ static int scan(const char *at, const char **end) {
         *end = partner + (*partner == '`');
         return *partner == '`' ? LEXEME_NAME : '`';
     }
-    if (starts_with(at, ".*") || starts_with(at, "\r\n")) {
+    if (text_starts_with(at, ".*") || text_starts_with(at, "\r\n")) {
         *end = at + 2;
         return *at == '.' ? LEXEME_DOT_STAR : '\n';
     }
@@ -60,20 +56,21 @@ struct lexeme lexeme_after(struct lexeme lexeme) {
         lexeme.line_start = lexeme.end;
     }
     lexeme.start = lexeme.end + strspn(lexeme.end, " \t");
-    if (*lexeme.start == '#' || starts_with(lexeme.start, "//"))
+    if (*lexeme.start == '#' || text_starts_with(lexeme.start, "//"))
         lexeme.start = end_of_line(lexeme.start);
     lexeme.kind = scan(lexeme.start, &lexeme.end);
     return lexeme;
 }
 
 struct lexeme lexeme_first(const char *text) {
-    if (starts_with(text, BYTE_ORDER_MARK))
+    if (text_starts_with(text, BYTE_ORDER_MARK))
         text += strlen(BYTE_ORDER_MARK);
     return lexeme_after((struct lexeme){ .kind = '\n', .end = text });
 }
 
 bool lexeme_is(struct lexeme lexeme, const char *word) {
-    return (size_t)(lexeme.end - lexeme.start) == strlen(word) && starts_with(lexeme.start, word);
+    return (size_t)(lexeme.end - lexeme.start) == strlen(word) &&
+           text_starts_with(lexeme.start, word);
 }
 
 void lexeme_describe(struct lexeme lexeme, clmath_error *err, const char *format, ...) {

@@ -1,5 +1,6 @@
 #include "client/ctl/script/script.h"
 
+#include "client/table/text.h"
 #include "proto/cleanup.h"
 #include "proto/error.h"
 
@@ -45,7 +46,7 @@ const char *script_last_name(const struct script *script) {
 bool script_explain(const struct script *script, clmath_error *err) {
     static const char opening[] = "step ", closing[] = "): ";
     const char *cause = strstr(err->message, closing);
-    if (!cause || strncmp(err->message, opening, strlen(opening)) != 0)
+    if (!cause || !text_starts_with(err->message, opening))
         return false;
     const size_t step = strtoul(err->message + strlen(opening), NULL, 10) - 1;
     if (step >= script->step_count)

@@ -1,5 +1,6 @@
 #include "client/sample/report/catalogue.h"
 
+#include "client/design/sizes.h"
 #include "proto/error.h"
 #include "proto/macros.h"
 
@@ -24,10 +25,6 @@ struct source {
 
 static bool is(const char *name, const char *wanted) {
     return strcmp(name, wanted) == 0;
-}
-
-static bool is_term(const clmath_block *block) {
-    return strncmp(block->name, "u.", 2) == 0;
 }
 
 static void write_name(char *out, size_t capacity, struct place place) {
@@ -100,7 +97,7 @@ static bool add_block(const struct source *source, const clmath_block *block, in
 
 static bool list_parameters(const struct source *source, const clmath_model_info *model) {
     for (size_t i = 0; i < model->block_count; i++)
-        if (!is_term(&model->layout[i]) && !add_block(source, &model->layout[i], 0))
+        if (!sizes_is_term(model->layout[i].name) && !add_block(source, &model->layout[i], 0))
             return false;
     for (int t = 0; t < source->term_count; t++)
         if (!add_parameter(source, (struct place){ "sd", t + 1 }, model->dim + t))
@@ -146,7 +143,7 @@ clmath_status catalogue_init(struct catalogue *catalogue, const clmath_model_inf
     struct source source = { .out = catalogue, .labels = labels };
     for (size_t i = 0; i < model->block_count; i++) {
         const clmath_block *block = &model->layout[i];
-        if (is_term(block) && source.term_count++ == 0)
+        if (sizes_is_term(block->name) && source.term_count++ == 0)
             source.terms = block;
         if (block->rank == 2)
             source.classes = block->shape[1];

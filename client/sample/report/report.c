@@ -1,6 +1,6 @@
 #include "client/sample/report/report.h"
 
-#include "client/lib/clock.h"
+#include "client/common/clock.h"
 #include "client/sample/report/chain_file.h"
 #include "client/sample/report/folder.h"
 #include "client/sample/report/listing.h"

@@ -1,4 +1,6 @@
-#include "client/ctl/sizes.h"
+#include "client/design/sizes.h"
+
+#include "client/table/text.h"
 
 #include <string.h>
 
@@ -13,9 +15,13 @@ int64_t sizes_classes(const clmath_model_info *model) {
     return 0;
 }
 
+bool sizes_is_term(const char *block) {
+    return text_starts_with(block, "u.");
+}
+
 const clmath_block *sizes_term(const clmath_model_info *model, size_t term) {
     for (size_t i = 0; i < model->block_count; i++)
-        if (strncmp(model->layout[i].name, "u.", 2) == 0 && term-- == 0)
+        if (sizes_is_term(model->layout[i].name) && term-- == 0)
             return &model->layout[i];
     return NULL;
 }

@@ -10,10 +10,11 @@
 clmath_status json_open(FILE *stream, yajl_gen *out, clmath_error *err);
 void json_closep(yajl_gen *json);
 
-/* A key or a string. */
+/* A key or a string. NULL is null. */
 void json_text(yajl_gen json, const char *text);
 
 void json_text_field(yajl_gen json, const char *key, const char *text);
+void json_texts_field(yajl_gen json, const char *key, const char *const *texts, size_t count);
 void json_bool_field(yajl_gen json, const char *key, bool value);
 
 /* A value that is not finite is null. */

@@ -1,4 +1,4 @@
-#include "client/cli/json.h"
+#include "client/table/json_writer.h"
 
 #include "client/table/number.h"
 #include "client/table/text.h"
@@ -30,12 +30,23 @@ static void write_string(yajl_gen json, const char *text) {
 
 /* Paths, and the names of users and devices, may hold any bytes. */
 void json_text(yajl_gen json, const char *text) {
-    write_string(json, text_is_utf8(text) ? text : text_line(text).text);
+    if (!text)
+        yajl_gen_null(json);
+    else
+        write_string(json, text_is_utf8(text) ? text : text_line(text).text);
 }
 
 void json_text_field(yajl_gen json, const char *key, const char *text) {
     json_text(json, key);
     json_text(json, text);
+}
+
+void json_texts_field(yajl_gen json, const char *key, const char *const *texts, size_t count) {
+    json_text(json, key);
+    yajl_gen_array_open(json);
+    for (size_t i = 0; i < count; i++)
+        json_text(json, texts[i]);
+    yajl_gen_array_close(json);
 }
 
 void json_bool_field(yajl_gen json, const char *key, bool value) {

@@ -1,4 +1,4 @@
-#include "client/lib/check.h"
+#include "client/common/check.h"
 
 #include "proto/array.h"
 #include "proto/macros.h"

@@ -1,7 +1,8 @@
-/* Who uses the daemon. */
-#include "client/lib/check.h"
+/* What the daemon says of itself and of its users. */
+#include "client/common/check.h"
+#include "client/common/handles.h"
 #include "client/lib/client.h"
-#include "proto/cleanup.h"
+#include "client/lib/result.h"
 #include "proto/pack.h"
 
 static clmath_status read_user(const msgpack_object *map, clmath_user_info *user,
@@ -19,17 +20,13 @@ static clmath_status read_user(const msgpack_object *map, clmath_user_info *user
                                            : CLMATH_OK;
 }
 
-static void list_freep(clmath_user_info **first) {
-    clmath_user_list_free(*first);
-}
-
 clmath_status clmath_user_list(clmath_client *client, clmath_user_info **out, clmath_error *err) {
     const msgpack_object *reply;
     msgpack_object_array users;
     CLMATH_TRY(clmath_client_ask(client, "user.list", &reply, err));
     CLMATH_TRY(clmath_reply_list(reply, "users", &users, err));
 
-    CLMATH_CLEANUP(list_freep) clmath_user_info *first = NULL;
+    CLMATH_CLEANUP(clmath_user_list_freep) clmath_user_info *first = NULL;
     clmath_user_info **end = &first;
     for (uint32_t i = 0; i < users.size; i++, end = &(*end)->next) {
         *end = calloc(1, sizeof **end);
@@ -47,4 +44,19 @@ void clmath_user_list_free(clmath_user_info *first) {
         free((char *)first->name);
         free(first);
     }
+}
+
+static clmath_status ask_for_result(clmath_client *client, const char *method, clmath_result **out,
+                                    clmath_error *err) {
+    const msgpack_object *reply;
+    CLMATH_TRY(clmath_client_ask(client, method, &reply, err));
+    return clmath_result_new(reply, out, err);
+}
+
+clmath_status clmath_hello(clmath_client *client, clmath_result **out, clmath_error *err) {
+    return ask_for_result(client, "hello", out, err);
+}
+
+clmath_status clmath_stats(clmath_client *client, clmath_result **out, clmath_error *err) {
+    return ask_for_result(client, "stats", out, err);
 }
