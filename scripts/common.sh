@@ -1,12 +1,13 @@
 # shellcheck shell=sh
 # What the scripts share. Source it from the root of the checkout.
 
-BUILD_PACKAGES='gcc libc6-dev meson ninja-build pkg-config|pkgconf
+# Without dpkg-dev, meson installs the library in lib64, where Debian's pkg-config does not look.
+BUILD_PACKAGES='gcc libc6-dev dpkg-dev meson ninja-build pkg-config|pkgconf
     libuv1-dev libmsgpack-c-dev|libmsgpack-dev libxxhash-dev libcsv-dev libyajl-dev
     libinih-dev libsystemd-dev ocl-icd-opencl-dev opencl-c-headers pocl-opencl-icd'
 # shellcheck disable=SC2034
 TEST_PACKAGES='check g++ git python3 python3-msgpack python3-numpy python3-pytest python3-mpmath
-    python3-pytest-xdist python3-scipy dpkg-dev fakeroot groff-base strace systemd
+    python3-pytest-xdist python3-scipy fakeroot groff-base strace systemd
     libopenmpi-dev openmpi-bin'
 
 CLMATH_BUILD=$(realpath -m "${CLMATH_BUILD:-build}")
