@@ -38,7 +38,7 @@ TCase *wire_tests(void);
         ck_assert_msg(strstr(error.message, words), "'%s' lacks '%s'", error.message, words);      \
     } while (0)
 
-clmath_client *connect_to(const char *socket, double timeout_seconds);
+clmath_client *connect_to(const char *socket, double timeout);
 double counter(const char *name);
 
 /* The daemon notices a closed connection in its own time. */

@@ -57,12 +57,13 @@ def assert_kept(actual, recorded, where):
 
 
 def test_the_conversation_gets_the_recorded_replies(client):
-    replies = msgpack.Unpacker(client.socket.makefile("rb", buffering=0), object_hook=with_numbers)
-    for line, turn in enumerate(CONVERSATION, 1):
-        arguments = json.loads(json.dumps(turn["arguments"]), object_hook=with_bytes)
-        client.socket.sendall(msgpack.packb([0, line, turn["method"], [arguments]]))
-        recorded = [1, line, turn.get("error"), turn.get("result")]
-        assert_kept(next(replies), recorded, f"line {line}, {turn['method']}: reply")
+    with client.socket.makefile("rb", buffering=0) as stream:
+        replies = msgpack.Unpacker(stream, object_hook=with_numbers)
+        for line, turn in enumerate(CONVERSATION, 1):
+            arguments = json.loads(json.dumps(turn["arguments"]), object_hook=with_bytes)
+            client.socket.sendall(msgpack.packb([0, line, turn["method"], [arguments]]))
+            recorded = [1, line, turn.get("error"), turn.get("result")]
+            assert_kept(next(replies), recorded, f"line {line}, {turn['method']}: reply")
 
 
 def test_the_conversation_has_every_method():
