@@ -246,10 +246,10 @@ static bool identify(struct connection *connection) {
     return true;
 }
 
-void connection_accept(uv_stream_t *listener, struct service *service, struct connections *list) {
+bool connection_accept(uv_stream_t *listener, struct service *service, struct connections *list) {
     struct connection *connection = calloc(1, sizeof *connection);
     if (!connection)
-        return;
+        return false;
     connection->client =
         (struct client){ .service = service, .enclosure = -1, .on_answered = on_answered };
     connection->outbox =
@@ -260,6 +260,7 @@ void connection_accept(uv_stream_t *listener, struct service *service, struct co
     if (uv_accept(listener, stream_of(connection)) < 0 || !identify(connection))
         hang_up(connection);
     serve(connection);
+    return true;
 }
 
 void connections_wind_up(struct connections *list) {

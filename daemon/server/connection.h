@@ -9,8 +9,8 @@ struct connections {
     int turned_away; /* of those */
 };
 
-/* A connection leaves the list by itself, when it ends. */
-void connection_accept(uv_stream_t *listener, struct service *service, struct connections *list);
+/* A connection leaves the list by itself, when it ends. False if there is no memory for it. */
+bool connection_accept(uv_stream_t *listener, struct service *service, struct connections *list);
 
 /* They take no more requests, and end once those that have arrived are answered. */
 void connections_wind_up(struct connections *list);

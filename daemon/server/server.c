@@ -13,23 +13,33 @@ enum { PATIENCE_MS = 1500 };
 /* How long it waits for a driver that has lost its device. */
 enum { LAST_SECONDS = 20 };
 
+/* How often it looks again for the memory to accept a client. */
+enum { RETRY_MS = 100 };
+
 struct server {
     struct service *service;
     struct socket_file file;
     uv_pipe_t listener;
     uv_poll_t signals;
-    uv_timer_t patience;
+    uv_timer_t patience, retry;
     struct watchdog watchdog;
     struct connections connections;
     bool is_stopping;
 };
+
+/* libuv offers no other client until this one is accepted. */
+static void accept_client(uv_timer_t *retry) {
+    struct server *server = CONTAINER_OF(retry, struct server, retry);
+    if (!connection_accept((uv_stream_t *)&server->listener, server->service, &server->connections))
+        uv_timer_start(retry, accept_client, RETRY_MS, 0);
+}
 
 static void on_connection(uv_stream_t *listener, int status) {
     struct server *server = CONTAINER_OF(listener, struct server, listener);
     if (status < 0)
         log_line(LOG_WARNING, "cannot accept a client: %s", uv_strerror(status));
     else
-        connection_accept(listener, server->service, &server->connections);
+        accept_client(&server->retry);
 }
 
 static void on_patience_ended(uv_timer_t *timer) {
@@ -42,6 +52,7 @@ static void wind_up(struct server *server) {
     server->is_stopping = true;
     sd_notify(false, "STOPPING=1");
     socket_file_remove(&server->file);
+    uv_timer_stop(&server->retry);
     uv_close((uv_handle_t *)&server->listener, NULL);
     connections_wind_up(&server->connections);
     uv_timer_start(&server->patience, on_patience_ended, PATIENCE_MS, PATIENCE_MS);
@@ -83,12 +94,14 @@ clmath_status server_run(struct service *service, const struct socket_file *file
     uv_poll_init(loop, &server.signals, stop_descriptor);
     uv_poll_start(&server.signals, UV_READABLE, on_signal);
     uv_timer_init(loop, &server.patience);
+    uv_timer_init(loop, &server.retry);
     watchdog_start(&server.watchdog, &service->engine);
 
     const clmath_status status = serve(&server, loop, err);
 
     watchdog_stop(&server.watchdog);
     uv_close((uv_handle_t *)&server.patience, NULL);
+    uv_close((uv_handle_t *)&server.retry, NULL);
     uv_close((uv_handle_t *)&server.signals, NULL);
     uv_run(loop, UV_RUN_NOWAIT);
     return status;
