@@ -70,6 +70,21 @@ def test_connections(daemon, client, limits):
     wait_until(lambda: daemon.descriptors() == descriptors, "their descriptors are closed")
 
 
+def test_clients_that_find_no_memory_are_accepted_once_there_is_some(daemon, client, limits):
+    hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))
+    caps = resource.prlimit(daemon.process.pid, resource.RLIMIT_DATA)
+    wait_until(lambda: client.stat("clients") == 1, "only this client is there")
+    resource.prlimit(daemon.process.pid, resource.RLIMIT_DATA, (1, caps[1]))
+    crowd = [daemon.connect() for _ in range(limits["connections"] - 1)]
+    for _ in crowd:  # the loop turns often enough to accept them all, if it can
+        client.send("stats")
+        client.receive()
+    assert daemon.descriptors() < len(crowd), "the memory has to run out"
+    resource.prlimit(daemon.process.pid, resource.RLIMIT_DATA, caps)
+    wait_until(lambda: client.stat("clients") == limits["connections"], "all are accepted", 10)
+
+
 def test_matrices(client, limits):
     most = limits["matrices"]
     call_all(client, "matrix.put", [{"name": f"{i:06}", "value": []} for i in range(most - 1)])
