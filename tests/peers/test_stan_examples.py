@@ -75,7 +75,7 @@ def test_the_readmes_commands_sample_the_example(example, daemon, tmp_path):
     bind, _, sample = re.split(r"^(make .*)$", script, flags=re.MULTILINE)
     (tmp_path / "examples/stan").mkdir(parents=True)
     (tmp_path / "examples/stan/visits").symlink_to(example.exe_file)
-    briefly = sample.replace(" sample ", " sample num_warmup=0 num_samples=3 ")
+    briefly = sample.replace(" sample ", " sample num_warmup=1 num_samples=1 ")
     manual.Terminal(tmp_path, daemon).run(bind + briefly)
     assert "lp__," in (tmp_path / "output.csv").read_text()
 
