@@ -220,6 +220,7 @@ def test_a_window_has_bounds_and_takes_the_place_of_the_last(daemon, client):
     for _window in range(5):
         assert client.call("stack.window", bytes=64 << 20) == {}
     wait_until(lambda: windows(daemon) == 1, "one window is left")
+    client.call("hello")  # it closes its own descriptor just after the reply
     assert daemon.descriptors() <= descriptors
 
 
