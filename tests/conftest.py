@@ -5,13 +5,14 @@ import functools
 import os
 import shutil
 
+import clmath
 import numpy as np
 import pytest
 
 pytest.register_assert_rewrite("support")
 
 from support.daemon import Daemon, private_folder  # noqa: E402
-from support.programs import BUILD, run  # noqa: E402
+from support.programs import BUILD, PATIENCE, run  # noqa: E402
 
 MARKERS = {
     "pocl": "needs PoCL to be the device that clmathd chooses",
@@ -165,6 +166,12 @@ def daemon(shared_daemon, request):
 @pytest.fixture
 def client(daemon):
     return daemon.connect()
+
+
+@pytest.fixture
+def py(daemon):
+    with clmath.connect(daemon.socket, timeout=PATIENCE) as connected:
+        yield connected
 
 
 @pytest.fixture

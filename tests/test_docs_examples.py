@@ -38,18 +38,9 @@ def python(terminal, monkeypatch):
 
 
 @pytest.fixture
-def python_client(daemon):
-    with clmath.connect(daemon.socket) as connected:
-        yield connected
-
-
-@pytest.fixture
 def points(client, rng):
     """The x and y of the Gaussian processes, which are also resident."""
-    data = gp.simulate(rng, 6)
-    for name, value in data.items():
-        client.put(name, value)
-    return data
+    return gp.simulate_resident(client, rng, 6)
 
 
 def marginal_likelihood(points, sigma, rho, noise):
@@ -112,9 +103,9 @@ def test_ctl_runs_linear_algebra(terminal, client):
     assert sorted(client.names()) == ["K", "L", "covariance", "mean"]
 
 
-def test_ctl_stores_a_gaussian_process(terminal, points, python_client):
+def test_ctl_stores_a_gaussian_process(terminal, points, py):
     terminal.run(example("docs/clmath-ctl.md", "clmath-ctl program"))
-    lp, _ = python_client.find_program("gp").grad([1, 0.7, 0.3])
+    lp, _ = py.find_program("gp").grad([1, 0.7, 0.3])
     assert lp == marginal_likelihood(points, 1, 0.7, 0.3)
 
 
@@ -168,21 +159,21 @@ def test_pythons_first_expressions_are_right(python, points):
     assert names["log_det"] == pytest.approx(np.linalg.slogdet(x.T @ x + 0.1 * np.eye(2))[1])
 
 
-def test_pythons_gaussian_process_is_right_once_and_stored(python, python_client, points):
-    names = {"clmath": clmath, "linalg": linalg, "client": python_client, "y": points["y"]}
-    names["X"] = python_client.matrix("x")
+def test_pythons_gaussian_process_is_right_once_and_stored(python, py, points):
+    names = {"clmath": clmath, "linalg": linalg, "client": py, "y": points["y"]}
+    names["X"] = py.matrix("x")
     for phrase in ("client.grad(", "bind_program("):
         names = python(example("docs/python-linear-algebra.md", phrase), **names)
         assert names["value"] == marginal_likelihood(points, 1, 0.7, 0.3)
 
 
 def test_stacks_are_multiplied_from_python_the_shell_and_the_wire(
-    python, python_client, terminal, client, rng
+    python, py, terminal, client, rng
 ):
     a, b = rng.standard_normal((2, 4, 3, 3, 2)) @ [1, 1j]
     expected = pytest.approx(a.conj().transpose(0, 2, 1) @ b)
     page = "docs/stacks.md"
-    assert python(example(page, "out=c"), client=python_client, a=a, b=b)["c"] == expected
+    assert python(example(page, "out=c"), client=py, a=a, b=b)["c"] == expected
     python(example(page, "def array"), call=client.call, a=a, b=b)
     np.save("a.npy", a)
     np.save("b.npy", b)

@@ -16,10 +16,7 @@ GRAD = {"of": "lp", "wrt": list(AT)}
 @pytest.fixture
 def data(client, rng):
     """The resident x and y."""
-    values = gp.simulate(rng, 21)
-    for name, value in values.items():
-        client.put(name, value)
-    return values
+    return gp.simulate_resident(client, rng, 21)
 
 
 def bind(client, **changes):

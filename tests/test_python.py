@@ -21,12 +21,6 @@ from support.sweeps import CATEGORICAL, NORMAL, ORDERED, these_families
 
 
 @pytest.fixture
-def py(daemon):
-    with clmath.connect(daemon.socket, timeout=PATIENCE) as connected:
-        yield connected
-
-
-@pytest.fixture
 def small_pieces(monkeypatch):
     monkeypatch.setattr(_wire, "PIECE_BYTES", 1000)
 

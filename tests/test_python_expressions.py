@@ -9,14 +9,6 @@ import pytest
 from clmath import _wire, linalg
 from scipy.stats import multivariate_normal
 
-from support.programs import PATIENCE
-
-
-@pytest.fixture
-def py(daemon):
-    with clmath.connect(daemon.socket, timeout=PATIENCE) as connected:
-        yield connected
-
 
 @pytest.fixture
 def sent(monkeypatch):

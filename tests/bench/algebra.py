@@ -17,6 +17,7 @@ from scipy import linalg
 
 from gp_problem import gp_problem
 from rig import Figures, Rig, beside, figures_from, row, table
+from support import gp
 from support.dense import GP_PREDICTION, step
 
 Array = NDArray[np.float64]
@@ -103,15 +104,6 @@ def operations(rig: Rig) -> None:
             row(f"{name}, n = {size:,}", f"{us:,.0f}", *cells)
 
 
-MARGINAL_LIKELIHOOD = [
-    step("K", "gp_exp_quad_cov", "x", "alpha", "rho"),
-    step("noise", "square", "sigma"),
-    step("S", "add_diag", "K", "noise"),
-    step("L", "cholesky_decompose", "S"),
-    step("lp", "multi_normal_cholesky_lpdf", "y", 0, "L"),
-]
-
-
 def gaussian_process(rig: Rig) -> None:
     table("Marginal likelihood and its gradient", "clmath", "JAX")
     for n in (256, order_for(rig)):
@@ -119,8 +111,8 @@ def gaussian_process(rig: Rig) -> None:
         problem = gp_problem(n)
         rig.client.put("x", problem.x)
         rig.client.put("y", problem.y)
-        let = {"alpha": problem.alpha, "rho": problem.rho, "sigma": problem.sigma}
-        request: dict[str, Any] = {"let": let, "steps": MARGINAL_LIKELIHOOD, "return": ["lp"]}
+        let = dict(zip(gp.NAMES, (problem.alpha, problem.rho, problem.sigma), strict=True))
+        request: dict[str, Any] = {"let": let, "steps": gp.STEPS, "return": ["lp"]}
         request["grad"] = {"of": "lp", "wrt": list(let)}
         reply = rig.client.call("run", **request)
         us = median_us(lambda: rig.client.call("run", **request))  # noqa: B023

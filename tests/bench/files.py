@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import re
 import statistics
 import subprocess
 import tempfile
@@ -14,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rig import WORKLOADS, Rig, row, table
+from support.daemon import memory_of
 from support.programs import built
 
 TRIALS = 3
@@ -55,12 +55,11 @@ def run_ctl(rig: Rig, *arguments: str | Path) -> tuple[float, int]:
     with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
         while process.poll() is None:
             with contextlib.suppress(ProcessLookupError):
-                status = Path(f"/proc/{process.pid}/status").read_text()
-                peak = max([peak, *map(int, re.findall(r"VmHWM:\s*(\d+)", status))])
+                peak = max(peak, memory_of(process.pid, "VmHWM"))
             time.sleep(0.002)
     if process.returncode:
         raise subprocess.CalledProcessError(process.returncode, command)
-    return time.perf_counter() - start, 1024 * peak
+    return time.perf_counter() - start, peak
 
 
 def upload(rig: Rig, path: Path, block: Values, rows: int) -> tuple[float, int]:

@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import re
 import tempfile
 import time
 from collections.abc import Iterator, Sequence
@@ -13,7 +12,7 @@ import numpy as np
 from rig import WORKLOADS, Figures, Rig, figures_from, row, table
 from sampling import write_csv
 from support.cases import Case, simulate
-from support.daemon import Daemon
+from support.daemon import Daemon, memory_of
 from support.families import FAMILIES
 from support.programs import built
 from support.ranks import bind_parts, command_for, finish, launch, link_sockets, pid_of_rank
@@ -84,10 +83,8 @@ def peak_memory(daemons: Sequence[Daemon], data: Path) -> list[int]:
     clients, peaks = [daemon.connect() for daemon in daemons], np.zeros(2 * len(daemons), int)
     job = launch(*[command] * len(daemons), env=link_sockets(daemons, daemons[0].folder))
     while job.poll() is None:
-        with contextlib.suppress(AssertionError, OSError, IndexError):  # while ranks come and go
-            pids = [pid_of_rank(job, rank) for rank in range(len(daemons))]
-            texts = [Path(f"/proc/{pid}/status").read_text() for pid in pids]
-            now = [1024 * int(re.findall(r"VmHWM:\s*(\d+)", text)[0]) for text in texts]
+        with contextlib.suppress(AssertionError, OSError):  # while ranks come and go
+            now = [memory_of(pid_of_rank(job, rank), "VmHWM") for rank in range(len(daemons))]
             peaks = np.maximum(peaks, now + [client.stat("memory_used") for client in clients])
         time.sleep(0.01)
     finish(job).check_returncode()

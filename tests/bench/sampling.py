@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rig import WORKLOADS, Rig, figures_from, row, table
-from support.daemon import Daemon
+from support.daemon import Daemon, memory_of
 from support.posteriors import POSTERIORS, effective_size, read_draws
 from support.programs import built
 
@@ -43,17 +43,16 @@ class Run:
         return float(min(map(effective_size, varying)))
 
 
-def sample(daemon: Daemon, *arguments: object, seed: int = 1) -> Run:
+def sample(daemon: Daemon, *arguments: object) -> Run:
     with tempfile.TemporaryDirectory() as folder:
         command = [built("clmath-sample"), "--socket", daemon.socket, "--output", folder]
         started, peak = time.monotonic(), 0
-        words = list(map(str, [*command, f"--seed={seed}", *arguments]))
+        words = list(map(str, [*command, "--seed=1", *arguments]))
         with tempfile.TemporaryFile("w+") as output:
             # The peak that wait4 gives would include this process's, from before the exec.
             process = subprocess.Popen(words, stdout=output)
             while process.poll() is None:
-                status = Path(f"/proc/{process.pid}/status").read_text()
-                peak = max([peak, *map(int, re.findall(r"VmHWM:\s+(\d+)", status))])
+                peak = max(peak, memory_of(process.pid, "VmHWM"))
                 time.sleep(0.005)
             seconds = time.monotonic() - started
             if process.returncode:
@@ -61,7 +60,7 @@ def sample(daemon: Daemon, *arguments: object, seed: int = 1) -> Run:
             output.seek(0)
             summary = output.read()
         reading = sum(map(float, re.findall(r"(\S+) s to read", summary)))
-        return Run(seconds, reading, peak / 1024, read_draws(folder), summary)
+        return Run(seconds, reading, peak / 2**20, read_draws(folder), summary)
 
 
 def write_csv(path: Path, columns: dict[str, Array], copies: int = 1) -> None:

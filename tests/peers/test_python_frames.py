@@ -19,12 +19,6 @@ LABELS, ORDER = ["high", "low", "high", "mid"], ["low", "mid", "high", "top"]
 pytestmark = pytest.mark.on_host
 
 
-@pytest.fixture
-def py(daemon):
-    with clmath.connect(daemon.socket) as connected:
-        yield connected
-
-
 @both
 def test_a_frame_of_mixed_columns_goes_up_in_pieces(py, library, rng, monkeypatch):
     monkeypatch.setattr(_wire, "PIECE_BYTES", 1000)

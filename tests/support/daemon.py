@@ -20,6 +20,12 @@ def wait_until(condition, what, seconds=30):
         time.sleep(0.005)
 
 
+def memory_of(pid, field="VmRSS"):
+    """Bytes of host memory, by a field of /proc/PID/status. A process that has exited has none."""
+    lines = Path(f"/proc/{pid}/status").read_text().splitlines()
+    return sum(int(line.split()[1]) * 1024 for line in lines if line.startswith(f"{field}:"))
+
+
 def private_folder():
     """A new folder with a short path, as a socket needs. pytest's own can be too long."""
     return Path(tempfile.mkdtemp(prefix="clmath-test-"))
@@ -143,9 +149,9 @@ class Daemon:
         return Path("/proc", str(self.process.pid), name)
 
     def memory(self, field="VmRSS"):
-        """Bytes of host memory, by a field of /proc/PID/status."""
-        fields = dict(line.split(":", 1) for line in self._proc("status").read_text().splitlines())
-        return int(fields[field].split()[0]) * 1024
+        used = memory_of(self.process.pid, field)
+        assert used, f"clmathd has exited:\n{self.log}"
+        return used
 
     def is_sanitized(self):
         """A sanitizer holds on to memory that has been freed."""

@@ -29,6 +29,13 @@ def simulate(rng, n):
     return {"x": x, "y": np.sin(x[:, 0]) * np.cos(x[:, 1]) + 0.3 * rng.normal(size=n)}
 
 
+def simulate_resident(client, rng, n):
+    data = simulate(rng, n)
+    for name, value in data.items():
+        client.put(name, value)
+    return data
+
+
 def log_likelihood(x, y, sigma, rho, noise):
     """`sigma` and `noise` may be arrays, which one eigendecomposition serves."""
     distances = ((x[:, None] - x) ** 2).sum(axis=2)
