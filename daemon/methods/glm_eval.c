@@ -242,7 +242,7 @@ static clmath_status make_ready(void *state, struct worker *worker, clmath_error
 
 static clmath_status evaluate(void *state, struct worker *worker, clmath_error *err) {
     struct eval *eval = state;
-    const struct chain chain = { eval->gradient, &eval->lp, err,
+    const struct chain chain = { eval->gradient, eval->gradient, &eval->lp, err,
                                  argument_flag(eval->call.arguments, "propto", false) };
     CLMATH_TRY(pass_chains(prepared_runner(&eval->preparation), &chain, 1, &eval->by_row,
                            &(bool){ false }, worker, err));

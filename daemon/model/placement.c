@@ -118,7 +118,7 @@ static clmath_status time_passes(struct candidate *candidate, struct worker *wor
     const struct layout *layout = &runner->design->layout;
     CLMATH_CLEANUP(clmath_freep) double *theta = NULL;
     CLMATH_TRY(ALLOCATE(theta, layout->dim, err));
-    const struct chain chain = { theta, &(double){ 0 }, &(clmath_error){ 0 } };
+    const struct chain chain = { theta, theta, &(double){ 0 }, &(clmath_error){ 0 } };
 
     uint64_t ns[1 + MOST_RUNS], total = 0;
     size_t runs = 0;

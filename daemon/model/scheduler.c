@@ -61,9 +61,10 @@ static clmath_status run_pass(struct job *job, struct worker *worker, clmath_err
     for (int i = 0; i < queue->lane_count; i++) {
         const struct gradient_request *request = queue->lanes[i].request;
         const int64_t chain = queue->lanes[i].chain;
-        chains[i] = (struct chain){ request->gradients + chain * dim, &request->lp[chain],
+        double *gradient = request->gradients + chain * dim;
+        operand_values(request->theta, chain * dim, dim, gradient);
+        chains[i] = (struct chain){ gradient, gradient, &request->lp[chain],
                                     &request->statuses[chain], request->propto };
-        operand_values(request->theta, chain * dim, dim, chains[i].values);
     }
     CLMATH_TRY(pass_chains(queue->runner, chains, queue->lane_count, NULL, &queue->has_read_x,
                            worker, err));

@@ -41,12 +41,12 @@ static void zero_nans(double *values, int64_t count) {
 static clmath_status judge(const struct design *design, const struct chain *chain) {
     const int64_t dim = design->layout.dim;
     CLMATH_TRY(judge_lp(design->shape.family, *chain->lp, chain->status));
-    if (all_are_finite(chain->values, dim))
+    if (all_are_finite(chain->gradient, dim))
         return CLMATH_OK;
     if (*chain->lp == -INFINITY)
-        zero_nans(chain->values, dim);
+        zero_nans(chain->gradient, dim);
     for (int64_t i = 0; i < dim; i++)
-        if (isnan(chain->values[i]))
+        if (isnan(chain->gradient[i]))
             return clmath_fail(chain->status, CLMATH_E_DOMAIN,
                                "the gradient overflows at these parameters");
     return CLMATH_OK;
@@ -54,13 +54,13 @@ static clmath_status judge(const struct design *design, const struct chain *chai
 
 static void reject(const struct design *design, const struct chain *chain) {
     *chain->lp = -INFINITY;
-    memset(chain->values, 0, (size_t)design->layout.dim * sizeof(double));
+    memset(chain->gradient, 0, (size_t)design->layout.dim * sizeof(double));
 }
 
 static void deliver(const struct design *design, const double *slots, const struct chain *chain) {
     const int slot = design->shape.family->is_centred ? CENTRED_LP_SLOT : LP_SLOT;
     *chain->lp = chain->propto ? slots[LP_SLOT] : slots[slot] + design->table.constant;
-    layout_from_slots(&design->layout, slots, chain->values);
+    layout_from_slots(&design->layout, slots, chain->gradient);
     if (judge(design, chain) != CLMATH_OK)
         reject(design, chain);
 }
@@ -74,13 +74,13 @@ clmath_status pass_chains(struct runner *runner, const struct chain *chains, int
     int sound_count = 0;
     *has_read_x = false;
     for (const struct chain *chain = chains; chain < chains + count; chain++) {
-        chain->status->code = layout_check(&design->layout, chain->values, chain->status);
+        chain->status->code = layout_check(&design->layout, chain->theta, chain->status);
         if (chain->status->code != CLMATH_OK) {
             reject(design, chain);
             continue;
         }
         *has_read_x = true;
-        thetas[sound_count] = chain->values;
+        thetas[sound_count] = chain->theta;
         sound[sound_count++] = chain;
     }
     if (sound_count == 0)

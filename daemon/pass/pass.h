@@ -83,7 +83,8 @@ int runner_fit_chains(const struct design *design, int wanted);
 
 /* One chain's part in a pass. If it fails, its lp is -inf and its gradient zero. */
 struct chain {
-    double *values; /* theta on the way in, and its gradient on the way out */
+    const double *theta;
+    double *gradient; /* may be where theta is */
     double *lp;
     clmath_error *status;
     bool propto;
