@@ -51,16 +51,34 @@ struct clmath_request {
 
 /* ---- Definitions ----------------------------------------------------------------------------- */
 
-static void pack_group(struct clmath_message *message, const clmath_group *group) {
-    const bool has_z = clmath_operand_is_present(&group->z);
-    const bool has_u = clmath_operand_is_present(&group->u);
+/* A factor is a group term without u. */
+static void pack_term(struct clmath_message *message, const clmath_group *term) {
+    const bool has_z = clmath_operand_is_present(&term->z);
+    const bool has_u = clmath_operand_is_present(&term->u);
     msgpack_pack_map(&message->packer, 2 + has_z + has_u);
-    clmath_message_pack_field(message, "level", &group->level);
-    clmath_pack_integer_field(&message->packer, "levels", group->levels);
+    clmath_message_pack_field(message, "level", &term->level);
+    clmath_pack_integer_field(&message->packer, "levels", term->levels);
     if (has_z)
-        clmath_message_pack_field(message, "z", &group->z);
+        clmath_message_pack_field(message, "z", &term->z);
     if (has_u)
-        clmath_message_pack_field(message, "u", &group->u);
+        clmath_message_pack_field(message, "u", &term->u);
+}
+
+static void add_factors(struct clmath_message *message, const clmath_factor *factors,
+                        size_t count) {
+    if (count == 0 || !clmath_message_needs(message, factors, "the list of factors"))
+        return;
+    msgpack_pack_array(clmath_message_key(message, "factors"), count);
+    for (const clmath_factor *it = factors; it < factors + count; it++)
+        pack_term(message, &(clmath_group){ .level = it->level, .levels = it->levels, .z = it->z });
+}
+
+static void add_groups(struct clmath_message *message, const clmath_group *groups, size_t count) {
+    if (count == 0 || !clmath_message_needs(message, groups, "the list of groups"))
+        return;
+    msgpack_pack_array(clmath_message_key(message, "groups"), count);
+    for (size_t i = 0; i < count; i++)
+        pack_term(message, &groups[i]);
 }
 
 static struct clmath_message *compose(clmath_client *client, const char *method,
@@ -72,15 +90,13 @@ static struct clmath_message *compose(clmath_client *client, const char *method,
     clmath_message_text(message, "family", given.family);
     clmath_message_operand(message, "y", &given.y);
     clmath_message_operand(message, "x", &given.x);
+    clmath_message_operand(message, "sparse", &given.sparse);
+    add_factors(message, given.factors, given.factor_count);
+    clmath_message_operand(message, "order", &given.order);
     clmath_message_operand(message, "trials", &given.trials);
     clmath_message_operand(message, "weights", &given.weights);
     clmath_message_operand(message, "offset", &given.offset);
-    if (given.group_count > 0 &&
-        clmath_message_needs(message, given.groups, "the list of groups")) {
-        msgpack_pack_array(clmath_message_key(message, "groups"), given.group_count);
-        for (size_t i = 0; i < given.group_count; i++)
-            pack_group(message, &given.groups[i]);
-    }
+    add_groups(message, given.groups, given.group_count);
     return message;
 }
 

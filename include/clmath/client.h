@@ -359,7 +359,16 @@ typedef struct {
     clmath_operand u; /* for clmath_glm_eval only; a bound model has u in theta */
 } clmath_group;
 
-/* A family and its data. The predictor is eta = offset + alpha + x beta + the group terms.
+/* `levels` columns of dummies, given by their codes. Row n has z[n] in column level[n], and zeros
+ * in the others. */
+typedef struct {
+    clmath_operand level; /* from 1 to `levels`, or 0 for zeros in all, as at a reference level */
+    int64_t levels;
+    clmath_operand z; /* absent: 1 */
+} clmath_factor;
+
+/* A family and its data. The predictor is eta = offset + alpha + X beta + the group terms, where X
+ * has the columns of x, of `sparse` and of the factors, of which at least one must be given.
  * For the categorical, offset and each u have a column for each class. */
 typedef struct {
     size_t size;
@@ -369,6 +378,12 @@ typedef struct {
     clmath_operand weights, offset; /* optional; a weight multiplies its row's log density */
     const clmath_group *groups;
     size_t group_count;
+    clmath_operand sparse; /* a resident sparse matrix */
+    const clmath_factor *factors;
+    size_t factor_count;
+    /* For each coefficient of beta, its column: from 1, counting through x, `sparse` and the
+     * factors. Absent: beta is in that order. */
+    clmath_operand order;
 } clmath_glm;
 
 typedef struct {
@@ -454,7 +469,7 @@ typedef struct {
 typedef enum {
     CLMATH_ROLE_UNKNOWN = 0,
     CLMATH_ROLE_INTERCEPT = 1,
-    CLMATH_ROLE_COEFFICIENTS = 2, /* of x */
+    CLMATH_ROLE_COEFFICIENTS = 2, /* of the columns */
     CLMATH_ROLE_GROUP = 3,        /* a group term's levels */
     CLMATH_ROLE_CUTS = 4,  /* increasing; they shift the predictor as minus an intercept would */
     CLMATH_ROLE_SCALE = 5, /* in the units of y */

@@ -197,6 +197,33 @@ START_TEST(every_term_and_parameter_travels_under_its_name) {
 }
 END_TEST
 
+START_TEST(further_columns_travel_only_from_a_struct_that_has_them) {
+    impostor_start(&impostor, echo_arguments);
+    misled = connect_to(impostor.place.socket, 0);
+    const clmath_factor factors[] = {
+        { .level = clmath_resident("region"), .levels = 40 },
+        { clmath_resident("town"), 3, clmath_resident("age") },
+    };
+    clmath_glm *glm =
+        CLMATH_OPTS(clmath_glm, .family = "new", .sparse = clmath_resident("words"),
+                    .factors = factors, .factor_count = 2, .order = clmath_resident("places"));
+    clmath_result *echo;
+    assert_ok(clmath_glm_eval(misled, glm, NULL, &echo, &error));
+    ck_assert_str_eq(clmath_result_text(echo, "sparse"), "words");
+    ck_assert_str_eq(clmath_result_text(echo, "factors.1.level"), "region");
+    ck_assert_double_eq(clmath_result_number(echo, "factors.1.levels"), 40);
+    ck_assert_str_eq(clmath_result_text(echo, "factors.2.z"), "age");
+    ck_assert_str_eq(clmath_result_text(echo, "order"), "places");
+    ck_assert_uint_eq(clmath_result_count(echo), 8);
+    clmath_result_free(echo);
+
+    glm->size = offsetof(clmath_glm, sparse);
+    assert_ok(clmath_glm_eval(misled, glm, NULL, &echo, &error));
+    ck_assert_uint_eq(clmath_result_count(echo), 1);
+    clmath_result_free(echo);
+}
+END_TEST
+
 TCase *wire_tests(void) {
     TCase *tests = fixture_case("wire");
     tcase_add_checked_fixture(tests, NULL, stop_impostor);
@@ -207,5 +234,6 @@ TCase *wire_tests(void) {
     tcase_add_loop_test(tests, a_description_is_refused_for_its_first_fault, 0,
                         COUNT_OF(spoilt_fields));
     tcase_add_test(tests, every_term_and_parameter_travels_under_its_name);
+    tcase_add_test(tests, further_columns_travel_only_from_a_struct_that_has_them);
     return tests;
 }
