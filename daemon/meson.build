@@ -25,9 +25,14 @@ daemon_sources = files(
   'selftest/checks.c', 'selftest/selftest.c')
 subdir('pass/host')
 
+storage = static_library('storage', 'store/storage.c',
+  c_args: vectorising,
+  dependencies: daemon_dependencies)
+
 daemon_library = static_library('daemon', daemon_sources, kernel_sources,
   c_args: '-DCLMATH_CONFIG_DIR="@0@"'.format(config_dir),
-  objects: host_path.extract_all_objects(recursive: false),
+  objects: [host_path.extract_all_objects(recursive: false),
+    storage.extract_all_objects(recursive: false)],
   link_with: host_objects,
   dependencies: daemon_dependencies)
 

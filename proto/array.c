@@ -13,10 +13,16 @@
 static const struct {
     const char *name;
     size_t size;
+    clmath_dtype resident;
 } dtypes[] = {
-    [CLMATH_F64] = { "f64", sizeof(double) },
-    [CLMATH_I32] = { "i32", sizeof(int32_t) },
-    [CLMATH_C128] = { "c128", 2 * sizeof(double) },
+    [CLMATH_F64] = { "f64", sizeof(double), CLMATH_F64 },
+    [CLMATH_I32] = { "i32", sizeof(int32_t), CLMATH_I32 },
+    [CLMATH_C128] = { "c128", 2 * sizeof(double), CLMATH_C128 },
+    [CLMATH_F32] = { "f32", sizeof(float), CLMATH_F64 },
+    [CLMATH_I8] = { "i8", sizeof(int8_t), CLMATH_I32 },
+    [CLMATH_U8] = { "u8", sizeof(uint8_t), CLMATH_I32 },
+    [CLMATH_I16] = { "i16", sizeof(int16_t), CLMATH_I32 },
+    [CLMATH_U16] = { "u16", sizeof(uint16_t), CLMATH_I32 },
 };
 
 static const char *const order_names[] = { [CLMATH_COLUMN_MAJOR] = "F", [CLMATH_ROW_MAJOR] = "C" };
@@ -27,6 +33,10 @@ size_t clmath_dtype_size(clmath_dtype dtype) {
 
 const char *clmath_dtype_name(clmath_dtype dtype) {
     return dtypes[dtype].name;
+}
+
+clmath_dtype clmath_dtype_resident(clmath_dtype dtype) {
+    return dtypes[dtype].resident;
 }
 
 int64_t clmath_array_count(const clmath_array *array) {
@@ -42,7 +52,8 @@ size_t clmath_array_bytes(const clmath_array *array) {
 
 clmath_status clmath_array_check(const clmath_array *array, const char *what, clmath_error *err) {
     if ((size_t)array->dtype >= COUNT_OF(dtypes))
-        return clmath_fail(err, CLMATH_E_INVALID, "the dtype of %s must be f64, i32 or c128", what);
+        return clmath_fail(err, CLMATH_E_INVALID,
+                           "the dtype of %s must be f64, f32, i32, i16, u16, i8, u8 or c128", what);
     if ((size_t)array->order >= COUNT_OF(order_names))
         return clmath_fail(err, CLMATH_E_INVALID, "the order of %s must be F or C", what);
     if (array->rank < 0 || array->rank > CLMATH_MAX_RANK)

@@ -7,6 +7,9 @@
 size_t clmath_dtype_size(clmath_dtype dtype);
 const char *clmath_dtype_name(clmath_dtype dtype);
 
+/* The dtype of a resident matrix that came as this one: f64, i32 or c128. */
+clmath_dtype clmath_dtype_resident(clmath_dtype dtype);
+
 /* A number has one row and one column, and a vector is a column. */
 static inline int64_t clmath_array_rows(const clmath_array *array) {
     return array->rank > 0 ? array->shape[0] : 1;

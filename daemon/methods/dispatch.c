@@ -57,7 +57,7 @@ const struct method methods[] = {
       "Starts an upload of any size, and reserves its memory. The upload belongs to this connection, and "
       "nobody sees the matrix until it is committed.",
       ARGUMENTS({ "name", ARG_NAME, REQUIRED, "What to call it" },
-                { "dtype", ARG_TEXT, REQUIRED, "`f64`, `i32` or `c128`" },
+                { "dtype", ARG_TEXT, REQUIRED, "That of any [array](protocol.md#values)" },
                 { "shape", ARG_LIST, REQUIRED, "The sizes of the whole matrix" },
                 HOW_TO_KEEP),
       NULL },
@@ -66,7 +66,7 @@ const struct method methods[] = {
       "Adds the next rows to an upload. Appends may be pipelined: rows that are refused end the upload, so "
       "that later ones cannot leave a hole.",
       ARGUMENTS(UPLOAD,
-                { "value", ARG_VALUE, REQUIRED, "Any number of rows, with the upload's dtype, rank and columns" }),
+                { "value", ARG_VALUE, REQUIRED, "Any number of rows, with the upload's rank and columns. Its dtype is the matrix's, or a narrow one that fits in that" }),
       NULL },
 
     { "matrix.commit", &handle_matrix_commit, "Ends an upload, and makes its matrix visible if it has all its rows.",

@@ -131,7 +131,8 @@ static clmath_status allocate(void *state, struct worker *worker, clmath_error *
 static clmath_status check_rows(const struct transfer *it, clmath_error *err) {
     const struct upload *upload = it->upload;
     const clmath_array *type = &it->matrix->type, *rows = &it->value.array;
-    if (rows->dtype != type->dtype)
+    const clmath_dtype wide = clmath_dtype_resident(rows->dtype);
+    if (wide != type->dtype && (wide == rows->dtype || type->dtype != CLMATH_F64))
         return clmath_fail(err, CLMATH_E_INVALID, "value is %s, but the upload is %s",
                            clmath_dtype_name(rows->dtype), clmath_dtype_name(type->dtype));
     if (rows->rank != type->rank || clmath_array_columns(rows) != clmath_array_columns(type) ||

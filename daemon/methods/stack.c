@@ -145,7 +145,7 @@ static clmath_status read_operand(const struct call *call, const char *name, con
                                   clmath_error *err) {
     clmath_array array;
     CLMATH_TRY(read_array(call, name, &array, err));
-    if (array.dtype == CLMATH_I32)
+    if (array.dtype != CLMATH_F64 && array.dtype != CLMATH_C128)
         return clmath_fail(err, CLMATH_E_INVALID, "the dtype of %s must be f64 or c128", name);
     if (array.rank < 2)
         return clmath_fail(err, CLMATH_E_SHAPE, "%s is %s, and must be a matrix or a stack of them",

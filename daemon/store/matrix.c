@@ -1,6 +1,7 @@
 #include "daemon/store/matrix.h"
 
 #include "daemon/store/panels.h"
+#include "daemon/store/storage.h"
 #include "proto/array.h"
 #include "proto/wire.h"
 
@@ -36,6 +37,9 @@ static clmath_status check_type(const clmath_array *type, const char *what, clma
 
 clmath_status matrix_new(struct account *owner, const clmath_array *type, const char *what,
                          struct matrix **out, clmath_error *err) {
+    clmath_array resident = *type;
+    resident.dtype = clmath_dtype_resident(type->dtype);
+    type = &resident;
     CLMATH_TRY(check_type(type, what, err));
     const uint64_t bytes = (uint64_t)(padded_rows(type) * type_row_bytes(type));
     const int64_t segment_rows =
@@ -134,6 +138,22 @@ static clmath_status stage_chunk(const struct matrix *matrix, struct queue *queu
 clmath_status matrix_write(struct matrix *matrix, struct worker *worker, int64_t first,
                            const clmath_array *rows, clmath_error *err) {
     struct queue *queue = worker_queue(worker);
+    CLMATH_CLEANUP(clmath_freep) char *values = NULL;
+    clmath_array wide = *rows;
+    if (rows->dtype != matrix->type.dtype) {
+        wide.dtype = matrix->type.dtype;
+        CLMATH_TRY(ALLOCATE(values, clmath_array_bytes(&wide), err));
+        for (int64_t i = 0; i < clmath_array_count(rows); i++) {
+            double value;
+            storage_decode(storage_of_dtype(rows->dtype),
+                           (const char *)rows->data + i * clmath_dtype_size(rows->dtype), 1,
+                           &value);
+            storage_encode(storage_of_dtype(wide.dtype), &value, 1,
+                           values + i * clmath_dtype_size(wide.dtype));
+        }
+        wide.data = values;
+        rows = &wide;
+    }
     for (struct chunk chunk = { 0 }; next_chunk(matrix, first, clmath_array_rows(rows), &chunk);) {
         void *staged;
         CLMATH_TRY(stage_chunk(matrix, queue, &chunk, &staged, err));

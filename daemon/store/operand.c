@@ -1,6 +1,7 @@
 #include "daemon/store/operand.h"
 
 #include "daemon/store/panels.h"
+#include "daemon/store/storage.h"
 #include "proto/array.h"
 
 #include <math.h>
@@ -18,13 +19,15 @@ bool has_sizes(const clmath_array *array, int64_t rows, int64_t columns) {
            (is_empty || clmath_array_columns(array) == columns);
 }
 
-/* Backwards, so that no integer is overwritten before it is read. */
-static void widen_in_place(void *values, int64_t count) {
-    for (int64_t i = count - 1; i >= 0; i--) {
-        int32_t whole;
-        memcpy(&whole, (const int32_t *)values + i, sizeof whole);
-        const double wide = whole;
-        memcpy((double *)values + i, &wide, sizeof wide);
+/* Backwards, so that no value is overwritten before it is read. */
+static void widen_in_place(enum storage type, double *values, int64_t count) {
+    enum { AT_ONCE = 512 };
+    const int64_t size = STORAGE_BYTES(type);
+    char narrow[AT_ONCE * sizeof(float)];
+    for (int64_t some; type != AS_F64 && count > 0;) {
+        count -= some = MIN(count, AT_ONCE);
+        memcpy(narrow, (char *)values + count * size, (size_t)(some * size));
+        storage_decode(type, narrow, some, values + count);
     }
 }
 
@@ -40,8 +43,7 @@ clmath_status operand_read_panels(const struct operand *operand, struct worker *
             memset((char *)panels + (padded - PANEL_ROWS) * width, 0, PANEL_ROWS * width);
         panels_pack(array, first, count, panels, 0);
     }
-    if (array->dtype == CLMATH_I32)
-        widen_in_place(panels, padded * columns);
+    widen_in_place(storage_of_dtype(array->dtype), panels, padded * columns);
     return CLMATH_OK;
 }
 
@@ -111,31 +113,16 @@ clmath_status operand_fetch(struct operand *operand, struct worker *worker, clma
     return matrix_read(operand->matrix, worker, 0, &operand->array, err);
 }
 
-static double operand_value(const struct operand *operand, int64_t index) {
-    const clmath_array *array = &operand->array;
-    if (array->rank == 2 && array->order == CLMATH_ROW_MAJOR)
-        index = index % array->shape[0] * array->shape[1] + index / array->shape[0];
-    /* Bytes of a message are not aligned. */
-    const char *data = array->data;
-    if (array->dtype == CLMATH_I32) {
-        int32_t whole;
-        memcpy(&whole, data + index * (int64_t)sizeof whole, sizeof whole);
-        return whole;
-    }
-    double value;
-    memcpy(&value, data + index * (int64_t)sizeof value, sizeof value);
-    return value;
-}
-
 void operand_values(const struct operand *operand, int64_t first, int64_t count, double *out) {
     const clmath_array *array = &operand->array;
+    const enum storage type = storage_of_dtype(array->dtype);
     const bool is_in_order = array->rank < 2 || array->order == CLMATH_COLUMN_MAJOR;
-    if (array->dtype == CLMATH_F64 && is_in_order && count > 0)
-        memcpy(out, (const char *)array->data + first * (int64_t)sizeof *out,
-               (size_t)count * sizeof *out);
-    else
-        for (int64_t i = 0; i < count; i++)
-            out[i] = operand_value(operand, first + i);
+    const int64_t run = is_in_order ? count : 1;
+    for (int64_t i = first; i < first + count; i += run, out += run) {
+        const int64_t index =
+            is_in_order ? i : i % array->shape[0] * array->shape[1] + i / array->shape[0];
+        storage_decode(type, (const char *)array->data + index * STORAGE_BYTES(type), run, out);
+    }
 }
 
 bool operand_is_finite(const struct operand *operand) {

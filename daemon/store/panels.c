@@ -58,17 +58,16 @@ ALWAYS_INLINE void copy_array(const clmath_array *array, int64_t first, struct c
     copy.row_step = by_rows ? copy.columns * size : size;
     copy.column_step = by_rows ? size : clmath_array_rows(array) * size;
     copy.array = (char *)array->data + first * copy.row_step;
-    switch (array->dtype) {
-    case CLMATH_I32:
-        copy_rows(copy, sizeof(int32_t));
-        break;
-    case CLMATH_F64:
-        copy_rows(copy, sizeof(double));
-        break;
-    case CLMATH_C128:
-        copy_rows(copy, 2 * sizeof(double));
-        break;
-    }
+    if (size == 1)
+        copy_rows(copy, 1);
+    else if (size == 2)
+        copy_rows(copy, 2);
+    else if (size == 4)
+        copy_rows(copy, 4);
+    else if (size == 8)
+        copy_rows(copy, 8);
+    else
+        copy_rows(copy, 16);
 }
 
 void panels_pack(const clmath_array *from, int64_t first, int64_t count, void *panels, int64_t to) {

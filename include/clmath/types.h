@@ -31,6 +31,12 @@ typedef enum {
     CLMATH_F64 = 0,  /* double */
     CLMATH_I32 = 1,  /* int32_t */
     CLMATH_C128 = 2, /* two doubles: real, imaginary */
+    /* These only go up. The daemon takes the first for CLMATH_F64 and the others for CLMATH_I32. */
+    CLMATH_F32 = 3, /* float */
+    CLMATH_I8 = 4,  /* int8_t */
+    CLMATH_U8 = 5,  /* uint8_t */
+    CLMATH_I16 = 6, /* int16_t */
+    CLMATH_U16 = 7, /* uint16_t */
 } clmath_dtype;
 
 typedef enum {

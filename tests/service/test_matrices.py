@@ -151,7 +151,7 @@ def test_a_name_past_the_limit_is_refused_with_the_limit(client):
 @pytest.mark.parametrize(
     ("code", "changes"),
     [
-        ("invalid", {"dtype": "f32"}),
+        ("invalid", {"dtype": "f16"}),
         ("invalid", {"order": "K"}),
         ("invalid", {"shape": [-2, -3]}),
         ("invalid", {"shape": 6}),

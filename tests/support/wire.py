@@ -10,6 +10,7 @@ import numpy as np
 from .programs import PATIENCE
 
 DTYPES = {"f64": np.dtype("<f8"), "i32": np.dtype("<i4"), "c128": np.dtype("<c16")}
+NARROW_DTYPES = {"f32": "<f4", "i16": "<i2", "u16": "<u2", "i8": "i1", "u8": "u1"}
 DTYPE_OF_KIND = {"f": "f64", "i": "i32", "u": "i32", "b": "i32", "c": "c128"}
 REQUEST, REPLY = 0, 1
 
@@ -39,6 +40,12 @@ def array(values, order=None):
     order = order or ("F" if values.flags.f_contiguous else "C")
     data = values.astype(DTYPES[dtype], copy=False).tobytes(order)
     return {"dtype": dtype, "shape": list(values.shape), "order": order, "data": data}
+
+
+def narrow(values, dtype, order="F"):
+    """The same with one of the dtypes that only requests have."""
+    data = np.asarray(values).astype(NARROW_DTYPES[dtype]).tobytes(order)
+    return {"dtype": dtype, "shape": list(np.shape(values)), "order": order, "data": data}
 
 
 def _encode(value):

@@ -19,7 +19,8 @@ static void scramble(char *bytes) {
 /* The data are not aligned, like those of a message. */
 static struct trial random_trial(const char *room) {
     struct trial it = {
-        .array = { .dtype = (clmath_dtype)ONE_OF(CLMATH_F64, CLMATH_I32, CLMATH_C128),
+        .array = { .dtype = (clmath_dtype)ONE_OF(CLMATH_F64, CLMATH_I32, CLMATH_C128, CLMATH_U8,
+                                                 CLMATH_I16),
                    .order = ONE_OF(CLMATH_COLUMN_MAJOR, CLMATH_ROW_MAJOR),
                    .rank = (int)ONE_OF(0, 1, 2, 2, 2),
                    .shape = { random_below(MOST_ROWS), random_below(MOST_COLUMNS + 1) },
