@@ -4,6 +4,7 @@
 #include <limits.h>
 #include <stdatomic.h>
 #include <stdio.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 
 void list_append(char *list, size_t room, const char *item) {
@@ -33,6 +34,13 @@ struct number_text number_text(double value) {
     if (strtod(out.text, NULL) != value)
         snprintf(out.text, sizeof out.text, "%.17g", value);
     return out;
+}
+
+void prefer_huge_pages(void *start, size_t bytes) {
+    enum { HUGE_PAGE = 2 << 20 };
+    const size_t lead = -(uintptr_t)start % HUGE_PAGE;
+    if (bytes >= lead + HUGE_PAGE)
+        madvise((char *)start + lead, (bytes - lead) / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
 }
 
 bool folder_make(const char *path) {

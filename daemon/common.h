@@ -36,6 +36,10 @@ struct number_text {
 };
 struct number_text number_text(double value);
 
+/* For memory that is about to be filled. Huge pages make that several times as fast, and spare its
+ * readers most of their TLB misses. */
+void prefer_huge_pages(void *start, size_t bytes);
+
 /* Makes a private folder and those above it, unless they exist. If it fails, errno says why. */
 bool folder_make(const char *path);
 

@@ -10,6 +10,7 @@ daemon_sources = files(
   'work/account.c', 'work/arena.c', 'work/engine.c', 'work/task.c', 'work/worker.c',
   'store/binding.c', 'store/matrix.c', 'store/name.c', 'store/operand.c', 'store/panels.c',
   'store/registry.c', 'store/store.c',
+  'store/compress.c', 'store/sparse.c', 'methods/sparse.c',
   'dense/adjoint.c', 'dense/execute.c', 'dense/graph.c', 'dense/launcher.c', 'dense/operations.c',
   'dense/schedule.c', 'dense/stack.c', 'dense/toolkit.c',
   'family/family.c',

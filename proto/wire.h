@@ -15,6 +15,7 @@ enum {
     CLMATH_MAX_NOTE_BYTES = 32 << 20,
     /* A row has to fit in a message, since large matrices travel as blocks of rows. */
     CLMATH_MAX_COLUMNS = 1000000,
+    CLMATH_MAX_ENTRIES = 2147483647, /* of a sparse matrix, and its rows */
     CLMATH_MAX_CLASSES = 1000,
     CLMATH_MAX_GROUP_TERMS = 10000,
     /* A gradient has to fit in a message. */

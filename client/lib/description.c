@@ -239,6 +239,7 @@ static void read_matrix(struct reader *reader, const msgpack_object *map, struct
     matrix->shared = clmath_reply_flag(map, "shared");
     matrix->temporary = clmath_reply_flag(map, "temporary");
     matrix->bytes = read_integer(reader, map, "bytes");
+    matrix->entries = integer_or(map, "entries", -1);
     matrix->programs = read_integer(reader, map, "programs");
     matrix->models = read_integer(reader, map, "models");
 }

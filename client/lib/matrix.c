@@ -35,12 +35,6 @@ struct clmath_upload {
     struct clmath_call calls[PIECES_GOING];
 };
 
-static void add_options(struct clmath_message *message, const clmath_put_opts *opts) {
-    clmath_message_flag(message, "replace", opts->replace);
-    clmath_message_flag(message, "share", opts->share);
-    clmath_message_flag(message, "temporary", opts->temporary);
-}
-
 static void report_progress(const clmath_put_opts *opts, int64_t rows) {
     if (opts->progress)
         opts->progress(rows, opts->context);
@@ -62,7 +56,7 @@ clmath_status clmath_upload_begin(clmath_client *client, const char *name, const
     struct clmath_message *message = clmath_client_compose_for(client, "matrix.begin", name);
     clmath_message_text(message, "dtype", clmath_dtype_name(type->dtype));
     clmath_pack_shape(clmath_message_key(message, "shape"), type);
-    add_options(message, &upload->opts);
+    clmath_message_put_opts(message, &upload->opts);
     const clmath_status status = clmath_client_call(client, NULL, err);
     upload->epoch = client->epoch;
     upload->restarts = client->restarts;
@@ -176,7 +170,7 @@ static clmath_status put_at_once(clmath_client *client, const char *name, const 
     clmath_put_opts chosen;
     CLMATH_TRY(CLMATH_COPY_SIZED(opts, &chosen, err));
     struct clmath_message *message = clmath_client_compose_for(client, "matrix.put", name);
-    add_options(message, &chosen);
+    clmath_message_put_opts(message, &chosen);
     clmath_message_array(message, "value", value);
     CLMATH_TRY(clmath_client_call(client, NULL, err));
     report_progress(&chosen, clmath_array_rows(value));

@@ -88,6 +88,12 @@ void clmath_message_flag(struct clmath_message *message, const char *key, bool v
         msgpack_pack_true(clmath_message_key(message, key));
 }
 
+void clmath_message_put_opts(struct clmath_message *message, const clmath_put_opts *opts) {
+    clmath_message_flag(message, "replace", opts->replace);
+    clmath_message_flag(message, "share", opts->share);
+    clmath_message_flag(message, "temporary", opts->temporary);
+}
+
 static void add_part(struct clmath_message *message, const void *data, size_t size) {
     const struct iovec part = { .iov_base = (void *)data, .iov_len = size };
     if (size > 0)

@@ -50,6 +50,9 @@ void clmath_message_array(struct clmath_message *message, const char *key,
 void clmath_message_operand(struct clmath_message *message, const char *key,
                             const clmath_operand *operand);
 
+/* Adds the arguments that say how a matrix is to be kept. */
+void clmath_message_put_opts(struct clmath_message *message, const clmath_put_opts *opts);
+
 /* These pack a value. `what` names it in a failure. */
 void clmath_message_pack_rows(struct clmath_message *message, const clmath_array *array,
                               int64_t first, int64_t count);

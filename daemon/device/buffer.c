@@ -3,8 +3,6 @@
 #include "daemon/device/opencl.h"
 #include "daemon/device/queue.h"
 
-#include <sys/mman.h>
-
 /* ---- Spares ---------------------------------------------------------------------------------- */
 
 enum { MOST_SPARES = 256 };
@@ -88,14 +86,12 @@ bool spares_drop_all(struct device *device) {
 
 enum { HUGE_PAGE = 2 << 20 };
 
-/* Huge pages make an upload several times as fast, and spare a pass most of its TLB misses. */
 static void ask_for_huge_pages(struct queue *queue, cl_mem memory, size_t bytes) {
     char *start = clEnqueueMapBuffer(queue_handle(queue), memory, CL_TRUE,
                                      CL_MAP_WRITE_INVALIDATE_REGION, 0, bytes, 0, NULL, NULL, NULL);
     if (!start)
         return;
-    const size_t lead = -(uintptr_t)start % HUGE_PAGE;
-    madvise(start + lead, (bytes - lead) / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
+    prefer_huge_pages(start, bytes);
     clEnqueueUnmapMemObject(queue_handle(queue), memory, start, 0, NULL, NULL);
 }
 

@@ -19,6 +19,7 @@ static clmath_status hello(void *state, struct worker *worker, clmath_error *err
         { "name_bytes", CLMATH_MAX_NAME_BYTES },
         { "note_bytes", CLMATH_MAX_NOTE_BYTES },
         { "columns", CLMATH_MAX_COLUMNS },
+        { "entries", CLMATH_MAX_ENTRIES },
         { "classes", CLMATH_MAX_CLASSES },
         { "group_terms", CLMATH_MAX_GROUP_TERMS },
         { "dim", CLMATH_MAX_DIM },

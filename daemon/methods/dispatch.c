@@ -74,6 +74,16 @@ const struct method methods[] = {
 
     { "matrix.abort", &handle_matrix_abort, "Ends an upload without a trace.", ARGUMENTS(UPLOAD), NULL },
 
+    { "matrix.compress", &handle_matrix_compress, "Stores a [sparse matrix](protocol.md#sparse-matrices).",
+      ARGUMENTS({ "name", ARG_NAME, REQUIRED, "What to call it" },
+                { "shape", ARG_LIST, REQUIRED, "Its rows and columns" },
+                { "by", ARG_TEXT, REQUIRED, "`rows` for CSR, or `columns` for CSC" },
+                { "starts", ARG_OPERAND, REQUIRED, "Where the entries of each of those start, counted from 0; and last, how many there are" },
+                { "indices", ARG_OPERAND, REQUIRED, "Each entry's column, or its row, counted from 0" },
+                { "values", ARG_OPERAND, OPTIONAL, "Each entry's value. Default: ones" },
+                HOW_TO_KEEP),
+      NULL },
+
     { "matrix.get", &handle_matrix_get, "Fetches a matrix, or some of its rows.",
       ARGUMENTS({ "name", ARG_TEXT, REQUIRED, "A resident matrix" }, RANGE_OF_ROWS),
       "`value`; the `shape` of the whole matrix; and its `serial`, which differs once the name has been "
@@ -81,7 +91,7 @@ const struct method methods[] = {
 
     { "matrix.list", &handle_matrix_list, "Lists your matrices and the shared ones, by name.", NO_ARGUMENTS,
       "`matrices`: maps with `name`, `dtype`, `shape`, `bytes`, `shared`, `temporary`, and the numbers of "
-      "`models` and `programs` that use it. `uploads`: the same for your unfinished uploads, if you have any." },
+      "`models` and `programs` that use it; for a sparse one also its `entries`. `uploads`: the same for your unfinished uploads, if you have any." },
 
     { "matrix.evict", &handle_matrix_evict, "Removes a matrix. It is `busy` while a model or a program uses it, and so is an "
       "unfinished upload.",

@@ -235,6 +235,8 @@ static clmath_status get_begin(void *state, struct worker *worker, clmath_error 
 
 static clmath_status get_rows(void *state, struct worker *worker, clmath_error *err) {
     const struct get *get = state;
+    if (get->matrix->sparse)
+        return sparse_read_dense(get->matrix->sparse, worker, get->first, &get->rows, err);
     return matrix_read(get->matrix, worker, get->first, &get->rows, err);
 }
 
@@ -247,11 +249,16 @@ const struct handler handle_matrix_get = { STEPS({ ON_LOOP, get_begin }, { ON_BU
 
 static void pack_matrix(const struct call *call, const char *name, const struct matrix *matrix,
                         bool is_shared, bool is_temporary) {
-    msgpack_pack_map(call->result, 8);
+    const struct sparse *sparse = matrix->sparse;
+    msgpack_pack_map(call->result, sparse ? 9 : 8);
     clmath_pack_text_field(call->result, "name", name);
     clmath_pack_text_field(call->result, "dtype", clmath_dtype_name(matrix->type.dtype));
     pack_shape_field(call->result, &matrix->type);
-    clmath_pack_integer_field(call->result, "bytes", (int64_t)clmath_array_bytes(&matrix->type));
+    if (sparse)
+        clmath_pack_integer_field(call->result, "entries", sparse->entries);
+    clmath_pack_integer_field(
+        call->result, "bytes",
+        (int64_t)(sparse ? sparse->bytes : clmath_array_bytes(&matrix->type)));
     clmath_pack_bool_field(call->result, "shared", is_shared);
     clmath_pack_bool_field(call->result, "temporary", is_temporary);
     clmath_pack_integer_field(call->result, "models", matrix->use_counts[MODELS]);

@@ -1,5 +1,7 @@
 #include "daemon/methods/operands.h"
 
+#include "daemon/text.h"
+
 static clmath_status read_resident(const struct call *call, const msgpack_object *string,
                                    const char *what, struct operand *out, clmath_error *err) {
     struct text name;
@@ -60,8 +62,8 @@ static clmath_status read_plain(const msgpack_object *object, const char *what, 
     return CLMATH_OK;
 }
 
-clmath_status operand_read(const struct call *call, const msgpack_object *object, const char *what,
-                           struct operand *out, clmath_error *err) {
+static clmath_status read_any(const struct call *call, const msgpack_object *object,
+                              const char *what, struct operand *out, clmath_error *err) {
     *out = (struct operand){ .is_given = object };
     if (!object)
         return CLMATH_OK;
@@ -72,13 +74,36 @@ clmath_status operand_read(const struct call *call, const msgpack_object *object
     return read_plain(object, what, out, err);
 }
 
-clmath_status operand_read_real(const struct call *call, const msgpack_object *map,
-                                const char *name, const char *what, struct operand *out,
-                                clmath_error *err) {
-    CLMATH_TRY(operand_read(call, argument(map, name), what, out, err));
+static clmath_status check_dense(const struct operand *operand, const msgpack_object *object,
+                                 const char *what, clmath_error *err) {
+    if (operand_sparse(operand))
+        return clmath_fail(err, CLMATH_E_INVALID,
+                           "%s is the sparse matrix '%s', but must be dense; a sparse one serves "
+                           "only as the columns of a model",
+                           what, quoted(object).text);
+    return CLMATH_OK;
+}
+
+clmath_status operand_read(const struct call *call, const msgpack_object *object, const char *what,
+                           struct operand *out, clmath_error *err) {
+    CLMATH_TRY(read_any(call, object, what, out, err));
+    return check_dense(out, object, what, err);
+}
+
+clmath_status operand_read_real_or_sparse(const struct call *call, const msgpack_object *map,
+                                          const char *name, const char *what, struct operand *out,
+                                          clmath_error *err) {
+    CLMATH_TRY(read_any(call, argument(map, name), what, out, err));
     if (out->array.dtype == CLMATH_C128)
         return clmath_fail(err, CLMATH_E_INVALID, "%s is complex, but must be real", what);
     return CLMATH_OK;
+}
+
+clmath_status operand_read_real(const struct call *call, const msgpack_object *map,
+                                const char *name, const char *what, struct operand *out,
+                                clmath_error *err) {
+    CLMATH_TRY(operand_read_real_or_sparse(call, map, name, what, out, err));
+    return check_dense(out, argument(map, name), what, err);
 }
 
 clmath_status range_read(const struct call *call, int64_t rows, const char *whose, int64_t *first,

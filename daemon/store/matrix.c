@@ -64,6 +64,18 @@ clmath_status matrix_new(struct account *owner, const clmath_array *type, const 
     return CLMATH_OK;
 }
 
+clmath_status matrix_new_sparse(struct account *owner, const clmath_array *type, const char *what,
+                                struct matrix **out, clmath_error *err) {
+    CLMATH_TRY(check_type(type, what, err));
+    CLMATH_CLEANUP(clmath_freep) struct sparse *sparse = NULL;
+    CLMATH_TRY(ALLOCATE(sparse, 1, err));
+    CLMATH_TRY(sparse_init(sparse, type->shape[0], type->shape[1], owner->engine->device, err));
+    CLMATH_TRY(matrix_new(owner, &(clmath_array){ .rank = 2 }, what, out, err));
+    (*out)->type = *type;
+    (*out)->sparse = CLMATH_TAKE(sparse);
+    return CLMATH_OK;
+}
+
 struct matrix *matrix_ref(struct matrix *matrix) {
     if (matrix)
         matrix->references++;
@@ -74,6 +86,7 @@ void matrix_unref(struct matrix *matrix) {
     if (!matrix || --matrix->references > 0)
         return;
     arena_free(matrix->arena);
+    free(matrix->sparse);
     free(matrix);
 }
 

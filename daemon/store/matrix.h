@@ -2,7 +2,7 @@
  * References are counted on the loop; the functions that take a worker run on the bulk one. */
 #pragma once
 
-#include "daemon/work/arena.h"
+#include "daemon/store/sparse.h"
 
 /* What is learnt by reading all values once. */
 struct survey {
@@ -21,6 +21,7 @@ struct matrix {
     LIST_HEAD(, use) uses; /* by models and programs, while it has a name */
     int64_t use_counts[BINDING_KINDS];
     struct arena *arena;
+    struct sparse *sparse; /* NULL unless it is. Its type is then f64, and it has no segments */
     /* The rows of each buffer. A power of two, so that aligned runs of rows lie in one buffer of
      * every matrix that a kernel reads. */
     int64_t segment_rows;
@@ -32,6 +33,9 @@ struct matrix {
 /* Reserves the memory. `what` names the matrix in a refusal. */
 clmath_status matrix_new(struct account *owner, const clmath_array *type, const char *what,
                          struct matrix **out, clmath_error *err);
+/* The same for a sparse one, which reserves the rest once it knows its entries. */
+clmath_status matrix_new_sparse(struct account *owner, const clmath_array *type, const char *what,
+                                struct matrix **out, clmath_error *err);
 struct matrix *matrix_ref(struct matrix *matrix);
 void matrix_unref(struct matrix *matrix);
 

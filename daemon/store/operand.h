@@ -17,6 +17,11 @@ static inline bool operand_varies_by_row(const struct operand *operand) {
     return operand->is_given && operand->array.rank > 0;
 }
 
+/* NULL unless it is a sparse matrix, which none of the functions below can read. */
+static inline const struct sparse *operand_sparse(const struct operand *operand) {
+    return operand->matrix ? operand->matrix->sparse : NULL;
+}
+
 /* Whether an array has these sizes, where a vector is a column. */
 bool has_sizes(const clmath_array *array, int64_t rows, int64_t columns);
 

@@ -191,6 +191,25 @@ typedef struct {
 clmath_status clmath_matrix_put(clmath_client *client, const char *name, const clmath_array *value,
                                 const clmath_put_opts *opts, clmath_error *err);
 
+/* A sparse matrix, compressed as in SciPy and Eigen. With CLMATH_ROW_MAJOR (CSR), row i has the
+ * entries from starts[i] up to starts[i + 1], and `indices` gives their columns. With
+ * CLMATH_COLUMN_MAJOR (CSC), rows and columns change places. All count from 0. A row's entries may
+ * come in any order, and those that repeat add up. The three are vectors of any real dtype. */
+typedef struct {
+    size_t size;
+    int64_t rows, columns;
+    clmath_order order;
+    clmath_array starts, indices;
+    clmath_array values; /* left zeroed: all are 1 */
+} clmath_sparse;
+
+/* Stores one of up to 2^31 - 1 entries, as clmath_matrix_put does an array. It serves as the `x` or
+ * `sparse` of a model, and is fetched as dense doubles. Large vectors take room in the daemon as
+ * temporary matrices until the call returns. */
+clmath_status clmath_sparse_put(clmath_client *client, const char *name,
+                                const clmath_sparse *matrix, const clmath_put_opts *opts,
+                                clmath_error *err);
+
 /* Fetches a whole matrix. Release *out with clmath_array_free. */
 clmath_status clmath_matrix_get(clmath_client *client, const char *name, clmath_order order,
                                 clmath_array *out, clmath_error *err);
@@ -213,6 +232,7 @@ typedef struct clmath_matrix_info {
     int64_t models, programs; /* how many use it */
     bool shared;
     bool temporary;
+    int64_t entries; /* that are not zero, if it is sparse; otherwise -1 */
 } clmath_matrix_info;
 
 /* *out is the first by name, or NULL if there are none. Release it with clmath_matrix_list_free. */

@@ -24,6 +24,7 @@ TCase *program_tests(void);
 TCase *reconnection_tests(void);
 TCase *restart_tests(void);
 TCase *run_tests(void);
+TCase *sparse_tests(void);
 TCase *stack_tests(void);
 TCase *terms_tests(void);
 TCase *timeout_tests(void);

@@ -15,6 +15,7 @@ int main(int argc, char **argv) {
     Suite *suite = suite_create("client");
     suite_add_tcase(suite, connection_tests());
     suite_add_tcase(suite, matrix_tests());
+    suite_add_tcase(suite, sparse_tests());
     suite_add_tcase(suite, glm_tests());
     suite_add_tcase(suite, gradient_tests());
     suite_add_tcase(suite, terms_tests());
