@@ -193,6 +193,25 @@ def py(daemon):
 
 
 @pytest.fixture
+def small_pieces(monkeypatch):
+    """The Python package uploads even small matrices in pieces."""
+    monkeypatch.setattr(clmath._wire, "PIECE_BYTES", 1000)
+
+
+@pytest.fixture
+def traffic(monkeypatch):
+    """traffic() is the bytes that the Python package has sent since it was last asked."""
+    sizes, send = [], clmath._connection.Connection.send
+
+    def counting_send(connection, *parts):
+        sizes.extend(map(len, parts))
+        send(connection, *parts)
+
+    monkeypatch.setattr(clmath._connection.Connection, "send", counting_send)
+    return lambda: sum(sizes.pop() for _ in range(len(sizes)))
+
+
+@pytest.fixture
 def ctl(daemon):
     return functools.partial(run, "clmath-ctl", "--socket", daemon.socket)
 

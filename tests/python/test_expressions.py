@@ -9,6 +9,8 @@ import pytest
 from clmath import _wire, linalg
 from scipy.stats import multivariate_normal
 
+from support.package import refuses
+
 
 @pytest.fixture
 def sent(monkeypatch):
@@ -39,10 +41,6 @@ def device(py, host):
 def assert_close(got, wanted):
     assert np.shape(got) == np.shape(wanted)
     np.testing.assert_allclose(got, wanted, rtol=1e-11, atol=1e-12)
-
-
-def refuses(kind, message):
-    return pytest.raises(kind, match=re.escape(message))
 
 
 def steps_of(sent):

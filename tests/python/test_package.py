@@ -16,13 +16,9 @@ from scipy.special import expit
 
 from support.cases import flattened, nearby, simulate, simulate_with_terms, term_numbers
 from support.daemon import wait_until
+from support.package import refuses
 from support.programs import DATA, PATIENCE, ROOT, environment
 from support.sweeps import CATEGORICAL, NORMAL, ORDERED, these_families
-
-
-@pytest.fixture
-def small_pieces(monkeypatch):
-    monkeypatch.setattr(_wire, "PIECE_BYTES", 1000)
 
 
 def operands(case, inputs):
@@ -38,15 +34,12 @@ def bind(py, case, **changes):
     return py.bind(case.family.name, **operands(case, case.data) | changes)
 
 
-def refuses(kind, message):
-    return pytest.raises(kind, match=re.escape(message))
-
-
 def test_the_package_agrees_with_the_daemon_on_version_and_limits(py):
     hello = py.hello()
     assert hello["version"] == clmath.__version__
     assert hello["limits"]["message_bytes"] == _wire.MESSAGE_BYTES
     assert hello["limits"]["batch"] == _wire.BATCH_CHAINS
+    assert hello["limits"]["columns"] == _wire.COLUMNS
 
 
 @pytest.mark.tools
@@ -80,8 +73,9 @@ ARRANGEMENTS = {
 @pytest.mark.parametrize("arrange", ARRANGEMENTS.values(), ids=ARRANGEMENTS)
 def test_an_array_of_any_type_and_arrangement_comes_back(py, small_pieces, rng, arrange):
     kept_as = {"f8": "f8", ">f8": "f8", "f2": "f8", "g": "f8", "?": "i4", "u1": "i4", "i8": "i4"}
-    for given, kept in (kept_as | {">i4": "i4", "u8": "i4", "c8": "c16"}).items():
-        value = arrange(rng.uniform(0, 200, (301, 7)).astype(given))
+    kept_as |= {">f4": "f8", "i1": "i4", ">u2": "i4", ">i4": "i4", "u8": "i4", "c8": "c16"}
+    for given, kept in kept_as.items():
+        value = arrange(rng.uniform(0, 127, (301, 7)).astype(given))
         matrix = py.put("m", value, replace=True)
         back = np.asarray(matrix)
         assert (matrix.shape, matrix.dtype) == (back.shape, back.dtype) == (value.shape, kept)
@@ -89,13 +83,33 @@ def test_an_array_of_any_type_and_arrangement_comes_back(py, small_pieces, rng, 
         assert back.flags.writeable
 
 
+@pytest.mark.parametrize(
+    ("given", "ends", "size"),
+    [
+        *[("?", (0, 1), 1), ("i1", (-128, 127), 1), ("u2", (0, 65535), 2), ("f2", (-0.5, 9), 4)],
+        *[("f4", (0.1, 1e30), 4), ("i8", (0, 255), 1), ("i8", (-128, 127), 1), ("u4", (0, 256), 2)],
+        *[("i4", (-1, 128), 2), ("i8", (0, 65535), 2), ("i8", (-1, 32768), 4)],
+        *[("u8", (0, 65536), 4), ("i8", (-(2**31), 0), 4), ("u4", (0, 2**31), 8)],
+    ],
+    ids=str,
+)
+def test_values_travel_in_the_narrowest_type_that_holds_them(py, traffic, given, ends, size):
+    value = np.resize(np.array(ends, given), (5000, 3))
+    matrix = py.put("m", value)
+    assert traffic() // value.size == size
+    assert np.array_equal(py.get(matrix), value)
+    model = py.bind("normal_id", x=value, y=0, placement="host")
+    assert traffic() // value.size == size
+    assert np.array_equal(model.eta(model.pack(alpha=0, beta=[0, 1, 0], sigma=1)), value[:, 1])
+
+
 def test_a_matrix_larger_than_a_message_goes_up_in_bounded_memory(py):
-    value = np.broadcast_to(np.arange(90_000, dtype=np.float32)[:, None], (90_000, 100))
+    value = np.broadcast_to(np.arange(90_000, dtype=np.float32)[:, None], (90_000, 200))
     tracemalloc.start()
     matrix = py.put("m", value)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < 5 * _wire.PIECE_BYTES < _wire.MESSAGE_BYTES < py.matrices()[0]["bytes"]
+    assert peak < 5 * _wire.PIECE_BYTES < _wire.MESSAGE_BYTES < value.nbytes
     assert np.array_equal(py.get(matrix), value)
 
 

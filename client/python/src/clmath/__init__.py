@@ -8,6 +8,7 @@ with clmath.connect() as client:
 from . import linalg
 from ._binding import Block
 from ._client import Client, connect
+from ._columns import Factor
 from ._definition import Group
 from ._errors import (
     BusyError,
@@ -44,6 +45,7 @@ __all__ = [
     "Error",
     "ExistsError",
     "Expression",
+    "Factor",
     "Group",
     "InvalidError",
     "LimitError",

@@ -127,9 +127,10 @@ class Binding:
         self._binders: dict[int, object] = {}
 
     @classmethod
-    def _hold(cls: type[Self], pool: Pool, arguments: Fields) -> Self:
+    def _hold(cls: type[Self], pool: Pool, arguments: Fields, **known: object) -> Self:
+        """`known` is what the client adds to the daemon's description."""
         with pool.anchor() as anchor:
-            held = cls(pool, anchor.call(f"{cls._methods}.bind", **arguments))
+            held = cls(pool, anchor.call(f"{cls._methods}.bind", **arguments) | known)
         held._anchor = anchor
         return held
 

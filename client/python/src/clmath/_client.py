@@ -9,17 +9,18 @@ from typing import Any, TypeAlias
 
 from numpy.typing import ArrayLike
 
-from . import _run, _stack, _transfer, _values, _wire
-from ._definition import Definition, Group, Operand
+from . import _run, _sparse, _stack, _transfer, _values, _wire
+from ._columns import Design
+from ._definition import Definition, Group
 from ._errors import InvalidError
-from ._expression import Expression, Matrix, Term, handle, name_of, node_of
+from ._expression import Expression, Matrix, Operand, Term, handle, name_of, node_of
 from ._model import Model
 from ._pool import Pool, await_daemon, await_finding
 from ._program import Program, program_request
 from ._transfer import Staging
 from ._wire import Array, Fields
 
-# A float, an array, or a tuple of those.
+# A float, an array, a sparse matrix, or a tuple of those.
 Value: TypeAlias = Any
 
 # Sockets count their timeouts in milliseconds, in 31 bits.
@@ -111,7 +112,7 @@ class Client:
         share: bool = False,
         temporary: bool = False,
     ) -> Matrix:
-        """Stores an array, a list, a frame or a series of any size, whole or not at all.
+        """Stores an array, a list, a frame, a series or a sparse matrix, whole or not at all.
 
         `replace` takes over a name in use, `share` lets other users read the matrix, and a
         `temporary` one ends with this client. An expression is computed and kept on the device.
@@ -119,20 +120,28 @@ class Client:
         flags = {"replace": replace, "share": share, "temporary": temporary}
         if isinstance(value, Expression) and not isinstance(value, Matrix):
             return self.keep({name: value}, at=None, **flags)[name]
+        if _sparse.is_sparse(value):
+            compressed = _sparse.read(value, "value")
+            with self._pool.storing([name], temporary) as connection:
+                _sparse.upload(self._pool, connection, name, compressed, **flags)
+            return self.matrix(name)
         values = _values.read(value, "value")
         _values.check_rank(values.shape, "value")
         with self._pool.storing([name], temporary) as connection:
             _transfer.upload(connection, name, values, **flags)
-        return handle(self._pool, name, values.shape, values.dtype)
+        return handle(self._pool, name, values.shape, _wire.resident_dtype(values.dtype))
 
-    def get(self, matrix: Matrix | str) -> Array:
-        """Fetches a matrix of any size."""
-        return _transfer.download(self._pool, name_of(matrix, self._pool))
+    def get(self, matrix: Matrix | str) -> Value:
+        """Fetches a matrix of any size: an array or, if it is sparse, SciPy's `csr_array`."""
+        name = name_of(matrix, self._pool)
+        if _transfer.describe(self._pool, name).entries is None:
+            return _transfer.download(self._pool, name)
+        return _sparse.as_scipy(_sparse.download(self._pool, name))
 
     def matrix(self, name: str) -> Matrix:
         """A handle to a matrix that is resident already."""
-        shape, dtype, _ = _transfer.describe(self._pool, name)
-        return handle(self._pool, name, shape, dtype)
+        description = _transfer.describe(self._pool, name)
+        return handle(self._pool, name, description.shape, description.dtype)
 
     def matrices(self) -> list[dict[str, Any]]:
         """Lists your matrices and the shared ones: `name`, `dtype`, `shape`, `bytes` and more."""
@@ -152,7 +161,7 @@ class Client:
         self,
         family: str,
         *,
-        x: Operand,
+        x: Design,
         y: Operand,
         trials: Operand | None = None,
         weights: Operand | None = None,
@@ -168,9 +177,9 @@ class Client:
         `d_x`, `d_y` and `pointwise` that are in `want`.
         """
         wanted = [want] if isinstance(want, str) else list(want)
-        operands = {"x": x, "trials": trials, "weights": weights, "offset": offset, **parameters}
+        operands = {"trials": trials, "weights": weights, "offset": offset, **parameters}
         with closing(Definition(self._pool)) as definition:
-            arguments = definition.arguments(family, y, groups, operands)
+            arguments = definition.arguments(family, x, y, groups, operands)
             reply = self._pool.call("glm.eval", **arguments, propto=propto, want=wanted)
         return _wire.decode(reply)
 
@@ -178,7 +187,7 @@ class Client:
         self,
         family: str,
         *,
-        x: Operand,
+        x: Design,
         y: Operand,
         trials: Operand | None = None,
         weights: Operand | None = None,
@@ -194,18 +203,22 @@ class Client:
     ) -> Model:
         """Checks the data and compiles the kernels. Equal binds give the same model.
 
+        `x` is a matrix, dense or sparse; a frame, whose categorical columns get treatment coding;
+        a Factor; or a list of such blocks, which stand side by side.
+
         An item of `groups` is a Group, or just its `level`. `classes` defaults to the number of y's
         categories, or else to its largest value. A model with a `name` lasts until it is evicted,
         `replace` moves the name here from another, and `note` is text to keep with the name.
         `share` lets other users find it, as "user/name". `placement` is "auto", "device" or "host".
         """
-        operands = {"x": x, "trials": trials, "weights": weights, "offset": offset}
+        operands = {"trials": trials, "weights": weights, "offset": offset}
 
         def bind_with(**options: object) -> Model:
             with closing(Definition(self._pool)) as definition:
-                arguments = definition.arguments(family, y, groups, operands, classes, count=True)
+                arguments = definition.arguments(family, x, y, groups, operands, classes, True)
                 definition.check_x_has_rows(x, y)
-                return Model._hold(self._pool, {**arguments, "intercept": intercept, **options})
+                arguments |= {"intercept": intercept, **options}
+                return Model._hold(self._pool, arguments, column_names=definition.column_names)
 
         model = bind_with(name=name, replace=replace, note=note, share=share, placement=placement)
         return model._restored_by(functools.partial(bind_with, placement=model.placement))

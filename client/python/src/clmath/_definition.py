@@ -2,19 +2,16 @@
 
 import dataclasses
 from collections.abc import Mapping, Sequence
-from typing import TypeAlias
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from . import _run, _transfer, _values
+from ._columns import Columns, Design
 from ._errors import InvalidError, ShapeError
-from ._expression import Expression, Matrix, name_of, node_of
+from ._expression import Expression, Matrix, Operand, name_of, node_of
 from ._transfer import Staging, temporary_name
 from ._values import Origin, series_column
 from ._wire import Array, Fields
-
-Operand: TypeAlias = Expression | str | ArrayLike
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -35,41 +32,41 @@ class Group:
 class Definition(Staging):
     """The operands of one request, as users give them."""
 
+    column_names: tuple[str | None, ...] | None = None
+
     def plain(self, value: Operand, argument: str) -> object:
         if isinstance(value, Matrix | str):
-            return name_of(value, self._pool)
+            return name_of(value, self.pool)
         if not isinstance(value, Expression):
             return self.place(_values.read(value, argument), argument)
         name = temporary_name()
-        _run.keep(self._pool, self.connection, {name: node_of(value)}, temporary=True)
+        _run.keep(self.pool, self.connection, {name: node_of(value)}, temporary=True)
         return name
 
     def operand(self, value: Operand | None, argument: str) -> object:
-        if value is None:
-            return None
-        if argument != "x" or isinstance(value, Expression | str):
-            return self.plain(value, argument)
-        if column := series_column(value):
-            values = _values.read_columns([column], len(column.values), argument)
-        else:
-            values = _values.read(value, argument)
-        # A model would keep an x of integers twice: as it came, and as doubles.
-        return self.place(values.as_doubles(), argument)
+        return None if value is None else self.plain(value, argument)
+
+    def _columns(self, x: Design) -> Fields:
+        if not Columns.are_in(x):
+            return {"x": self.operand(x, "x")}
+        columns = Columns(self, self.plain, x)
+        self.column_names = columns.names()
+        return columns.arguments()
 
     def _codes(
         self, value: Operand, argument: str, noun: str, count: int | None, ordered: bool = False
     ) -> tuple[object, int | None]:
         """An operand that numbers classes or levels, and `count` or else how many there are."""
         if isinstance(value, Matrix | str):
-            name = name_of(value, self._pool)
+            name = name_of(value, self.pool)
             if count is None:
-                codes = _transfer.download(self._pool, name)
+                codes = _transfer.download(self.pool, name)
                 count = _count_codes(codes, Origin(argument, codes_of=noun))
             return name, count
         column = series_column(value)
         origin = Origin(argument, column and column.name, noun)
         values = _values.read(value, argument, noun)
-        categories = column and column.categories
+        categories = len(column.categories) if column and column.categories is not None else 0
         if ordered and column and categories and not column.is_ordered:
             raise InvalidError(
                 f"the categories of {origin} have no order; make it an ordered Categorical in"
@@ -94,14 +91,13 @@ class Definition(Staging):
 
     def _shape(self, value: Operand) -> tuple[int, ...]:
         if isinstance(value, Matrix | str):
-            return _transfer.describe(self._pool, name_of(value, self._pool))[0]
+            return _transfer.describe(self.pool, name_of(value, self.pool)).shape
         return np.shape(value)
 
-    def check_x_has_rows(self, x: Operand, y: Operand) -> None:
+    def check_x_has_rows(self, x: Design, y: Operand) -> None:
         """The daemon takes a vector for the one row that all share: a parameter for each value."""
-        shape = self._shape(x)
-        is_vector = len(shape) == 1 and shape[0] > 1 and not series_column(x)
-        if is_vector and shape == self._shape(y)[:1]:
+        shape = () if Columns.are_in(x) else self._shape(x)
+        if len(shape) == 1 and shape[0] > 1 and shape == self._shape(y)[:1]:
             raise ShapeError(
                 f"x is a vector of {shape[0]}, which would serve as every row; for one predictor,"
                 f" give it the shape ({shape[0]}, 1)"
@@ -110,6 +106,7 @@ class Definition(Staging):
     def arguments(
         self,
         family: str,
+        x: Design,
         y: Operand,
         groups: Sequence[Group | Operand],
         operands: Mapping[str, Operand | None],
@@ -119,7 +116,7 @@ class Definition(Staging):
         """With `count`, they include `classes` for a family that has them."""
         if not isinstance(groups, list | tuple):
             raise InvalidError("groups must be a list, with an item for each term")
-        kind = self._pool.response_of(str(family))
+        kind = self.pool.response_of(str(family))
         if kind in ("unordered", "ordered") and y is not None:
             classes = classes if count else 0  # then a resident y need not be fetched
             response, classes = self._codes(y, "y", "classes", classes, kind == "ordered")
@@ -130,6 +127,7 @@ class Definition(Staging):
             "y": response,
             "classes": classes if count else None,
             "groups": [self._group(group, term) for term, group in enumerate(groups, 1)] or None,
+            **self._columns(x),
             **{name: self.operand(value, name) for name, value in operands.items()},
         }
 
@@ -139,5 +137,4 @@ def _count_codes(codes: Array, origin: Origin) -> int:
     if (index := _values.find(codes, lambda piece: piece == 0)) is not None:
         advice = f", but {origin.codes_of} count from 1; add 1 to zero-based codes"
         raise origin.refuse("0", index, advice)
-    codes = codes.real
-    return int(codes.max(initial=1, where=codes < 2**53))
+    return _values.largest_code(codes)

@@ -155,6 +155,9 @@ class Expression:
         raise _refuse_on_host("a test for truth")
 
 
+Operand: TypeAlias = Expression | str | ArrayLike
+
+
 def _holds_expression(items: object, depth: int = 2) -> bool:
     if isinstance(items, list | tuple) and depth:
         return any(_holds_expression(item, depth - 1) for item in items)

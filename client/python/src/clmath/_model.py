@@ -54,6 +54,7 @@ class Model(Binding):
         self.placement: str = description["placement"]
         self.rows: int = description["rows"]
         self.columns: int = description["columns"]
+        self.column_names: tuple[str | None, ...] | None = description.get("column_names")
         self.note: str | None = description.get("note")
         self._may_spin = pool.spin and len(os.sched_getaffinity(0)) > 2
         self._quick_replies = 0

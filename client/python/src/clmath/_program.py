@@ -9,9 +9,9 @@ from numpy.typing import ArrayLike
 
 from . import _wire
 from ._binding import Binding
-from ._definition import Definition, Operand
+from ._definition import Definition
 from ._errors import DomainError, InvalidError
-from ._expression import Expression, node_of
+from ._expression import Expression, Operand, node_of
 from ._graph import Parameter, in_order
 from ._pool import Pool
 from ._run import Listing

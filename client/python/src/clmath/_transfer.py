@@ -1,7 +1,7 @@
 """Moves matrices of any size, a piece at a time, and so keeps requests small."""
 
 import uuid
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -35,27 +35,36 @@ def upload(connection: Connection, name: str, values: Values, **flags: bool) -> 
     connection.call("matrix.commit", name=name)
 
 
-def describe(pool: Pool, name: str) -> tuple[tuple[int, ...], np.dtype[Any], int]:
-    """The shape, dtype and serial."""
+class Description(NamedTuple):
+    shape: tuple[int, ...]
+    dtype: np.dtype[Any]
+    serial: int
+    entries: int | None  # of a sparse matrix
+
+
+def describe(pool: Pool, name: str) -> Description:
     reply = pool.call("matrix.get", name=name, count=0)
-    return tuple(reply["shape"]), _wire.DTYPES[reply["value"]["dtype"]], reply["serial"]
+    dtype = _wire.DTYPES[reply["value"]["dtype"]]
+    return Description(tuple(reply["shape"]), dtype, reply["serial"], reply.get("entries"))
+
+
+def fetch(pool: Pool, name: str, known: Description, piece: slice | None = None) -> Array:
+    """Some rows, or all."""
+    rows = {"first": piece.start, "count": piece.stop - piece.start} if piece else {}
+    reply = pool.call("matrix.get", name=name, **rows)
+    if reply["serial"] != known.serial:
+        raise NotFoundError(f"the matrix {name!r} was replaced while it was being read")
+    value = reply["value"]
+    return _wire.view(value) if isinstance(value, dict) else np.array(value)
 
 
 def download(pool: Pool, name: str) -> Array:
-    shape, dtype, serial = describe(pool, name)
-
-    def fetch(**rows: int) -> Array:
-        reply = pool.call("matrix.get", name=name, **rows)
-        if reply["serial"] != serial:
-            raise NotFoundError(f"the matrix {name!r} was replaced while it was being read")
-        value = reply["value"]
-        return _wire.view(value) if isinstance(value, dict) else np.array(value)
-
-    if not shape:
-        return np.array(fetch(), dtype)
-    matrix = np.empty(shape, dtype, order="F")
-    for piece in _wire.pieces(shape, dtype):
-        matrix[piece] = fetch(first=piece.start, count=piece.stop - piece.start)
+    known = describe(pool, name)
+    if not known.shape:
+        return np.array(fetch(pool, name, known), known.dtype)
+    matrix = np.empty(known.shape, known.dtype, order="F")
+    for piece in _wire.pieces(known.shape, known.dtype):
+        matrix[piece] = fetch(pool, name, known, piece)
     return matrix
 
 
@@ -71,7 +80,7 @@ class Staging:
     """The operands of one request. Large ones are temporary matrices until it is closed."""
 
     def __init__(self, pool: Pool) -> None:
-        self._pool = pool
+        self.pool = pool
         self._room = INLINE_BYTES
         self._connection: Connection | None = None
 
@@ -82,7 +91,7 @@ class Staging:
     @property
     def connection(self) -> Connection:
         """It takes its temporary matrices along when it ends."""
-        self._connection = self._connection or self._pool.open()
+        self._connection = self._connection or self.pool.open()
         return self._connection
 
     def place(self, values: object, argument: str) -> object:

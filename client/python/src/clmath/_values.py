@@ -7,14 +7,15 @@ import dataclasses
 import decimal
 import math
 import numbers
-from collections.abc import Callable
+import sys
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from . import _wire
 from ._errors import DataError, InvalidError, ShapeError
-from ._wire import C128, F64, I32, Array, Doubles
+from ._wire import C128, F32, F64, I32, Array, Doubles
 
 # An object of a library that may not be installed.
 Foreign: TypeAlias = Any
@@ -22,13 +23,13 @@ Foreign: TypeAlias = Any
 
 class Column(NamedTuple):
     name: object  # None if it has none
-    values: Array  # for a categorical, its codes, from 1
+    values: Array  # for a categorical, its codes, from 0
     missing: int | None  # the first row without a value, from 0
-    categories: int | None = None
+    categories: Sequence[object] | None = None
     is_ordered: bool = False
 
 
-def _library(value: object) -> str | None:
+def library_of(value: object) -> str | None:
     roots = {kind.__module__.partition(".")[0] for kind in type(value).__mro__}
     return next(iter(roots & {"pandas", "polars"}), None)
 
@@ -42,21 +43,20 @@ def _from_pandas(series: Foreign) -> Column:
     if series.dtype.name != "category":
         return Column(name, series.to_numpy(), missing)
     factor = series.array if hasattr(series, "array") else series
-    codes = factor.codes.astype(np.int32) + 1
-    return Column(name, codes, missing, len(factor.categories), bool(factor.ordered))
+    return Column(name, factor.codes, missing, factor.categories, bool(factor.ordered))
 
 
 def _from_polars(series: Foreign) -> Column:
     name, kind = series.name or None, type(series.dtype).__name__
     present = series.fill_nan(None) if series.dtype.is_float() else series
     missing = _first(present.is_null().to_numpy()) if present.null_count() else None
-    if kind == "Enum":
-        codes = series.to_physical().fill_null(0).to_numpy().astype(np.int32) + 1
-        return Column(name, codes, missing, len(series.dtype.categories), is_ordered=True)
     if kind == "Categorical":
         # Its own codes depend on what else the process has read, so number the sorted labels.
-        codes = series.cast(str).rank("dense").fill_null(0).to_numpy()
-        return Column(name, codes, missing, series.n_unique())
+        labels = series.unique().drop_nulls().cast(str).sort()
+        series = series.cast(sys.modules["polars"].Enum(labels))
+    if kind in ("Enum", "Categorical"):
+        codes = series.to_physical().fill_null(0).to_numpy()
+        return Column(name, codes, missing, series.dtype.categories, is_ordered=kind == "Enum")
     if kind in ("Int128", "UInt128"):  # NumPy has no such type
         return Column(name, np.array(series.to_list(), dtype=object), missing)
     return Column(name, series.to_numpy(), missing)
@@ -64,10 +64,20 @@ def _from_polars(series: Foreign) -> Column:
 
 def series_column(value: Foreign) -> Column | None:
     """None unless it is a series."""
-    library = _library(value)
+    library = library_of(value)
     if not library or not hasattr(value, "dtype") or len(value.shape) != 1:
         return None
     return _from_pandas(value) if library == "pandas" else _from_polars(value)
+
+
+def frame_columns(value: Foreign) -> list[Column] | None:
+    """None unless it is a frame."""
+    library = library_of(value)
+    if library == "pandas" and hasattr(type(value), "columns"):
+        return [_from_pandas(it) for _, it in value.items()]
+    if library == "polars" and hasattr(value, "get_columns"):
+        return [_from_polars(it) for it in value.get_columns()]
+    return None
 
 
 EXACT_UP_TO = 2**53
@@ -75,7 +85,10 @@ EXACT_UP_TO = 2**53
 
 @dataclasses.dataclass(frozen=True)
 class Values:
-    """Checked numbers, still in the user's memory: one array, or the columns of a frame."""
+    """Checked numbers, still in the user's memory: one array, or matrices that stand side by side.
+
+    `dtype` is the one that they travel in.
+    """
 
     source: Array | list[Array]
     shape: tuple[int, ...]
@@ -88,10 +101,12 @@ class Values:
     def rows(self, piece: slice) -> Array:
         if not isinstance(self.source, list):
             return self.source[piece].astype(self.dtype, copy=False)
-        rows = np.empty((piece.stop - piece.start, self.shape[1]), self.dtype, order="F")
-        for index, column in enumerate(self.source):
-            rows[:, index] = column[piece]
-        return rows
+        if not self.source:
+            return np.empty((piece.stop - piece.start, 0), self.dtype)
+        # Stacked as columns, since a piece is then filled in long runs.
+        columns = [part[piece].T for part in self.source]
+        rows = np.empty((self.shape[1], piece.stop - piece.start), self.dtype)
+        return np.concatenate(columns, out=rows, casting="unsafe").T
 
     def whole(self) -> Array:
         if isinstance(self.source, list):
@@ -99,16 +114,35 @@ class Values:
         return self.source.astype(self.dtype, copy=False)
 
     def as_doubles(self) -> "Values":
-        return dataclasses.replace(self, dtype=F64) if self.dtype == I32 else self
+        return dataclasses.replace(self, dtype=F64) if self.dtype != C128 else self
+
+
+def side_by_side(parts: Sequence[Values], rows: int) -> Values:
+    """One matrix of vectors and matrices, in a type that holds them all. Nothing is copied yet."""
+    if len(parts) == 1 and len(parts[0].shape) == 2:
+        return parts[0]
+    arrays = [it for part in parts for it in _arrays_of(part)]
+    dtype = np.result_type(*{part.dtype for part in parts}) if parts else F64
+    return Values(arrays, (rows, sum(array.shape[1] for array in arrays)), dtype)
+
+
+def _arrays_of(values: Values) -> list[Array]:
+    if isinstance(values.source, list):
+        return values.source
+    return [values.source if values.source.ndim == 2 else values.source[:, np.newaxis]]
 
 
 @dataclasses.dataclass(frozen=True)
 class Origin:
-    """Where values come from. `codes_of` is "levels" or "classes" if they number those."""
+    """Where values come from. `codes_of` is "levels" or "classes" if they number those.
+
+    `may_be_factor` says that a categorical column would do in their place.
+    """
 
     argument: str
     column: object = None
     codes_of: str | None = None
+    may_be_factor: bool = False
 
     def __str__(self) -> str:
         if self.column is None:
@@ -121,17 +155,24 @@ class Origin:
         return DataError(f"{self} has {fault}{place and f' in {place} (counting from 1)'}{advice}")
 
     def refuse_text(self, text: object, index: tuple[int, ...]) -> DataError:
-        remedy = f"; number the {self.codes_of} from 1, or give a categorical series"
-        return self.refuse(f"the text {text!r:.40}", index, remedy if self.codes_of else "")
+        remedy = "; convert it to numbers, or make it categorical" if self.may_be_factor else ""
+        if self.codes_of:
+            remedy = f"; number the {self.codes_of} from 1, or give a categorical series"
+        return self.refuse(f"the text {text!r:.40}", index, remedy)
 
 
 def find(array: Array, test: Callable[[Array], Array]) -> tuple[int, ...] | None:
     """The index of the first value that passes the test."""
     rows = np.atleast_1d(array)
     for piece in _wire.pieces(rows.shape, rows.dtype):
-        if len(hits := np.argwhere(test(rows[piece]))):
-            return (piece.start + int(hits[0, 0]), *map(int, hits[0, 1:]))[: array.ndim]
+        if (hits := test(rows[piece])).any():
+            row, *rest = map(int, np.unravel_index(hits.argmax(), hits.shape))
+            return (piece.start + row, *rest)[: array.ndim]
     return None
+
+
+def find_not_finite(array: Array) -> tuple[int, ...] | None:
+    return find(array, lambda piece: ~np.isfinite(piece)) if array.dtype.kind == "f" else None
 
 
 def _would_round(integers: Array) -> Array:
@@ -142,11 +183,15 @@ def _would_round(integers: Array) -> Array:
 
 
 def _integer_dtype(array: Array, origin: Origin) -> np.dtype[Any]:
-    if np.can_cast(array.dtype, I32) or array.size == 0:
+    """The narrowest that holds them. Those of one or two bytes are not worth a search."""
+    if array.itemsize <= 2:
+        return next(it for it in _wire.INTEGERS.values() if np.can_cast(array.dtype, it))
+    if array.size == 0:
         return I32
     least, most = int(array.min()), int(array.max())
-    if least >= -(2**31) and most < 2**31:
-        return I32
+    for dtype in _wire.INTEGERS.values():
+        if np.iinfo(dtype).min <= least and most <= np.iinfo(dtype).max:
+            return dtype
     if max(-least, most) > EXACT_UP_TO and (index := find(array, _would_round)) is not None:
         raise origin.refuse(f"{array[index]}, which a double would round,", index)
     return F64
@@ -184,8 +229,10 @@ def _checked(array: Array, origin: Origin) -> Values:
         array = _from_objects(array, origin)
     if array.dtype.kind in "biu":
         return Values(array, array.shape, _integer_dtype(array, origin))
-    if array.dtype.kind in "fc":
-        return Values(array, array.shape, F64 if array.dtype.kind == "f" else C128)
+    if array.dtype.kind == "f":
+        return Values(array, array.shape, F32 if array.itemsize <= F32.itemsize else F64)
+    if array.dtype.kind == "c":
+        return Values(array, array.shape, C128)
     raise DataError(f"{origin} holds {array.dtype}, and must hold numbers")
 
 
@@ -216,38 +263,41 @@ def _as_array(value: object, origin: Origin) -> Array:
     return array
 
 
-def _read_column(column: Column, argument: str, codes_of: str | None = None) -> Values:
-    origin = Origin(argument, column.name, codes_of)
+def read_column(column: Column, origin: Origin) -> Values:
+    """Of a categorical, the codes from 0."""
     if column.missing is not None:
         raise origin.refuse("a missing value", (column.missing,))
-    if column.categories is not None and not codes_of:
-        raise DataError(
-            f"{origin} is categorical, which suits only a group term's level or a response with"
-            " classes; convert it to numbers or to indicator columns"
-        )
     if column.values.ndim != 1:
         raise DataError(f"{origin} has several values in each row")
     return _checked(column.values, origin)
 
 
-def read_columns(columns: list[Column], rows: int, argument: str) -> Values:
-    parts = [_read_column(column, argument) for column in columns]
-    dtype = np.result_type(*{part.dtype for part in parts}) if parts else F64
-    sources = [part.source for part in parts if not isinstance(part.source, list)]
-    return Values(sources, (rows, len(columns)), dtype)
+def _read_series(column: Column, argument: str, codes_of: str | None = None) -> Values:
+    origin = Origin(argument, column.name, codes_of)
+    if column.categories is None:
+        return read_column(column, origin)
+    if not codes_of:
+        raise DataError(
+            f"{origin} is categorical, which suits only a model's x, a level or a response with"
+            " classes; convert it to numbers or to indicator columns"
+        )
+    return read_column(column._replace(values=column.values.astype(I32) + 1), origin)
 
 
 def read(value: Foreign, argument: str, codes_of: str | None = None) -> Values:
     """An array, a number, a list, a series or a frame."""
     if (column := series_column(value)) is not None:
-        return _read_column(column, argument, codes_of)
-    library = _library(value)
-    if library == "pandas" and hasattr(type(value), "columns"):
-        return read_columns([_from_pandas(it) for _, it in value.items()], len(value), argument)
-    if library == "polars" and hasattr(value, "get_columns"):
-        return read_columns([_from_polars(it) for it in value.get_columns()], len(value), argument)
+        return _read_series(column, argument, codes_of)
+    if (columns := frame_columns(value)) is not None:
+        return side_by_side([_read_series(column, argument) for column in columns], len(value))
     origin = Origin(argument, codes_of=codes_of)
     return _checked(_as_array(value, origin), origin)
+
+
+def largest_code(codes: Array) -> int:
+    """At least 1, and never one that is no number at all."""
+    codes = codes.real
+    return int(codes.max(initial=1, where=codes.dtype.kind != "f" or codes < EXACT_UP_TO))
 
 
 def check_rank(shape: tuple[int, ...], argument: str) -> None:

@@ -18,12 +18,26 @@ Fields: TypeAlias = dict[str, Any]
 REQUEST, REPLY = 0, 1
 MESSAGE_BYTES = 64 << 20
 BATCH_CHAINS = 16_384
+COLUMNS = 1_000_000
 # Large values travel in pieces of this size, which stay in the cache.
 PIECE_BYTES = 2 << 20
 
-F64, I32, C128 = np.dtype("<f8"), np.dtype("<i4"), np.dtype("<c16")
-DTYPES: dict[str, np.dtype[Any]] = {"f64": F64, "i32": I32, "c128": C128}
+F64, F32, I32, C128 = np.dtype("<f8"), np.dtype("<f4"), np.dtype("<i4"), np.dtype("<c16")
+# Narrowest first.
+INTEGERS: dict[str, np.dtype[Any]] = {
+    "u8": np.dtype("u1"),
+    "i8": np.dtype("i1"),
+    "u16": np.dtype("<u2"),
+    "i16": np.dtype("<i2"),
+    "i32": I32,
+}
+DTYPES: dict[str, np.dtype[Any]] = {"f64": F64, "f32": F32, "c128": C128, **INTEGERS}
 DTYPE_NAMES = {dtype: name for name, dtype in DTYPES.items()}
+
+
+def resident_dtype(dtype: np.dtype[Any]) -> np.dtype[Any]:
+    """What an array comes back as. The narrow types are for the way up only."""
+    return C128 if dtype.kind == "c" else F64 if dtype.kind == "f" else I32
 
 
 def array_type(dtype: np.dtype[Any], shape: tuple[int, ...]) -> Fields:

@@ -1,0 +1,139 @@
+"""Reads SciPy's sparse matrices, and moves them as their compressed rows or columns.
+
+Many of SciPy's methods sort a matrix or add up its repeats in place, `astype` among them, and most
+trust its indices. So those are only called on a checked copy. SciPy is imported once it is needed.
+"""
+
+import sys
+from collections.abc import Sequence
+from contextlib import closing
+from typing import NamedTuple
+
+import numpy as np
+
+from . import _transfer, _values, _wire
+from ._connection import Connection
+from ._errors import DataError, ShapeError
+from ._pool import Pool
+from ._values import Foreign, Origin
+from ._wire import F64, Array
+
+
+class Compressed(NamedTuple):
+    """The arguments of matrix.compress, still in the user's memory."""
+
+    shape: tuple[int, int]
+    by: str
+    starts: Array
+    indices: Array
+    values: Array
+
+
+def is_sparse(value: object) -> bool:
+    module = sys.modules.get("scipy.sparse")
+    return module is not None and module.issparse(value)
+
+
+def _parts_of(matrix: Foreign) -> Compressed:
+    entries = slice(matrix.indptr[-1])  # its arrays may have room to spare
+    by = "rows" if matrix.format == "csr" else "columns"
+    return Compressed(
+        matrix.shape, by, matrix.indptr, matrix.indices[entries], matrix.data[entries]
+    )
+
+
+def _copy_in_scipy(matrix: Compressed, dtype: np.dtype[np.generic]) -> Foreign:
+    import scipy.sparse
+
+    kind = scipy.sparse.csr_matrix if matrix.by == "rows" else scipy.sparse.csc_matrix
+    return kind((matrix.values, matrix.indices, matrix.starts), matrix.shape, dtype, copy=True)
+
+
+def check(matrix: Compressed, argument: str) -> None:
+    """As the daemon would, for a matrix that it will not see as the user gave it."""
+    line, across = ("row", "column") if matrix.by == "rows" else ("column", "row")
+    if (index := _values.find(np.diff(matrix.starts), lambda steps: steps < 0)) is not None:
+        raise DataError(
+            f"the indptr of {argument} falls at {line} {index[0] + 1} (counting from 1)"
+        )
+
+    def line_of(entry: int) -> int:
+        return int(np.searchsorted(matrix.starts, entry, side="right")) - 1
+
+    size = matrix.shape[matrix.by == "rows"]
+    if (index := _values.find(matrix.indices, lambda it: (it < 0) | (it >= size))) is not None:
+        raise DataError(
+            f"{argument} has the index {matrix.indices[index]} in {line} {line_of(*index) + 1}"
+            f" (counting from 1), and only {size} {across}s"
+        )
+    if (index := _values.find_not_finite(matrix.values)) is not None:
+        place = line_of(*index), int(matrix.indices[index])
+        raise Origin(argument).refuse(
+            str(matrix.values[index]), place[:: 1 if line == "row" else -1]
+        )
+
+
+def read(matrix: Foreign, argument: str) -> Compressed:
+    if len(matrix.shape) != 2:
+        raise ShapeError(f"{argument} is sparse with the shape {matrix.shape}, and needs 2 axes")
+    if matrix.dtype.kind not in "biuf":
+        raise DataError(f"{argument} is sparse and holds {matrix.dtype}, and must be real")
+    if matrix.format not in ("csr", "csc"):
+        # SciPy would add up repeats in their own type, where they may overflow.
+        entries = matrix.tocoo()
+        _values.read(entries.data, f"the data of {argument}")
+        values = entries.data if entries.dtype == bool else entries.data.astype(F64)
+        return _parts_of(type(entries)((values, (entries.row, entries.col)), matrix.shape).tocsr())
+    parts = _parts_of(matrix)
+    if matrix.dtype != bool:
+        _values.read(parts.values, f"the data of {argument}")
+        return parts
+    # True twice is true, where the daemon would count 2.
+    check(parts, argument)
+    copy = _copy_in_scipy(parts, matrix.dtype)
+    copy.sum_duplicates()
+    return _parts_of(copy)
+
+
+def side_by_side(matrices: Sequence[Compressed]) -> Compressed:
+    """Of checked ones."""
+    if len(matrices) == 1:
+        return matrices[0]
+    import scipy.sparse
+
+    return _parts_of(
+        scipy.sparse.hstack([_copy_in_scipy(it, F64).tocsr() for it in matrices]).tocsr()
+    )
+
+
+def upload(
+    pool: Pool, connection: Connection, name: str, matrix: Compressed, **flags: bool
+) -> None:
+    arrays = {"starts": matrix.starts, "indices": matrix.indices}
+    if _values.find(matrix.values, lambda values: values != 1) is not None:
+        arrays["values"] = matrix.values
+    with closing(_transfer.Staging(pool)) as staging:
+        operands = {key: staging.place(_values.read(it, key), key) for key, it in arrays.items()}
+        connection.call(
+            "matrix.compress", name=name, shape=matrix.shape, by=matrix.by, **operands, **flags
+        )
+
+
+def download(pool: Pool, name: str) -> Compressed:
+    known = _transfer.describe(pool, name)
+    rows, columns = known.shape
+    counts, indices, values = [np.zeros(1, int)], [np.empty(0, int)], [np.empty(0)]
+    for piece in _wire.pieces(known.shape, F64):
+        dense = _transfer.fetch(pool, name, known, piece)
+        places = np.nonzero(dense)
+        counts.append(np.count_nonzero(dense, axis=1))
+        indices.append(places[1])
+        values.append(dense[places])
+    starts = np.concatenate(counts).cumsum()
+    return Compressed((rows, columns), "rows", starts, *map(np.concatenate, (indices, values)))
+
+
+def as_scipy(matrix: Compressed) -> Foreign:
+    import scipy.sparse
+
+    return scipy.sparse.csr_array((matrix.values, matrix.indices, matrix.starts), matrix.shape)
