@@ -1,13 +1,10 @@
 """Gradients beside those of another build of the daemon, to show what a change has cost."""
 
 import contextlib
-import copy
-import shutil
 import statistics
 
 from rig import WORKLOADS, Rig, row, table
 from support.cases import Case
-from support.daemon import Daemon
 
 ROUNDS = 5
 
@@ -52,13 +49,9 @@ def compare_all(rigs: list[Rig], workload: str) -> None:
 
 def baseline(rig: Rig) -> None:
     """Does nothing unless a program called clmathd-baseline is on the PATH."""
-    program = shutil.which("clmathd-baseline")
-    if not program:
-        return
-    table("Model", "Placement", "Chains", "Microseconds", "The baseline's", "Over the baseline")
-    other = copy.copy(rig)
-    daemon = Daemon("--placement", "auto", *rig.flags, program=program)
-    with contextlib.closing(daemon):
-        other.daemon, other.client = daemon, daemon.connect()
-        for workload in WORKLOADS:
-            compare_all([rig, other], workload)
+    with contextlib.ExitStack() as stack:
+        if other := rig.baseline(stack):
+            times = ["Microseconds", "The baseline's", "Over the baseline"]
+            table("Model", "Placement", "Chains", *times)
+            for workload in rig.chosen(WORKLOADS):
+                compare_all([rig, other], workload)

@@ -1,16 +1,19 @@
 """Measures clmathd through its socket, and prints the tables of docs/performance.md."""
 
 import argparse
+import sys
 from collections.abc import Callable
 
 from algebra import beside_products, gaussian_process, operations, overlap
 from baseline import baseline
+from field import FIELD, field
 from files import files
 from mpi import rank_memory, ranks
 from placement import placement
 from python_client import python
 from rig import WORKLOADS, Rig, beside, row, table, time_jax, time_stan
 from sampling import against_numpyro, efficiency, levels
+from shapes import SHAPES, shapes
 from stacks import stacks
 from support.families import FAMILIES
 from widths import widths
@@ -19,12 +22,12 @@ from widths import widths
 def gradients(rig: Rig) -> None:
     peers = ["Stan OpenCL", "Stan CPU", "JAX per call", "JAX in `jit`"]
     table("Workload", "clmath", "Floor", "Over the floor", *peers, "Memory over data")
-    for workload in WORKLOADS:
+    for workload in rig.chosen(WORKLOADS):
         case = rig.upload(workload)
         us = rig.time(case, rig.bind(case, y="y"))["us"]
         floor = rig.floor_us(*WORKLOADS[workload])
         held = rig.client.stat("memory_used") / sum(value.nbytes for value in case.data.values())
-        stan, in_jax = time_stan(workload, rig.on_gpu), time_jax(workload, 1, rig.on_gpu)
+        stan, in_jax = time_stan(rig, workload), time_jax(rig, workload, 1)
         theirs = [*map(stan.get, ["opencl_us", "cpu_us"]), *map(in_jax.get, ["call_us", "loop_us"])]
         ours = [f"{us:,.0f}", f"{floor:,.1f}", f"{us / floor:.2f}" if floor > 100 else ""]
         row(workload, *ours, *(beside(peer, us) for peer in theirs), f"{held:.3f}")
@@ -70,7 +73,7 @@ def chains(rig: Rig) -> None:
         answered, passes = (after[name] - before[name] for name in ("glm_gradients", "glm_passes"))
         us, rate = timed["us"], timed["per_second"]
         alone = alone or rate
-        in_jax = time_jax("large", batch, rig.on_gpu) if processes == 1 else {}
+        in_jax = time_jax(rig, "large", batch) if processes == 1 else {}
         ours = [f"{us:,.0f}", f"{rate:,.0f}", f"{rate / alone:.1f}", f"{answered / passes:.1f}"]
         row(label, *ours, *(beside(in_jax.get(name), us) for name in ("call_us", "loop_us")))
 
@@ -105,7 +108,7 @@ def endurance(rig: Rig) -> None:
 PARTS: dict[str, Callable[[Rig], None]] = {
     part.__name__: part
     for part in (
-        *(gradients, widths, families, chains, upload, files, endurance, baseline),
+        *(gradients, field, shapes, widths, families, chains, upload, files, endurance, baseline),
         *(placement, ranks, rank_memory),
         *(python, against_numpyro, efficiency, levels),
         *(operations, gaussian_process, overlap, beside_products, stacks),
@@ -116,17 +119,33 @@ PARTS: dict[str, Callable[[Rig], None]] = {
 def main() -> None:
     parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
     parser.add_argument("--only", action="append", choices=PARTS, help="a part; repeatable")
+    parser.add_argument(
+        "--workload",
+        action="append",
+        default=[],
+        choices=[*WORKLOADS, *FIELD, *SHAPES],
+        help="a row of gradients, field, shapes or baseline; repeatable",
+    )
+    parser.add_argument(
+        "--no-peers", action="store_true", help="leave them out of gradients, field and chains"
+    )
     parser.add_argument("--platform", help="as for clmathd")
     parser.add_argument("--device", help="as for clmathd")
     arguments = vars(parser.parse_args())
 
-    rig = Rig([f"--{n}={arguments[n]}" for n in ("platform", "device") if arguments[n]])
+    flags = [f"--{n}={arguments[n]}" for n in ("platform", "device") if arguments[n]]
+    rig = Rig(flags, arguments["workload"], not arguments["no_peers"])
     try:
         print(f"{rig.daemon.hello['device']}, reading {rig.bandwidth / 1e9:,.1f} GB/s")
         for part in arguments["only"] or PARTS:
             PARTS[part](rig)
+            while rig.remarks:
+                print(f"\n{rig.remarks.pop(0)}")
     finally:
+        for failure in rig.failures:
+            print(f"Failed: {failure}", file=sys.stderr)
         rig.daemon.close()
+    sys.exit(1 if rig.failures else 0)
 
 
 if __name__ == "__main__":

@@ -1,15 +1,18 @@
 """A daemon with data on it, and the programs that time it and its peers."""
 
+import contextlib
+import copy
 import functools
 import json
 import os
 import shutil
 import subprocess
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from support.cases import Case, simulate
 from support.daemon import Daemon
@@ -45,6 +48,10 @@ def beside(peer_us: float | None, our_us: float) -> str:
     return f"{peer_us:,.0f} ({ratio:.{1 if ratio > 3 else 2}f} x)"
 
 
+def megabytes(count: int) -> str:
+    return f"{count / 1e6:,.1f}"
+
+
 def figures_from(
     command: Sequence[object], stdin: bytes = b"", env: dict[str, str] | None = None
 ) -> list[Figures]:
@@ -54,11 +61,12 @@ def figures_from(
     return [json.loads(line) for line in output.stdout.splitlines()]
 
 
-def time_stan(workload: str, on_gpu: bool) -> Figures:
+def time_stan(rig: "Rig", workload: str) -> Figures:
     """Stan's times, if stan_peer is on the PATH."""
-    if not shutil.which("stan_peer"):
+    if not (rig.has_peers and shutil.which("stan_peer")):
         return {}
-    return figures_from(["stan_peer", "glm", *WORKLOADS[workload], *([] if on_gpu else ["cpu"])])[0]
+    where = [] if rig.on_gpu else ["cpu"]
+    return figures_from(["stan_peer", "glm", *WORKLOADS[workload], *where])[0]
 
 
 @functools.cache
@@ -68,13 +76,16 @@ def all_times_of_jax() -> dict[tuple[str, int], Figures]:
     return {(line["workload"], line["chains"]): line for line in lines}
 
 
-def time_jax(workload: str, chains: int, on_gpu: bool) -> Figures:
+def time_jax(rig: "Rig", workload: str, chains: int) -> Figures:
     """JAX's times on a GPU, if jax_peer.py is on the PATH."""
-    return all_times_of_jax().get((workload, chains), {}) if on_gpu else {}
+    return all_times_of_jax().get((workload, chains), {}) if rig.has_peers and rig.on_gpu else {}
 
 
 class Rig:
-    def __init__(self, flags: Sequence[str]) -> None:
+    def __init__(self, flags: Sequence[str], workloads: Sequence[str], has_peers: bool) -> None:
+        self.workloads, self.has_peers = workloads, has_peers
+        self.remarks: list[str] = []  # for below the table
+        self.failures: list[str] = []
         floor = figures_from([built("bench-floor"), *flags])[0]
         self.bandwidth: float = floor["bytes_per_second"]
         self.on_gpu: bool = floor["is_gpu"]
@@ -82,6 +93,19 @@ class Rig:
         self.daemon = Daemon("--placement", "auto", *flags)
         self.client = self.daemon.connect()
         self.rng = np.random.default_rng(1)
+
+    def chosen(self, workloads: Iterable[str]) -> list[str]:
+        return [name for name in workloads if name in self.workloads or not self.workloads]
+
+    def baseline(self, stack: contextlib.ExitStack) -> "Rig | None":
+        """The same around clmathd-baseline, if that is on the PATH. It ends with the stack."""
+        if not (program := shutil.which("clmathd-baseline")):
+            return None
+        other = copy.copy(self)
+        other.daemon = Daemon("--placement", "auto", *self.flags, program=program)
+        stack.callback(other.daemon.close)
+        other.client = other.daemon.connect()
+        return other
 
     def floor_us(self, rows: int, columns: int) -> float:
         return 1e6 * (8 * columns + 4) * rows / self.bandwidth
@@ -123,9 +147,19 @@ class Rig:
     def time(
         self, case: Case, model: int, chains: int = 1, processes: int = 1, calls: int = 0
     ) -> Figures:
+        return self.time_thetas(np.tile(case.theta, (chains, 1)), model, processes, calls)
+
+    def time_thetas(
+        self,
+        thetas: NDArray[np.float64],
+        model: int,
+        processes: int = 1,
+        calls: int = 0,
+        seconds: float = SECONDS_OF_TIMING,
+    ) -> Figures:
         """The median `us` of a call, and the gradients `per_second` of all processes."""
-        theta = np.tile(case.theta, chains).tobytes()
         if not calls:
-            pilot = self.time(case, model, chains, processes, calls=5)
-            calls = max(21, int(1e6 * SECONDS_OF_TIMING / pilot["us"]))
-        return self.run_client("gradients", model, chains, processes, calls, theta=theta)
+            pilot = self.time_thetas(thetas, model, processes, calls=5)
+            calls = max(21, int(1e6 * seconds / pilot["us"]))
+        arguments = model, len(thetas), processes, calls
+        return self.run_client("gradients", *arguments, theta=thetas.tobytes())
