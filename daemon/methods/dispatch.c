@@ -85,8 +85,9 @@ const struct method methods[] = {
       NULL },
 
     { "matrix.get", &handle_matrix_get, "Fetches a matrix, or some of its rows.",
-      ARGUMENTS({ "name", ARG_TEXT, REQUIRED, "A resident matrix" }, RANGE_OF_ROWS),
-      "`value`; the `shape` of the whole matrix; and its `serial`, which differs once the name has been "
+      ARGUMENTS({ "name", ARG_TEXT, REQUIRED, "A resident matrix" }, RANGE_OF_ROWS,
+                { "part", ARG_TEXT, OPTIONAL, "`starts`, `indices` or `values`: fetch that vector of a sparse matrix's compressed rows instead" }),
+      "`value`; the `shape` of the whole matrix; the `entries` of a sparse one; and its `serial`, which differs once the name has been "
       "replaced." },
 
     { "matrix.list", &handle_matrix_list, "Lists your matrices and the shared ones, by name.", NO_ARGUMENTS,

@@ -208,7 +208,23 @@ struct get {
     struct matrix *matrix;
     int64_t first;
     clmath_array rows; /* in the reply */
+    bool wants_part;
+    enum sparse_part part;
 };
+
+static clmath_status choose_part(struct get *get, clmath_error *err) {
+    static const char *const names[SPARSE_PARTS] = { "starts", "indices", "values" };
+    const msgpack_object *name = argument(get->call.arguments, "part");
+    if (!(get->wants_part = name))
+        return CLMATH_OK;
+    while (get->part < SPARSE_PARTS && !clmath_is_text(name, names[get->part]))
+        get->part++;
+    if (get->part == SPARSE_PARTS || !get->matrix->sparse)
+        return clmath_fail(err, CLMATH_E_INVALID,
+                           "part must be starts, indices or values, of a sparse matrix");
+    get->rows = sparse_part_type(get->matrix->sparse, get->part);
+    return CLMATH_OK;
+}
 
 static clmath_status get_begin(void *state, struct worker *worker, clmath_error *err) {
     struct get *get = state;
@@ -217,8 +233,10 @@ static clmath_status get_begin(void *state, struct worker *worker, clmath_error 
     CLMATH_TRY(find(call, &entry, err));
     get->matrix = matrix_ref(entry->matrix);
     get->rows = entry->matrix->type;
+    CLMATH_TRY(choose_part(get, err));
     get->rows.order = CLMATH_COLUMN_MAJOR;
-    CLMATH_TRY(range_read(call, clmath_array_rows(&get->rows), "the matrix", &get->first,
+    CLMATH_TRY(range_read(call, clmath_array_rows(&get->rows),
+                          get->wants_part ? "the part" : "the matrix", &get->first,
                           &get->rows.shape[0], err));
     if (get->rows.shape[0] == 0)
         get->rows.rank = MAX(get->rows.rank, 1);
@@ -226,7 +244,10 @@ static clmath_status get_begin(void *state, struct worker *worker, clmath_error 
                                 "fetch it in pieces, with first and count", err));
 
     call->task.job.is_brief = true;
-    msgpack_pack_map(call->result, 3);
+    const struct sparse *sparse = get->matrix->sparse;
+    msgpack_pack_map(call->result, sparse ? 4 : 3);
+    if (sparse)
+        clmath_pack_integer_field(call->result, "entries", sparse->entries);
     clmath_pack_integer_field(call->result, "serial", (int64_t)entry->matrix->serial);
     pack_shape_field(call->result, &entry->matrix->type);
     clmath_pack_text(call->result, "value");
@@ -235,6 +256,9 @@ static clmath_status get_begin(void *state, struct worker *worker, clmath_error 
 
 static clmath_status get_rows(void *state, struct worker *worker, clmath_error *err) {
     const struct get *get = state;
+    if (get->wants_part)
+        return sparse_read_part(get->matrix->sparse, get->part, worker, get->first, &get->rows,
+                                err);
     if (get->matrix->sparse)
         return sparse_read_dense(get->matrix->sparse, worker, get->first, &get->rows, err);
     return matrix_read(get->matrix, worker, get->first, &get->rows, err);

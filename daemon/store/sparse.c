@@ -186,6 +186,36 @@ clmath_status sparse_read_dense(const struct sparse *sparse, struct worker *work
     return CLMATH_OK;
 }
 
+clmath_array sparse_part_type(const struct sparse *sparse, enum sparse_part which) {
+    return (clmath_array){
+        .dtype = which == SPARSE_VALUES ? CLMATH_F64 : CLMATH_I32,
+        .rank = 1,
+        .shape = { which == SPARSE_STARTS ? sparse->rows + 1 : sparse->entries },
+    };
+}
+
+clmath_status sparse_read_part(const struct sparse *sparse, enum sparse_part which,
+                               struct worker *worker, int64_t first, const clmath_array *into,
+                               clmath_error *err) {
+    const int64_t count = into->shape[0];
+    if (count == 0)
+        return CLMATH_OK;
+    CLMATH_CLEANUP(clmath_freep) void *aligned = malloc(clmath_array_bytes(into));
+    CLMATH_TRY(ALLOCATED(aligned, err));
+    const struct part parts[SPARSE_PARTS] = {
+        { 0, AS_I32, aligned },
+        { sparse->columns_at, sparse->column_type, aligned },
+        { sparse->values_at, sparse->value_type, .doubles = aligned },
+    };
+    if (which != SPARSE_VALUES || sparse->has_values)
+        CLMATH_TRY(read_part(sparse, parts[which], first, count, worker, err));
+    else
+        for (int64_t i = 0; i < count; i++)
+            parts[which].doubles[i] = 1;
+    memcpy((void *)into->data, aligned, clmath_array_bytes(into));
+    return CLMATH_OK;
+}
+
 clmath_status sparse_copy(const struct sparse *sparse, struct worker *worker, size_t offset,
                           size_t bytes, void *into, clmath_error *err) {
     for (size_t done = 0, some; done < bytes; done += some) {

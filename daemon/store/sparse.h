@@ -48,6 +48,16 @@ clmath_status sparse_read(const struct sparse *sparse, struct worker *worker, in
 clmath_status sparse_read_dense(const struct sparse *sparse, struct worker *worker, int64_t first,
                                 const clmath_array *into, clmath_error *err);
 
+enum sparse_part { SPARSE_STARTS, SPARSE_INDICES, SPARSE_VALUES, SPARSE_PARTS };
+
+/* A part as a vector, which is of doubles for the values, also where they are all 1. */
+clmath_array sparse_part_type(const struct sparse *sparse, enum sparse_part which);
+
+/* Fills the data of such a vector, from item `first` on. */
+clmath_status sparse_read_part(const struct sparse *sparse, enum sparse_part which,
+                               struct worker *worker, int64_t first, const clmath_array *into,
+                               clmath_error *err);
+
 /* Copies bytes of the buffer as they are. */
 clmath_status sparse_copy(const struct sparse *sparse, struct worker *worker, size_t offset,
                           size_t bytes, void *into, clmath_error *err);

@@ -35,6 +35,21 @@ def test_repeats_in_a_row_add_up(client):
     assert listed(client).items() >= {"dtype": "f64", "shape": [1, 3], "entries": 2}.items()
 
 
+def test_the_parts_of_its_compressed_rows_are_fetched(client):
+    for values in (None, [0.5, 2, -1]):
+        compress(client, values=values, replace=True)
+        parts = {
+            part: GOOD.get(part, values or [1] * 3) for part in ("starts", "indices", "values")
+        }
+        for part, expected in parts.items():
+            assert client.get("s", part=part).tolist() == expected
+            assert client.get("s", part=part, first=1, count=2).tolist() == expected[1:3]
+    assert client.call("matrix.get", name="s", count=0)["entries"] == 3
+    assert_mentions(client.refusal("shape", "matrix.get", name="s", part="values", count=4), "3")
+    client.refusal("invalid", "matrix.get", name="s", part="data")
+    client.refusal("invalid", "matrix.get", name=client.put("dense", [1]), part="values")
+
+
 @pytest.mark.parametrize("by", ["rows", "columns"])
 @pytest.mark.parametrize("has_values", [False, True])
 @pytest.mark.parametrize("is_sorted", [False, True])

@@ -11,12 +11,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from . import _transfer, _values, _wire
+from . import _transfer, _values
 from ._connection import Connection
 from ._errors import DataError, ShapeError
 from ._pool import Pool
 from ._values import Foreign, Origin
-from ._wire import F64, Array
+from ._wire import F64, I32, Array
 
 
 class Compressed(NamedTuple):
@@ -120,17 +120,13 @@ def upload(
 
 
 def download(pool: Pool, name: str) -> Compressed:
-    known = _transfer.describe(pool, name)
-    rows, columns = known.shape
-    counts, indices, values = [np.zeros(1, int)], [np.empty(0, int)], [np.empty(0)]
-    for piece in _wire.pieces(known.shape, F64):
-        dense = _transfer.fetch(pool, name, known, piece)
-        places = np.nonzero(dense)
-        counts.append(np.count_nonzero(dense, axis=1))
-        indices.append(places[1])
-        values.append(dense[places])
-    starts = np.concatenate(counts).cumsum()
-    return Compressed((rows, columns), "rows", starts, *map(np.concatenate, (indices, values)))
+    (rows, columns), _, serial, entries = _transfer.describe(pool, name)
+
+    def fetch(part: str, length: int | None, dtype: np.dtype[np.generic]) -> Array:
+        return _transfer.fetch(pool, name, serial, np.empty(length or 0, dtype), part)
+
+    parts = fetch("starts", rows + 1, I32), fetch("indices", entries, I32)
+    return Compressed((rows, columns), "rows", *parts, fetch("values", entries, F64))
 
 
 def as_scipy(matrix: Compressed) -> Foreign:

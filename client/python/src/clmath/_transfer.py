@@ -48,24 +48,27 @@ def describe(pool: Pool, name: str) -> Description:
     return Description(tuple(reply["shape"]), dtype, reply["serial"], reply.get("entries"))
 
 
-def fetch(pool: Pool, name: str, known: Description, piece: slice | None = None) -> Array:
-    """Some rows, or all."""
-    rows = {"first": piece.start, "count": piece.stop - piece.start} if piece else {}
-    reply = pool.call("matrix.get", name=name, **rows)
-    if reply["serial"] != known.serial:
-        raise NotFoundError(f"the matrix {name!r} was replaced while it was being read")
-    value = reply["value"]
-    return _wire.view(value) if isinstance(value, dict) else np.array(value)
+def fetch(pool: Pool, name: str, serial: int, into: Array, part: str | None = None) -> Array:
+    """Fills and returns `into`."""
+
+    def ask(**rows: int) -> Array:
+        reply = pool.call("matrix.get", name=name, part=part, **rows)
+        if reply["serial"] != serial:
+            raise NotFoundError(f"the matrix {name!r} was replaced while it was being read")
+        value = reply["value"]
+        return _wire.view(value) if isinstance(value, dict) else np.array(value)
+
+    if not into.shape:
+        into[()] = ask()
+        return into
+    for piece in _wire.pieces(into.shape, into.dtype):
+        into[piece] = ask(first=piece.start, count=piece.stop - piece.start)
+    return into
 
 
 def download(pool: Pool, name: str) -> Array:
     known = describe(pool, name)
-    if not known.shape:
-        return np.array(fetch(pool, name, known), known.dtype)
-    matrix = np.empty(known.shape, known.dtype, order="F")
-    for piece in _wire.pieces(known.shape, known.dtype):
-        matrix[piece] = fetch(pool, name, known, piece)
-    return matrix
+    return fetch(pool, name, known.serial, np.empty(known.shape, known.dtype, order="F"))
 
 
 # What the operands in one request may take together.
