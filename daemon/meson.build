@@ -22,7 +22,8 @@ daemon_sources = files(
   'methods/glm_definition.c', 'methods/glm_eval.c', 'methods/glm_grad.c', 'methods/glm_models.c',
   'methods/glm_moments.c', 'methods/matrix.c', 'methods/operands.c', 'methods/programs.c',
   'methods/reply.c', 'methods/run.c', 'methods/script.c', 'methods/service.c', 'methods/stack.c',
-  'server/connection.c', 'server/inbox.c', 'server/server.c',
+  'methods/window.c',
+  'server/connection.c', 'server/hot.c', 'server/inbox.c', 'server/server.c',
   'selftest/checks.c', 'selftest/selftest.c')
 subdir('pass/host')
 

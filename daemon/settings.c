@@ -77,6 +77,18 @@ static bool read_placement(const char *text, void *out) {
     return placement_read(text, out);
 }
 
+static bool read_spinning(const char *text, void *out) {
+    static const char *const names[] = {
+        [SPIN_ON_SPARE_CORES] = "auto", [SPIN_ALWAYS] = "yes", [SPIN_NEVER] = "no"
+    };
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (strcmp(text, names[i]) == 0) {
+            *(enum spinning *)out = (enum spinning)i;
+            return true;
+        }
+    return false;
+}
+
 #define AT(member) offsetof(struct settings, member)
 #define A_SIZE "a size such as 512M or 2G"
 #define A_QUOTA A_SIZE ", or none"
@@ -99,6 +111,7 @@ static const struct setting {
     { "message-memory", A_SIZE, read_size, AT(service.allowances.messages) },
     { "max-connections", "a number from 1", read_positive, AT(service.max_connections) },
     { "placement", "auto, device or host", read_placement, AT(service.placement) },
+    { "spin", "auto, yes or no", read_spinning, AT(service.spinning) },
     { "cache-dir", "a path", read_path, AT(device.cache_dir) },
     { "state-dir", "a path", read_path, AT(service.state_dir) },
     { "skeleton", "gpu or cpu", read_skeleton, AT(service.skeleton) },
@@ -290,6 +303,7 @@ const char settings_help[] =
     "machine's)\n"
     "  --max-connections N       the most connections for each user (default: 2048)\n"
     "  --placement WHERE         device or host: what a bind's 'auto' means (default: try both)\n"
+    "  --spin WHETHER            poll between gradients: yes or no (default: with a GPU, 6 CPUs)\n"
     "  --cache-dir DIR           for compiled kernels (default: ~/.cache/clmath)\n"
     "  --state-dir DIR           for chosen placements (default: ~/.local/state/clmath)\n"
     "  --list-devices            show the devices, and exit\n"

@@ -12,6 +12,7 @@
 #include <poll.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/socket.h>
 
 /* Enough for any reply but a long list, which then allocates. */
@@ -132,7 +133,14 @@ bool clmath_connection_init(struct clmath_connection *connection, double timeout
            clmath_connection_reserve(connection, INITIAL_REPLY_BYTES, INITIAL_REPLY_VALUES);
 }
 
+void clmath_window_release(struct clmath_window *window) {
+    if (window->memory)
+        munmap(window->memory, window->bytes);
+    *window = (struct clmath_window){ 0 };
+}
+
 void clmath_connection_release(struct clmath_connection *connection) {
+    clmath_window_release(&connection->window);
     clmath_closep(&connection->fd);
     clmath_message_release(&connection->message);
     clmath_buffer_release(&connection->unsent);
@@ -177,6 +185,7 @@ clmath_status clmath_connection_open(struct clmath_connection *connection, const
     connection->requests = connection->replies = 0;
     connection->unsent.size = connection->input.size = 0;
     connection->frame = (struct clmath_frame){ 0 };
+    clmath_window_release(&connection->window);
 
     struct sockaddr_un address;
     if (dial(path, next_deadline(connection), &address, &connection->fd, &connection->failure) !=
@@ -211,6 +220,11 @@ static bool hand_over(struct clmath_connection *connection, const char *reply, s
     TAILQ_REMOVE(&connection->awaited, call, in_queue);
     call->state = CLMATH_CALL_ANSWERED;
     return true;
+}
+
+void clmath_connection_settle(struct clmath_connection *connection, struct clmath_call *call) {
+    connection->replies++;
+    clmath_connection_forget(connection, call);
 }
 
 /* Hands over the replies that are whole, and makes room for the rest of the next. */
@@ -396,7 +410,7 @@ static void keep_unsent(struct clmath_connection *connection, struct clmath_part
             lose(connection, "this process has no memory for a request", NULL);
 }
 
-static void await(struct clmath_connection *connection, struct clmath_call *call) {
+void clmath_connection_expect(struct clmath_connection *connection, struct clmath_call *call) {
     call->state = CLMATH_CALL_AWAITED;
     call->serial = ++connection->requests;
     TAILQ_INSERT_TAIL(&connection->awaited, call, in_queue);
@@ -416,7 +430,7 @@ clmath_status clmath_connection_send(struct clmath_connection *connection, struc
     CLMATH_TRY(clmath_message_finish(&connection->message, &parts, err));
     CLMATH_TRY(flush_unsent(connection, deadline, err));
 
-    await(connection, call);
+    clmath_connection_expect(connection, call);
     bool begun = false;
     const clmath_status status = transmit(connection, &parts, deadline, &begun, err);
     /* A refusal can overtake its request, and says more than the hang-up that follows. */
@@ -437,7 +451,7 @@ void clmath_connection_notify(struct clmath_connection *connection) {
     if (clmath_message_finish(&connection->message, &parts, NULL) != CLMATH_OK)
         return;
     keep_unsent(connection, parts);
-    await(connection, &call);
+    clmath_connection_expect(connection, &call);
     if (flush_unsent(connection, stalled ? CLMATH_AT_ONCE : next_deadline(connection), NULL) ==
             CLMATH_OK &&
         !stalled)

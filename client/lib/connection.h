@@ -41,11 +41,20 @@ struct clmath_connection {
     size_t zone_values; /* how many fit there without allocating */
     msgpack_object unpacked;
     int *enclosure; /* while it is set, a descriptor that comes with a reply goes there */
+
+    struct clmath_window {
+        char *memory; /* or NULL */
+        size_t bytes;
+        unsigned wishes; /* the gradients that it would have served, had it been there */
+        size_t refused;  /* none of so many bytes or more is asked for again; or 0 */
+    } window;            /* for gradients */
 };
 
 /* For a zeroed connection, which must not move afterwards. */
 bool clmath_connection_init(struct clmath_connection *connection, double timeout);
 void clmath_connection_release(struct clmath_connection *connection);
+
+void clmath_window_release(struct clmath_window *window);
 
 /* Makes room for a reply of this many bytes and values. The last result becomes invalid. */
 bool clmath_connection_reserve(struct clmath_connection *connection, size_t bytes, size_t values);
@@ -65,6 +74,13 @@ struct clmath_message *clmath_connection_compose(struct clmath_connection *conne
 /* Sends connection->message. On success the call is awaited or answered; otherwise it is idle. */
 clmath_status clmath_connection_send(struct clmath_connection *connection, struct clmath_call *call,
                                      clmath_error *err);
+
+/* For a request that goes, or has gone, another way than by the socket. The call becomes awaited.
+ */
+void clmath_connection_expect(struct clmath_connection *connection, struct clmath_call *call);
+
+/* For the oldest request, if it turns out to have no reply on the socket. The call becomes idle. */
+void clmath_connection_settle(struct clmath_connection *connection, struct clmath_call *call);
 
 /* Sends connection->message to release something in the daemon: it is never dropped, its outcome is
  * of no interest, and a daemon that has stalled is not waited for again. */

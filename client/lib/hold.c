@@ -112,11 +112,16 @@ clmath_status clmath_hold_place(struct clmath_hold *hold, clmath_placement place
     return CLMATH_OK;
 }
 
-clmath_status clmath_hold_compose(struct clmath_hold *hold, const char *method,
-                                  struct clmath_message **out, clmath_error *err) {
+clmath_status clmath_hold_claim(struct clmath_hold *hold, clmath_error *err) {
     CLMATH_TRY(clmath_client_claim(hold->client, err));
     if (hold->epoch != hold->client->epoch || hold->is_displaced)
-        CLMATH_TRY(clmath_hold_place(hold, hold->placement, err));
+        return clmath_hold_place(hold, hold->placement, err);
+    return CLMATH_OK;
+}
+
+clmath_status clmath_hold_compose(struct clmath_hold *hold, const char *method,
+                                  struct clmath_message **out, clmath_error *err) {
+    CLMATH_TRY(clmath_hold_claim(hold, err));
     *out = compose(hold->client, hold->kind, method, NULL, hold->number);
     return CLMATH_OK;
 }

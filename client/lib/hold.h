@@ -30,7 +30,10 @@ clmath_status clmath_hold_place(struct clmath_hold *hold, clmath_placement place
 /* Takes it again, if it was held on an earlier connection. */
 void clmath_hold_restore(struct clmath_hold *hold);
 
-/* Starts a request about what is held, after making sure that this connection holds it. */
+/* Claims the connection, and makes sure that it holds this. */
+clmath_status clmath_hold_claim(struct clmath_hold *hold, clmath_error *err);
+
+/* The same, and starts a request about what is held. */
 clmath_status clmath_hold_compose(struct clmath_hold *hold, const char *method,
                                   struct clmath_message **out, clmath_error *err);
 

@@ -1,6 +1,6 @@
 client_libraries = both_libraries('clmath-client',
   'client.c', 'connection.c', 'description.c', 'hold.c', 'matrix.c', 'message.c',
-  'model.c', 'program.c', 'reply.c', 'sparse.c', 'stack.c', '../common/check.c',
+  'model.c', 'program.c', 'reply.c', 'sparse.c', 'stack.c', 'window.c', '../common/check.c',
   proto_sources,
   include_directories: includes,
   dependencies: [msgpack, threads],

@@ -5,6 +5,7 @@
 #include "client/common/handles.h"
 #include "client/lib/description.h"
 #include "client/lib/hold.h"
+#include "client/lib/window.h"
 #include "proto/array.h"
 #include "proto/macros.h"
 #include "proto/pack.h"
@@ -128,9 +129,10 @@ clmath_status clmath_glm_eval(clmath_client *client, const clmath_glm *glm,
 
 /* ---- Gradients ------------------------------------------------------------------------------- */
 
-/* The hot path. Every gradient is a request for a batch, and a blocking call is submit and collect.
- * Memory is reserved before sending, for the largest reply that could come, and kept for the next
- * request. A request keeps its theta, so that it can be sent again on a new connection. */
+/* The hot path. Every gradient is a request for a batch, and a blocking call is submit and collect
+ * unless it goes through the connection's window. Memory is reserved before sending, for the
+ * largest reply that could come, and kept for the next request. A request keeps its theta, so that
+ * it can be sent again on a new connection. */
 
 static size_t chain_bytes(const clmath_model *model) {
     return (size_t)model->info->dim * sizeof(double);
@@ -197,14 +199,18 @@ static clmath_status send_request(clmath_client *client, void *context, clmath_e
     return clmath_connection_send(&client->connection, &request->call, err);
 }
 
-clmath_status clmath_glm_submit(clmath_model *model, size_t chains, const double *theta,
-                                unsigned flags, clmath_request **out, clmath_error *err) {
+static clmath_status check_request(clmath_model *model, size_t chains, const double *theta,
+                                   unsigned flags, clmath_error *err) {
     if (flags & ~CLMATH_PROPTO)
         return clmath_fail(err, CLMATH_E_INVALID, "the flags %#x are not known", flags);
     if (model->info->dim > 0)
         CLMATH_TRY(clmath_check_given(theta, "theta", err));
-    CLMATH_TRY(prepare_request(model, chains, err));
+    return prepare_request(model, chains, err);
+}
 
+clmath_status clmath_glm_submit(clmath_model *model, size_t chains, const double *theta,
+                                unsigned flags, clmath_request **out, clmath_error *err) {
+    CLMATH_TRY(check_request(model, chains, theta, flags, err));
     clmath_request *request = TAILQ_FIRST(&model->spare);
     request->chains = chains;
     request->flags = flags;
@@ -237,9 +243,34 @@ bool clmath_request_ready(clmath_request *request) {
            clmath_connection_poll(&client->connection, &request->call);
 }
 
+/* A wait for a reply, from now on. */
+struct wait {
+    double quick_until, spin_until;
+};
+
+static struct wait start_waiting(const clmath_model *model) {
+    const double quick_until = clmath_now() + QUICK_SECONDS;
+    const bool spins =
+        model->hold.client->may_spin && model->quick_replies == QUICK_REPLIES_TO_SPIN;
+    return (struct wait){ quick_until, spins ? quick_until : CLMATH_AT_ONCE };
+}
+
+static clmath_status finish(clmath_request *request, struct wait wait, clmath_error *err) {
+    clmath_model *model = request->model;
+    struct clmath_connection *connection = &model->hold.client->connection;
+    if (wait.spin_until != CLMATH_AT_ONCE)
+        while (!clmath_connection_poll(connection, &request->call) &&
+               clmath_now() < wait.spin_until)
+            sched_yield(); /* the daemon may have been woken on this very CPU */
+    const clmath_status status =
+        clmath_connection_finish(connection, &request->call, &request->reply, err);
+    model->quick_replies =
+        clmath_now() < wait.quick_until ? MIN(model->quick_replies + 1, QUICK_REPLIES_TO_SPIN) : 0;
+    return status;
+}
+
 static clmath_status await_reply(clmath_client *client, void *context, clmath_error *err) {
     clmath_request *request = context;
-    clmath_model *model = request->model;
     const msgpack_object **reply = &request->reply;
     const clmath_status claimed = clmath_client_claim(client, err);
     if (claimed != CLMATH_OK && request->call.state != CLMATH_CALL_ANSWERED)
@@ -250,17 +281,7 @@ static clmath_status await_reply(clmath_client *client, void *context, clmath_er
         return CLMATH_OK;
     if (request->call.state == CLMATH_CALL_IDLE)
         CLMATH_TRY(send_request(client, request, err));
-
-    const double quick_until = clmath_now() + QUICK_SECONDS;
-    if (client->may_spin && model->quick_replies == QUICK_REPLIES_TO_SPIN)
-        while (!clmath_connection_poll(&client->connection, &request->call) &&
-               clmath_now() < quick_until)
-            sched_yield(); /* the daemon may have been woken on this very CPU */
-    const clmath_status status =
-        clmath_connection_finish(&client->connection, &request->call, reply, err);
-    model->quick_replies =
-        clmath_now() < quick_until ? MIN(model->quick_replies + 1, QUICK_REPLIES_TO_SPIN) : 0;
-    return status;
+    return finish(request, start_waiting(request->model), err);
 }
 
 static clmath_status read_statuses(const msgpack_object *reply, size_t chains,
@@ -304,12 +325,75 @@ clmath_status clmath_glm_collect(clmath_request *request, double *lp, double *gr
     return status;
 }
 
+struct batch {
+    clmath_model *model;
+    size_t chains;
+    const double *theta;
+    unsigned flags;
+    double *lp, *grad;
+    clmath_error *statuses;
+};
+
+static clmath_status copy_out(double *to, const char *from, size_t bytes, const char *what,
+                              clmath_error *err) {
+    if (bytes == 0)
+        return CLMATH_OK;
+    CLMATH_TRY(clmath_check_given(to, what, err));
+    memcpy(to, from, bytes);
+    return CLMATH_OK;
+}
+
+/* The spare request lends its memory for a reply, which has something to say if a chain fails. */
+static clmath_status ask_in_window(const struct batch *batch, char *window,
+                                   struct clmath_window_layout layout, clmath_error *err) {
+    clmath_model *model = batch->model;
+    clmath_request *request = TAILQ_FIRST(&model->spare);
+    const size_t chains = batch->chains, bytes = chains * chain_bytes(model);
+    if (bytes > 0)
+        memcpy(window + layout.theta, batch->theta, bytes);
+    const struct clmath_window_request asked = { .model = (uint32_t)model->hold.number,
+                                                 .dim = (uint32_t)model->info->dim,
+                                                 .chains = (uint32_t)chains,
+                                                 .propto = batch->flags & CLMATH_PROPTO };
+    const struct wait wait = start_waiting(model);
+    CLMATH_TRY(clmath_window_ask(&model->hold.client->connection, asked, wait.spin_until,
+                                 &request->call, err));
+    const bool has_reply = request->call.state != CLMATH_CALL_IDLE;
+    if (has_reply)
+        CLMATH_TRY(finish(request, wait, err));
+
+    const size_t lp_bytes = chains * sizeof(double);
+    CLMATH_TRY(copy_out(batch->lp, window + layout.lp, lp_bytes, "lp", err));
+    CLMATH_TRY(copy_out(batch->grad, window + layout.lp + lp_bytes, bytes, "grad", err));
+    if (has_reply && clmath_find_field(request->reply, "status"))
+        return read_statuses(request->reply, chains, batch->statuses, err);
+    for (size_t i = 0; batch->statuses && i < chains; i++)
+        batch->statuses[i] = (clmath_error){ .code = CLMATH_OK };
+    return CLMATH_OK;
+}
+
+/* Only a call that blocks uses the window. Its results are then out before a fork can share it. */
+static clmath_status ask_once(clmath_client *client, void *context, clmath_error *err) {
+    const struct batch *batch = context;
+    clmath_model *model = batch->model;
+    CLMATH_TRY(check_request(model, batch->chains, batch->theta, batch->flags, err));
+    CLMATH_TRY(clmath_hold_claim(&model->hold, err));
+    const struct clmath_window_layout layout =
+        clmath_window_layout((size_t)model->info->dim, batch->chains);
+    char *window;
+    CLMATH_TRY(clmath_window_find(client, layout.end, &window, err));
+    if (window)
+        return ask_in_window(batch, window, layout, err);
+    clmath_request *request;
+    CLMATH_TRY(clmath_glm_submit(model, batch->chains, batch->theta, batch->flags, &request, err));
+    return clmath_glm_collect(request, batch->lp, batch->grad, batch->statuses, err);
+}
+
 clmath_status clmath_glm_grad_batch(clmath_model *model, size_t chains, const double *theta,
                                     unsigned flags, double *lp, double *grad,
                                     clmath_error *statuses, clmath_error *err) {
-    clmath_request *request;
-    CLMATH_TRY(clmath_glm_submit(model, chains, theta, flags, &request, err));
-    return clmath_glm_collect(request, lp, grad, statuses, err);
+    struct batch batch = { model, chains, theta, flags, lp, grad, statuses };
+    return clmath_retry_for(model->hold.client, &model->hold, ask_once, &batch, err);
 }
 
 clmath_status clmath_glm_grad(clmath_model *model, const double *theta, unsigned flags, double *lp,

@@ -1,7 +1,7 @@
 /* The products of two stacks of matrices, in the pieces that the daemon asks for. */
 #include "client/common/check.h"
 #include "client/common/stack_runs.h"
-#include "client/lib/client.h"
+#include "client/lib/window.h"
 #include "proto/array.h"
 #include "proto/macros.h"
 #include "proto/memory.h"
@@ -14,7 +14,6 @@
 #include <signal.h>
 #include <stdatomic.h>
 #include <string.h>
-#include <sys/mman.h>
 
 /* `count` products, each of a matrix of rows by terms and one of terms by columns. */
 struct product_sizes {
@@ -145,33 +144,12 @@ struct stream {
 struct lane {
     const struct products *products;
     clmath_client *client;
-    char *window;
+    struct clmath_window window;
 };
 
 static void lane_close(struct lane *lane) {
-    if (lane->window)
-        munmap(lane->window, (size_t)lane->products->window_bytes);
+    clmath_window_release(&lane->window);
     clmath_close(lane->client);
-}
-
-static clmath_status open_window(struct lane *lane, clmath_error *err) {
-    CLMATH_CLEANUP(clmath_closep) int descriptor = -1;
-    struct clmath_message *message = clmath_client_compose(lane->client, "stack.window");
-    clmath_message_integer(message, "bytes", lane->products->window_bytes);
-    lane->client->connection.enclosure = &descriptor;
-    const clmath_status status = clmath_client_call(lane->client, NULL, err);
-    lane->client->connection.enclosure = NULL;
-    CLMATH_TRY(status);
-    if (descriptor < 0)
-        return clmath_fail(err, CLMATH_E_CONNECTION,
-                           "the descriptor of a window did not arrive: this process has too many "
-                           "open files, or the socket is forwarded");
-    void *window = mmap(NULL, (size_t)lane->products->window_bytes, PROT_READ | PROT_WRITE,
-                        MAP_SHARED | MAP_POPULATE, descriptor, 0);
-    if (window == MAP_FAILED)
-        return out_of_memory(err);
-    lane->window = window;
-    return CLMATH_OK;
 }
 
 static void copy_part(const clmath_stack *stack, const clmath_stack_part *part, char *window,
@@ -208,9 +186,9 @@ static clmath_status add_operand(const struct lane *lane, struct clmath_message 
     if (*offset + bytes > (size_t)lane->products->window_bytes)
         return clmath_reply_lacks(err, "bytes");
     if (stack->data)
-        copy_part(stack, &part, lane->window + *offset, true);
+        copy_part(stack, &part, lane->window.memory + *offset, true);
     else if (bytes > 0)
-        CLMATH_TRY(opts->read(stack, &part, lane->window + *offset, opts->context, err));
+        CLMATH_TRY(opts->read(stack, &part, lane->window.memory + *offset, opts->context, err));
 
     msgpack_packer *packer = clmath_message_key(message, key);
     msgpack_pack_map(packer, 3);
@@ -257,7 +235,8 @@ static clmath_status take_tiles(struct stream *stream, clmath_error *err) {
     const struct products *products = stream->products;
     CLMATH_CLEANUP(lane_close) struct lane lane = { .products = products };
     CLMATH_TRY(clmath_connect(&stream->daemon, &lane.client, err));
-    CLMATH_TRY(open_window(&lane, err));
+    CLMATH_TRY(clmath_window_open(lane.client, "stack.window", (size_t)products->window_bytes,
+                                  &lane.window, err));
     for (int64_t index; (index = stream->next_tile++) < stream->tiles;) {
         const clmath_stack_part tile = tile_at(products, index);
         for (int64_t term = 0; term < MAX(products->whole.terms, 1);
@@ -267,9 +246,10 @@ static clmath_status take_tiles(struct stream *stream, clmath_error *err) {
             CLMATH_TRY(multiply_piece(&lane, &tile, term, err));
         }
         if (products->c.data)
-            copy_part(&products->c, &tile, lane.window, false);
+            copy_part(&products->c, &tile, lane.window.memory, false);
         else
-            CLMATH_TRY(products->opts.write(&tile, lane.window, products->opts.context, err));
+            CLMATH_TRY(
+                products->opts.write(&tile, lane.window.memory, products->opts.context, err));
     }
     return CLMATH_OK;
 }

@@ -4,6 +4,7 @@
 #include "daemon/methods/arguments.h"
 #include "daemon/methods/reply.h"
 #include "daemon/methods/service.h"
+#include "proto/window.h"
 
 /* A connection as the methods see it. */
 struct client {
@@ -14,7 +15,9 @@ struct client {
     struct sampler sampler;
     LIST_HEAD(, upload) uploads;
     int upload_count;
-    struct window *window;
+    struct window *stack_window, *glm_window;
+    /* What the call has left in glm_window. Its reply says nothing more if that is everything. */
+    enum { NOT_IN_WINDOW, PARTLY_IN_WINDOW, ALL_IN_WINDOW } outcome;
     struct buffering buffering;
     struct reply reply;
     int enclosure; /* a descriptor that goes with the reply and is then closed, or -1 */
@@ -28,8 +31,9 @@ struct call {
     struct service *service;
     struct client *client;
     struct caller *caller;
-    struct registry *registry;       /* of the handler's kind */
-    const msgpack_object *arguments; /* checked against the method's table row */
+    struct registry *registry;                  /* of the handler's kind */
+    const msgpack_object *arguments;            /* checked against the method's table row */
+    const struct clmath_window_request *posted; /* in place of those */
     msgpack_packer *result;
 };
 

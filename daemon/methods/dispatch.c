@@ -1,6 +1,7 @@
 #include "daemon/methods/dispatch.h"
 
 #include "daemon/methods/methods.h"
+#include "daemon/methods/window.h"
 #include "daemon/text.h"
 
 #define ARGUMENTS(...) ((const struct argument[]){ __VA_ARGS__, { 0 } })
@@ -139,6 +140,19 @@ const struct method methods[] = {
       "`lp` and `grad`. For a batch both gain its dimension, and `status` lists nil or an error for each "
       "chain. One that failed has an `lp` of -inf and a zero gradient." },
 
+    { "glm.window", &handle_glm_window,
+      "Makes a [window for gradients](protocol.md#hot-connections), in place of any before. Its descriptor comes "
+      "with the reply.",
+      ARGUMENTS({ "bytes", ARG_COUNT, REQUIRED, "Its size, from 64 bytes to 24 MiB; to 512 KiB once your messages take a quarter of `message_memory`" }),
+      NULL },
+
+    { "glm.window_grad", &handle_glm_window_grad, "As `glm.grad` for a batch, with `theta`, `lp` and `grad` in that window.",
+      ARGUMENTS(MODEL,
+                { "dim", ARG_COUNT, REQUIRED, "The model's" },
+                { "chains", ARG_COUNT, REQUIRED, "How many" },
+                PROPTO),
+      "`status`, but only if a chain has failed." },
+
     { "glm.rows", &handle_glm_rows, "Evaluates a model on a range of its rows, and reads no others.",
       ARGUMENTS(MODEL,
                 { "theta", ARG_OPERAND, REQUIRED, "A vector of `dim`" },
@@ -272,7 +286,8 @@ void client_leave(struct client *client) {
         return;
     scheduler_withdraw(&client->sampler);
     uploads_abandon(client);
-    window_close(client);
+    window_close(client, &client->stack_window);
+    window_close(client, &client->glm_window);
     for (int kind = 0; kind < BINDING_KINDS; kind++)
         registry_end_connection(&service->registries[kind], &client->caller);
     store_end_connection(&service->store, &client->caller);
@@ -301,37 +316,57 @@ static void on_call_done(struct task *task, const clmath_error *failure) {
     client->on_answered(client, failure);
 }
 
-static clmath_status new_call(struct client *client, const msgpack_object *name,
-                              const msgpack_object *arguments, struct call **out,
-                              clmath_error *err) {
-    const struct method *method;
-    CLMATH_TRY(find_method(name, &method, err));
-    CLMATH_TRY(arguments_check(method->arguments, arguments, method->name, err));
-    *out = calloc(1, MAX(method->handler->state_size, sizeof(struct call)));
+static clmath_status new_call(struct client *client, const struct handler *handler,
+                              struct call **out, clmath_error *err) {
+    *out = calloc(1, MAX(handler->state_size, sizeof(struct call)));
     CLMATH_TRY(ALLOCATED(*out, err));
     **out = (struct call){
-        .task = { &client->service->engine, method->handler->steps, on_call_done,
-                  &client->is_abandoned },
-        .handler = method->handler,
+        .task = { &client->service->engine, handler->steps, on_call_done, &client->is_abandoned },
+        .handler = handler,
         .service = client->service,
         .client = client,
         .caller = &client->caller,
-        .registry = &client->service->registries[method->handler->kind],
-        .arguments = arguments,
+        .registry = &client->service->registries[handler->kind],
         .result = &client->reply.packer,
     };
-    if (!method->result)
-        msgpack_pack_map(&client->reply.packer, 0);
     return CLMATH_OK;
+}
+
+static clmath_status start_method(struct client *client, const msgpack_object *name,
+                                  const msgpack_object *arguments, clmath_error *err) {
+    const struct method *method;
+    struct call *call;
+    CLMATH_TRY(find_method(name, &method, err));
+    CLMATH_TRY(arguments_check(method->arguments, arguments, method->name, err));
+    CLMATH_TRY(new_call(client, method->handler, &call, err));
+    call->arguments = arguments;
+    if (!method->result)
+        msgpack_pack_map(call->result, 0);
+    task_resume(&call->task, NULL);
+    return CLMATH_OK;
+}
+
+static void count_call(struct client *client) {
+    client->service->requests++;
+    client->outcome = NOT_IN_WINDOW;
 }
 
 void client_call(struct client *client, const msgpack_object *method,
                  const msgpack_object *arguments) {
+    clmath_error error;
+    count_call(client);
+    if (start_method(client, method, arguments, &error) != CLMATH_OK)
+        client->on_answered(client, &error);
+}
+
+void client_call_posted(struct client *client, const struct clmath_window_request *request) {
     struct call *call;
     clmath_error error;
-    client->service->requests++;
-    if (new_call(client, method, arguments, &call, &error) == CLMATH_OK)
-        task_resume(&call->task, NULL);
-    else
+    count_call(client);
+    if (new_call(client, &handle_glm_window_grad, &call, &error) != CLMATH_OK) {
         client->on_answered(client, &error);
+        return;
+    }
+    call->posted = request;
+    task_resume(&call->task, NULL);
 }

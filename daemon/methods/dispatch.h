@@ -23,5 +23,8 @@ clmath_status client_arrive(struct client *client, uid_t uid, clmath_error *err)
 void client_call(struct client *client, const msgpack_object *method,
                  const msgpack_object *arguments);
 
+/* The same, for a glm.window_grad that was posted in the window. *request is the daemon's copy. */
+void client_call_posted(struct client *client, const struct clmath_window_request *request);
+
 /* Between calls. Ends all that depended on the connection. */
 void client_leave(struct client *client);

@@ -1,7 +1,8 @@
-/* The methods that evaluate a bound model at a theta: glm.grad and glm.rows. */
-#include "daemon/methods/bindings.h"
+/* The methods that evaluate a bound model at a theta: glm.grad, its form for a window, and
+ * glm.rows. */
 #include "daemon/methods/methods.h"
 #include "daemon/methods/operands.h"
+#include "daemon/methods/window.h"
 
 struct query {
     struct call call;
@@ -9,17 +10,19 @@ struct query {
     struct preparation preparation; /* has the model, and the purpose that it has to be ready for */
 };
 
-static clmath_status read_query(struct query *query, bool allows_batch, clmath_error *err) {
+static clmath_status find_model(struct query *query, int64_t number, clmath_error *err) {
     struct call *call = &query->call;
     struct claim *found;
-    CLMATH_TRY(bindings_find(call, &found, err));
-    struct model *model = as_model(found->binding);
-    query->preparation = (struct preparation){ .caller = &call->task,
-                                               .model = model_ref(model),
-                                               .placement = found->variant };
+    CLMATH_TRY(registry_find_number(call->registry, call->caller, number, &found, err));
+    query->preparation.caller = &call->task;
+    query->preparation.model = model_ref(as_model(found->binding));
+    query->preparation.placement = found->variant;
     call->task.job.is_brief = true;
+    return CLMATH_OK;
+}
 
-    CLMATH_TRY(operand_read_real(call, call->arguments, "theta", "theta", &query->theta, err));
+static clmath_status check_theta(const struct query *query, bool allows_batch, clmath_error *err) {
+    const struct model *model = query->preparation.model;
     const clmath_array *theta = &query->theta.array;
     if (!has_sizes(theta, model->design.layout.dim, allows_batch ? clmath_array_columns(theta) : 1))
         return clmath_fail(err, CLMATH_E_SHAPE,
@@ -27,6 +30,13 @@ static clmath_status read_query(struct query *query, bool allows_batch, clmath_e
                            clmath_shape_text(theta).text, model->design.layout.dim,
                            allows_batch ? ", or have such a column for each chain" : "");
     return CLMATH_OK;
+}
+
+static clmath_status read_query(struct query *query, bool allows_batch, clmath_error *err) {
+    const struct call *call = &query->call;
+    CLMATH_TRY(find_model(query, argument_count(call->arguments, "model", 0), err));
+    CLMATH_TRY(operand_read_real(call, call->arguments, "theta", "theta", &query->theta, err));
+    return check_theta(query, allows_batch, err);
 }
 
 static bool has_theta(const void *state) {
@@ -51,35 +61,49 @@ static void clear_query(struct query *query) {
     model_unref(query->preparation.model);
 }
 
+/* ---- Gradients ------------------------------------------------------------------------------- */
+
 struct grad {
     struct query query;
     struct gradient_request request;
+    double *results; /* unless they go into the window */
 };
+
+/* All of the request, but for the place of its results. */
+static clmath_status make_request(struct grad *grad, bool propto, clmath_error *err) {
+    struct query *query = &grad->query;
+    const int64_t chains = clmath_array_columns(&query->theta.array);
+    if (chains > CLMATH_MAX_BATCH)
+        return clmath_fail(err, CLMATH_E_LIMIT, "theta has %" PRId64 " chains, and the limit is %d",
+                           chains, CLMATH_MAX_BATCH);
+    struct preparation *preparation = &query->preparation;
+    preparation->purpose = model_purpose_for(preparation->model, preparation->placement, chains);
+    grad->request = (struct gradient_request){
+        .task = &query->call.task,
+        .sampler = &query->call.client->sampler,
+        .theta = &query->theta,
+        .propto = propto,
+        .chains = chains,
+        .statuses = malloc((size_t)MAX(chains, 1) * sizeof(clmath_error)),
+    };
+    return ALLOCATED(grad->request.statuses, err);
+}
+
+static void place_results(struct gradient_request *request, double *results) {
+    request->lp = results;
+    request->gradients = results + request->chains;
+}
 
 static clmath_status read_grad(void *state, struct worker *worker, clmath_error *err) {
     struct grad *grad = state;
     struct query *query = &grad->query;
     CLMATH_TRY(read_query(query, true, err));
-    struct model *model = query->preparation.model;
-    const int64_t chains = clmath_array_columns(&query->theta.array);
-    if (chains > CLMATH_MAX_BATCH)
-        return clmath_fail(err, CLMATH_E_LIMIT, "theta has %" PRId64 " chains, and the limit is %d",
-                           chains, CLMATH_MAX_BATCH);
-    const size_t values = (size_t)(chains * (model->design.layout.dim + 1));
+    CLMATH_TRY(make_request(grad, argument_flag(query->call.arguments, "propto", false), err));
+    const int64_t dim = query->preparation.model->design.layout.dim;
+    const size_t values = (size_t)(grad->request.chains * (dim + 1));
     CLMATH_TRY(reply_check_size(values * sizeof(double), "send fewer chains at a time", err));
-
-    query->preparation.purpose = model_purpose_for(model, query->preparation.placement, chains);
-    grad->request = (struct gradient_request){
-        .task = &query->call.task,
-        .sampler = &query->call.client->sampler,
-        .theta = &query->theta,
-        .propto = argument_flag(query->call.arguments, "propto", false),
-        .chains = chains,
-        .lp = malloc(MAX(values, 1) * sizeof(double)),
-        .statuses = malloc((size_t)MAX(chains, 1) * sizeof(clmath_error)),
-    };
-    CLMATH_TRY(ALLOCATED(grad->request.lp && grad->request.statuses, err));
-    grad->request.gradients = grad->request.lp + chains;
+    CLMATH_TRY(ALLOCATED(grad->results = malloc(MAX(values, 1) * sizeof(double)), err));
+    place_results(&grad->request, grad->results);
     return CLMATH_OK;
 }
 
@@ -93,6 +117,15 @@ static clmath_status join_a_pass(void *state, struct worker *worker, clmath_erro
     grad->request.runner = prepared_runner(preparation);
     scheduler_submit(&preparation->model->queue, &grad->request);
     return CLMATH_OK;
+}
+
+static void pack_statuses(msgpack_packer *result, const struct gradient_request *request) {
+    pack_list_field(result, "status", (size_t)request->chains);
+    for (int64_t i = 0; i < request->chains; i++)
+        if (request->statuses[i].code == CLMATH_OK)
+            msgpack_pack_nil(result);
+        else
+            pack_error(result, &request->statuses[i]);
 }
 
 static clmath_status answer_grad(void *state, struct worker *worker, clmath_error *err) {
@@ -109,20 +142,14 @@ static clmath_status answer_grad(void *state, struct worker *worker, clmath_erro
                        &(clmath_array){ .rank = is_batch, .shape = { request->chains } },
                        request->lp);
     pack_doubles_field(result, "grad", theta, request->gradients);
-    if (!is_batch)
-        return CLMATH_OK;
-    pack_list_field(result, "status", (size_t)request->chains);
-    for (int64_t i = 0; i < request->chains; i++)
-        if (request->statuses[i].code == CLMATH_OK)
-            msgpack_pack_nil(result);
-        else
-            pack_error(result, &request->statuses[i]);
+    if (is_batch)
+        pack_statuses(result, request);
     return CLMATH_OK;
 }
 
 static void clear_grad(void *state) {
     struct grad *grad = state;
-    free(grad->request.lp);
+    free(grad->results);
     free(grad->request.statuses);
     clear_query(&grad->query);
 }
@@ -133,6 +160,80 @@ const struct handler handle_glm_grad = {
           { HANDED_OVER, join_a_pass, .unless = has_no_chains }, { ON_LOOP, answer_grad }),
     sizeof(struct grad), clear_grad, MODELS
 };
+
+/* ---- Gradients in a window ------------------------------------------------------------------- */
+
+/* A window stays for as long as its connection. So it is no larger than the two buffers, of a
+ * request and of its reply, that would be kept without it. */
+static clmath_status open_window(void *state, struct worker *worker, clmath_error *err) {
+    const struct call *call = state;
+    struct client *client = call->client;
+    const uint64_t bytes = (uint64_t)argument_count(call->arguments, "bytes", 0);
+    const uint64_t most = 2 * buffering_worth_keeping(&client->buffering);
+    if (bytes < CLMATH_WINDOW_LINE || bytes > most)
+        return clmath_fail(err, CLMATH_E_LIMIT,
+                           "a window for gradients has from %d bytes to %s now, not %" PRIu64,
+                           CLMATH_WINDOW_LINE, clmath_size_text(most).text, bytes);
+    return window_open(client, &client->glm_window, bytes, err);
+}
+
+const struct handler handle_glm_window = { AT_ONCE(open_window) };
+
+static clmath_status find_in_window(struct grad *grad, int64_t model, int64_t dim, int64_t chains,
+                                    bool propto, clmath_error *err) {
+    struct query *query = &grad->query;
+    const struct window *window = query->call.client->glm_window;
+    if (!window)
+        return clmath_fail(err, CLMATH_E_NOT_FOUND,
+                           "this connection has no window for gradients; call glm.window");
+    CLMATH_TRY(find_model(query, model, err));
+    query->theta.array = (clmath_array){ .rank = 2, .shape = { dim, chains } };
+    CLMATH_TRY(check_theta(query, true, err));
+    CLMATH_TRY(make_request(grad, propto, err));
+
+    const struct clmath_window_layout layout = clmath_window_layout((size_t)dim, (size_t)chains);
+    if (layout.end > window->bytes)
+        return clmath_fail(err, CLMATH_E_SHAPE,
+                           "theta is %s, which takes a window of %zu bytes, but this one has %zu",
+                           clmath_shape_text(&query->theta.array).text, layout.end, window->bytes);
+    query->theta.array.data = window->memory + layout.theta;
+    grad->request.is_theta_plain = true;
+    place_results(&grad->request, (double *)(window->memory + layout.lp));
+    return CLMATH_OK;
+}
+
+static clmath_status read_window_grad(void *state, struct worker *worker, clmath_error *err) {
+    const struct call *call = state;
+    const struct clmath_window_request *posted = call->posted;
+    if (posted)
+        return find_in_window(state, posted->model, posted->dim, posted->chains, posted->propto,
+                              err);
+    return find_in_window(state, argument_count(call->arguments, "model", 0),
+                          argument_count(call->arguments, "dim", 0),
+                          argument_count(call->arguments, "chains", 0),
+                          argument_flag(call->arguments, "propto", false), err);
+}
+
+static clmath_status answer_window_grad(void *state, struct worker *worker, clmath_error *err) {
+    const struct grad *grad = state;
+    const struct call *call = &grad->query.call;
+    bool has_failures = false;
+    for (int64_t i = 0; i < grad->request.chains; i++)
+        has_failures |= grad->request.statuses[i].code != CLMATH_OK;
+    call->client->outcome = has_failures ? PARTLY_IN_WINDOW : ALL_IN_WINDOW;
+    msgpack_pack_map(call->result, has_failures);
+    if (has_failures)
+        pack_statuses(call->result, &grad->request);
+    return CLMATH_OK;
+}
+
+const struct handler handle_glm_window_grad = {
+    STEPS({ ON_LOOP, read_window_grad }, { HANDED_OVER, make_ready, .unless = is_ready },
+          { HANDED_OVER, join_a_pass, .unless = has_no_chains }, { ON_LOOP, answer_window_grad }),
+    sizeof(struct grad), clear_grad, MODELS
+};
+
+/* ---- Rows ------------------------------------------------------------------------------------ */
 
 struct rows {
     struct query query;

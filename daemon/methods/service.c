@@ -25,7 +25,7 @@ clmath_status service_start(struct service *service, struct device *device,
     service->max_clients_of_user = MIN(options->max_connections, service->max_clients);
     for (int kind = 0; kind < BINDING_KINDS; kind++)
         registry_init(&service->registries[kind], kind);
-    CLMATH_TRY(engine_start(&service->engine, uv_default_loop(), device, err));
+    CLMATH_TRY(engine_start(&service->engine, uv_default_loop(), device, options->spinning, err));
     return scheduler_start(&service->scheduler, &service->engine, err);
 }
 

@@ -9,6 +9,7 @@
 struct service_options {
     enum skeleton skeleton;
     enum placement placement; /* of models that leave it open */
+    enum spinning spinning;
     char state_dir[PATH_MAX]; /* may be empty */
     struct allowances allowances;
     int max_connections; /* of a user */

@@ -1,77 +1,17 @@
 /* The methods for stacks of products. */
 #include "daemon/dense/stack.h"
 #include "daemon/methods/methods.h"
-
-#include <errno.h>
-#include <fcntl.h>
-#include <sys/mman.h>
+#include "daemon/methods/window.h"
 
 /* ---- The window ------------------------------------------------------------------------------ */
 
-/* Memory that the daemon shares with one connection. The daemon makes it and seals its size, so
- * nothing that the client does can make it fault. Its contents are never more than numbers. */
-struct window {
-    char *memory;
-    size_t bytes;
-    struct job disposal;
-};
-
-static bool map_sealed(struct window *window, int fd) {
-    if (fd < 0 || ftruncate(fd, (off_t)window->bytes) != 0 ||
-        fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) != 0)
-        return false;
-    window->memory = mmap(NULL, window->bytes, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
-    return window->memory != MAP_FAILED;
-}
-
-/* The caller closes *descriptor, even after a failure. */
-static clmath_status window_new(size_t bytes, struct window **out, int *descriptor,
-                                clmath_error *err) {
-    CLMATH_CLEANUP(clmath_freep) struct window *window = NULL;
-    CLMATH_TRY(ALLOCATE(window, 1, err));
-    window->bytes = bytes;
-    *descriptor = memfd_create("clmath-window", MFD_CLOEXEC | MFD_ALLOW_SEALING);
-    if (!map_sealed(window, *descriptor))
-        return clmath_fail(err, CLMATH_E_NO_MEMORY,
-                           "the daemon cannot make a window of %zu bytes: %s", bytes,
-                           strerror(errno));
-    *out = CLMATH_TAKE(window);
-    return CLMATH_OK;
-}
-
-static clmath_status unmap(struct job *job, struct worker *worker, clmath_error *err) {
-    const struct window *window = CONTAINER_OF(job, struct window, disposal);
-    munmap(window->memory, window->bytes);
-    return CLMATH_OK;
-}
-
-static void on_unmapped(struct job *job, const clmath_error *failure) {
-    free(CONTAINER_OF(job, struct window, disposal));
-}
-
-/* The bulk worker unmaps it. */
-void window_close(struct client *client) {
-    struct window *window = CLMATH_TAKE(client->window);
-    if (!window)
-        return;
-    buffering_change(&client->buffering, window->bytes, 0);
-    window->disposal = (struct job){ .run = unmap, .done = on_unmapped, .is_brief = true };
-    worker_submit(client->service->engine.workers[ON_BULK], &window->disposal);
-}
-
 static clmath_status open_window(void *state, struct worker *worker, clmath_error *err) {
     const struct call *call = state;
-    struct client *client = call->client;
     const int64_t bytes = argument_count(call->arguments, "bytes", 0);
     if (bytes == 0 || bytes > CLMATH_MAX_MESSAGE_BYTES)
         return clmath_fail(err, CLMATH_E_LIMIT, "a window has from 1 byte to %s, not %" PRId64,
                            clmath_size_text(CLMATH_MAX_MESSAGE_BYTES).text, bytes);
-    if (!buffering_admits(&client->buffering, (uint64_t)bytes))
-        return buffering_refuse(&client->buffering, err);
-    window_close(client);
-    CLMATH_TRY(window_new((size_t)bytes, &client->window, &client->enclosure, err));
-    buffering_change(&client->buffering, 0, (uint64_t)bytes);
-    return CLMATH_OK;
+    return window_open(call->client, &call->client->stack_window, (size_t)bytes, err);
 }
 
 const struct handler handle_stack_window = { AT_ONCE(open_window) };
@@ -79,7 +19,7 @@ const struct handler handle_stack_window = { AT_ONCE(open_window) };
 /* Points the array's data at its place, if that is inside. */
 static clmath_status place_in_window(const struct call *call, int64_t offset, const char *what,
                                      clmath_array *array, clmath_error *err) {
-    const struct window *window = call->client->window;
+    const struct window *window = call->client->stack_window;
     const size_t bytes = clmath_array_bytes(array);
     if (!window)
         return clmath_fail(err, CLMATH_E_NOT_FOUND,

@@ -5,6 +5,7 @@
 
 enum {
     LONGEST_WINDOW_NS = 10 * 1000 * 1000,
+    LONGEST_ON_LOOP_NS = 50 * 1000,
     MISSES_TO_GIVE_UP = 2,
     NS_IN_A_SECOND = 1000 * 1000 * 1000
 };
@@ -57,19 +58,14 @@ static clmath_status run_pass(struct job *job, struct worker *worker, clmath_err
     const uint64_t start = uv_hrtime();
     CLMATH_TRY(device_check_alive(queue->scheduler->engine->device, err));
 
-    struct chain chains[MAX_CHAINS];
-    for (int i = 0; i < queue->lane_count; i++) {
-        const struct gradient_request *request = queue->lanes[i].request;
-        const int64_t chain = queue->lanes[i].chain;
-        double *gradient = request->gradients + chain * dim;
-        operand_values(request->theta, chain * dim, dim, gradient);
-        chains[i] = (struct chain){ gradient, gradient, &request->lp[chain],
-                                    &request->statuses[chain], request->propto };
-    }
-    CLMATH_TRY(pass_chains(queue->runner, chains, queue->lane_count, NULL, &queue->has_read_x,
-                           worker, err));
+    for (int i = 0; i < queue->lane_count; i++)
+        if (queue->chains[i].theta == queue->chains[i].gradient)
+            operand_values(queue->lanes[i].request->theta, queue->lanes[i].chain * dim, dim,
+                           queue->chains[i].gradient);
+    CLMATH_TRY(pass_chains(queue->runner, queue->chains, queue->lane_count, NULL,
+                           &queue->has_read_x, worker, err));
     if (queue->has_read_x)
-        queue->pass_ns = uv_hrtime() - start;
+        queue->last = (struct pass_time){ queue->runner, queue->lane_count, uv_hrtime() - start };
     return CLMATH_OK;
 }
 
@@ -95,7 +91,7 @@ static void on_passed(struct job *job, const clmath_error *failure) {
     if (!failure && queue->has_read_x)
         meter_add(&queue->scheduler->meter, (struct tally){ .passes = 1 });
     pass_queue_expect_nobody(queue);
-    queue->deadline = uv_hrtime() + MIN(queue->pass_ns / 2, LONGEST_WINDOW_NS);
+    queue->deadline = uv_hrtime() + MIN(queue->last.ns / 2, LONGEST_WINDOW_NS);
     for (int i = 0; i < queue->lane_count; i++) {
         struct gradient_request *request = queue->lanes[i].request;
         clmath_error error;
@@ -123,6 +119,33 @@ static bool would_fill_a_pass(struct pass_queue *queue) {
     return false;
 }
 
+/* A theta that is not plain is copied to where its gradient will be. */
+static void add_lane(struct pass_queue *queue, struct gradient_request *request) {
+    const int64_t chain = request->started++, first = chain * queue->runner->design->layout.dim;
+    const double *thetas =
+        request->is_theta_plain ? request->theta->array.data : request->gradients;
+    queue->chains[queue->lane_count] =
+        (struct chain){ thetas + first, request->gradients + first, &request->lp[chain],
+                        &request->statuses[chain], request->propto };
+    queue->lanes[queue->lane_count++] = (struct lane){ request, chain };
+}
+
+/* Whether it is on the host, never pauses, and takes too little time to be worth handing over. */
+static bool suits_the_loop(const struct pass_queue *queue) {
+    const struct pass_time *last = &queue->last;
+    return queue->runner->backend->place == ON_HOST && queue->job.is_brief &&
+           last->runner == queue->runner &&
+           last->ns * (uint64_t)howmany(queue->lane_count, last->lanes) < LONGEST_ON_LOOP_NS;
+}
+
+/* It has waited for its turn, so that a stream of such passes keeps nothing else from the loop. */
+static void pass_on_the_loop(struct watch *turn, uint64_t now_ns) {
+    struct pass_queue *queue = CONTAINER_OF(turn, struct pass_queue, turn);
+    clmath_error error;
+    engine_unwatch(queue->scheduler->engine, turn);
+    on_passed(&queue->job, run_pass(&queue->job, NULL, &error) == CLMATH_OK ? NULL : &error);
+}
+
 /* First come, first served. What is left of a long batch goes to the back, and so holds nobody up
  * for more than a pass. */
 static void start_pass(struct pass_queue *queue) {
@@ -134,20 +157,43 @@ static void start_pass(struct pass_queue *queue) {
         if (request->runner != runner)
             continue;
         while (request->started < request->chains && queue->lane_count < runner->chains)
-            queue->lanes[queue->lane_count++] = (struct lane){ request, request->started++ };
+            add_lane(queue, request);
         TAILQ_REMOVE(&queue->waiting, request, link);
         if (request->started < request->chains)
             TAILQ_INSERT_TAIL(&queue->waiting, request, link);
     }
     queue->is_running = true;
-    queue->job = (struct job){ run_pass, on_passed,
-                               .is_brief = runner->design->shape.rows <= runner->span_rows };
-    worker_submit(queue->scheduler->engine->workers[runner->backend->place], &queue->job);
+    queue->job.run = run_pass;
+    queue->job.done = on_passed;
+    queue->job.is_brief = runner->design->shape.rows <= runner->span_rows;
+    struct engine *engine = queue->scheduler->engine;
+    struct worker *worker = engine->workers[runner->backend->place];
+    if (suits_the_loop(queue) && worker_is_idle(worker))
+        engine_watch(engine, &queue->turn, pass_on_the_loop);
+    else
+        worker_submit(worker, &queue->job);
+}
+
+static void start_overdue_passes(struct scheduler *scheduler, uint64_t now_ns) {
+    for (struct pass_queue *queue;
+         (queue = TAILQ_FIRST(&scheduler->gathering)) && queue->deadline <= now_ns;)
+        consider(queue);
+}
+
+static void look_at_the_clock(struct watch *clock, uint64_t now_ns) {
+    struct scheduler *scheduler = CONTAINER_OF(clock, struct scheduler, clock);
+    start_overdue_passes(scheduler, now_ns);
+    if (TAILQ_EMPTY(&scheduler->gathering))
+        engine_unwatch(scheduler->engine, clock);
 }
 
 static void set_timer(struct scheduler *scheduler) {
     if (TAILQ_EMPTY(&scheduler->gathering))
         return;
+    if (scheduler->engine->lingers) {
+        engine_watch(scheduler->engine, &scheduler->clock, look_at_the_clock);
+        return;
+    }
     const uint64_t earliest = TAILQ_FIRST(&scheduler->gathering)->deadline;
     const struct itimerspec when = { .it_value = { (time_t)(earliest / NS_IN_A_SECOND),
                                                    (long)(earliest % NS_IN_A_SECOND) } };
@@ -187,9 +233,7 @@ static void on_timer(uv_poll_t *poll, int status, int events) {
     uint64_t expirations;
     if (read(scheduler->timer, &expirations, sizeof expirations) < 0)
         return;
-    for (struct pass_queue *queue;
-         (queue = TAILQ_FIRST(&scheduler->gathering)) && queue->deadline <= uv_hrtime();)
-        consider(queue);
+    start_overdue_passes(scheduler, uv_hrtime());
     set_timer(scheduler);
 }
 

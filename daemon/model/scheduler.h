@@ -47,6 +47,7 @@ struct gradient_request {
     struct sampler *sampler;
     struct runner *runner;
     const struct operand *theta; /* on the host */
+    bool is_theta_plain;         /* aligned doubles, chain after chain, which need no copy */
     bool propto;
     int64_t chains;
     double *lp, *gradients;
@@ -64,15 +65,21 @@ struct pass_queue {
     TAILQ_HEAD(, gradient_request) waiting;
 
     bool is_running;
+    struct watch turn; /* for a pass that the loop runs itself */
     struct job job;
     struct runner *runner;
+    int lane_count;
+    bool has_read_x;
+    struct pass_time {
+        const struct runner *runner;
+        int lanes;
+        uint64_t ns;
+    } last; /* of a pass that read x */
+    struct chain chains[MAX_CHAINS];
     struct lane {
         struct gradient_request *request;
         int64_t chain;
     } lanes[MAX_CHAINS];
-    int lane_count;
-    bool has_read_x;
-    uint64_t pass_ns;
 
     /* The samplers that the last pass answered, and that are expected back by the deadline. */
     LIST_HEAD(, sampler) expected;
@@ -83,9 +90,11 @@ struct pass_queue {
 
 struct scheduler {
     struct engine *engine;
-    /* libuv's timers count milliseconds, which is longer than most passes on a GPU. */
+    /* libuv's timers count milliseconds, which is longer than most passes on a GPU. A loop that
+     * lingers watches the clock instead. */
     int timer;
     uv_poll_t timer_poll;
+    struct watch clock;
     TAILQ_HEAD(pass_queues, pass_queue) gathering; /* the earliest deadline first */
     struct meter meter;
 };

@@ -1,6 +1,8 @@
 #include "daemon/server/connection.h"
 
 #include "daemon/methods/dispatch.h"
+#include "daemon/methods/window.h"
+#include "daemon/server/hot.h"
 #include "daemon/server/inbox.h"
 
 #include <errno.h>
@@ -15,6 +17,7 @@ struct connection {
     uv_pipe_t pipe;
     struct client client;
     struct inbox inbox;
+    struct hot hot;
     size_t inbox_counted; /* in the client's buffering */
     size_t held;          /* the memory of the replies that wait */
     size_t unsent_seen;   /* by replies_are_stalled */
@@ -166,6 +169,7 @@ static void on_closed(uv_handle_t *handle) {
 static void hang_up(struct connection *connection) {
     connection->is_lost = true;
     connection->client.is_abandoned = true;
+    hot_close(&connection->hot);
     if (is_closing(connection))
         return;
     if (connection->is_watched)
@@ -189,11 +193,21 @@ static void answer(struct connection *connection, const clmath_error *failure) {
     }
     if (is_closing(connection) || !reply_end(reply, failure) || !send_from(connection, reply, sent))
         hang_up(connection);
+    engine_expect_input(connection->hot.engine);
+}
+
+/* Where the next request may be posted, if anywhere. It must not overtake a message. */
+static struct clmath_window_head *head_for_next(const struct connection *connection) {
+    const struct client *client = &connection->client;
+    const bool stays_hot = client->outcome != NOT_IN_WINDOW && !connection->is_lost &&
+                           !connection->has_sent_all && inbox_size(&connection->inbox) == 0;
+    return stays_hot ? (struct clmath_window_head *)client->glm_window->memory : NULL;
 }
 
 static void on_answered(struct client *client, const clmath_error *failure) {
     struct connection *connection = CONTAINER_OF(client, struct connection, client);
-    answer(connection, failure);
+    if (hot_answer(&connection->hot, client->outcome == ALL_IN_WINDOW, head_for_next(connection)))
+        answer(connection, failure);
     inbox_release(&connection->inbox);
     inbox_trim(&connection->inbox, buffering_worth_keeping(&client->buffering));
     connection->is_in_call = false;
@@ -220,6 +234,23 @@ static clmath_status begin_request(struct connection *connection, clmath_error *
     client_call(&connection->client, &items[2],
                 items[3].via.array.size ? items[3].via.array.ptr : NULL);
     return CLMATH_OK;
+}
+
+/* A client posts only when it awaits no reply, so a posted request comes before any message. */
+static bool begin_posted_request(struct connection *connection) {
+    if (connection->inbox.frame.complete || connection->has_sent_all)
+        hot_close(&connection->hot);
+    const struct clmath_window_request *request = hot_take(&connection->hot);
+    if (!request)
+        return false;
+    connection->is_in_call = true;
+    reply_begin(&connection->client.reply, request->id);
+    client_call_posted(&connection->client, request);
+    return true;
+}
+
+static void on_posted(struct hot *hot) {
+    serve(CONTAINER_OF(hot, struct connection, hot));
 }
 
 static bool is_ready_for_more(const struct connection *connection) {
@@ -250,6 +281,8 @@ static clmath_status take_requests(struct connection *connection, uint32_t *id, 
         CLMATH_TRY(check_limits(connection, err));
         if (!is_ready_for_more(connection))
             return CLMATH_OK;
+        if (begin_posted_request(connection))
+            continue;
         if (!inbox->frame.complete)
             break;
         CLMATH_TRY(begin_request(connection, err));
@@ -364,6 +397,7 @@ bool connection_accept(uv_stream_t *listener, struct service *service, struct co
         return false;
     connection->client =
         (struct client){ .service = service, .enclosure = -1, .on_answered = on_answered };
+    connection->hot = (struct hot){ &service->engine, on_posted };
     connection->list = list;
     LIST_INSERT_HEAD(&list->all, connection, link);
     uv_pipe_init(listener->loop, &connection->pipe, false);

@@ -1,28 +1,55 @@
 #include "daemon/work/worker.h"
 
 #include <pthread.h>
+#include <semaphore.h>
+#include <stdalign.h>
+
+enum { CACHE_LINE = 64 };
 
 TAILQ_HEAD(jobs, job);
 
-struct worker {
+/* Jobs on their way from one thread to another, the latest first. */
+typedef _Atomic(struct job *) handover;
+
+/* What one thread writes is kept off the cache lines that the other reads. */
+struct worker { /* NOLINT(clang-analyzer-optin.performance.Padding) */
     struct device *device;
     struct queue *queues[WORKER_QUEUES];
-    bool is_timed;
-    uint64_t linger_ns;
+    struct worker_options options;
     pthread_t thread;
-    bool in_pause; /* the thread's own */
+    atomic_bool is_asleep, is_stopping;
+    sem_t alarm;
 
-    uv_async_t returns;
-    size_t jobs_out; /* the loop's own */
+    /* The thread's own. */
+    alignas(CACHE_LINE) struct jobs waiting;
+    bool in_pause;
     atomic_uint moves;
-    unsigned moves_seen; /* by the loop */
 
-    pthread_mutex_t lock;
-    pthread_cond_t arrived;
-    struct jobs waiting, finished;
-    atomic_size_t waiting_count;
-    bool stopping;
+    /* The loop's own. */
+    alignas(CACHE_LINE) uv_async_t returns;
+    size_t jobs_out;
+    unsigned moves_seen;
+    bool has_been_idle; /* since those were seen */
+
+    alignas(CACHE_LINE) handover submitted;
+    alignas(CACHE_LINE) handover finished;
 };
+
+static void hand_over(handover *to, struct job *job) {
+    job->earlier = NULL;
+    while (!atomic_compare_exchange_weak(to, &job->earlier, job))
+        continue;
+}
+
+/* Appends them in the order in which they were handed over. */
+static void take_over(handover *from, struct jobs *jobs) {
+    struct jobs taken = TAILQ_HEAD_INITIALIZER(taken);
+    for (struct job *job = *from ? atomic_exchange(from, NULL) : NULL; job; job = job->earlier)
+        TAILQ_INSERT_HEAD(&taken, job, link);
+    TAILQ_CONCAT(jobs, &taken, link);
+}
+
+/* ---- On the thread --------------------------------------------------------------------------- */
 
 static void run_job(struct worker *worker, struct job *job) {
     job->error.code = job->run(job, worker, &job->error);
@@ -34,29 +61,30 @@ static void run_job(struct worker *worker, struct job *job) {
     if (job->error.code == CLMATH_E_DEVICE)
         device_examine(worker->device, worker->queues[0], &job->error);
     worker->moves++;
-    pthread_mutex_lock(&worker->lock);
-    TAILQ_INSERT_TAIL(&worker->finished, job, link);
-    pthread_mutex_unlock(&worker->lock);
-    uv_async_send(&worker->returns);
+    hand_over(&worker->finished, job);
+    if (!*worker->options.is_loop_awake)
+        uv_async_send(&worker->returns);
 }
 
-static void take(struct worker *worker, struct job *job) {
-    TAILQ_REMOVE(&worker->waiting, job, link);
-    worker->waiting_count--;
+/* Each side writes its own variable and then reads the other's, so one of them sees both. The
+ * alarm may be a stale one. */
+static void sleep_until_needed(struct worker *worker) {
+    worker->is_asleep = true;
+    if (!worker->submitted && !worker->is_stopping)
+        sem_wait(&worker->alarm);
+    worker->is_asleep = false;
 }
 
 static struct job *next_job(struct worker *worker) {
-    const uint64_t deadline = uv_hrtime() + worker->linger_ns;
-    while (worker->waiting_count == 0 && uv_hrtime() < deadline)
-        continue;
-
-    pthread_mutex_lock(&worker->lock);
-    while (worker->waiting_count == 0 && !worker->stopping)
-        pthread_cond_wait(&worker->arrived, &worker->lock);
+    const uint64_t deadline = uv_hrtime() + worker->options.linger_ns;
+    while (TAILQ_EMPTY(&worker->waiting) && !worker->is_stopping) {
+        if (!worker->submitted && uv_hrtime() >= deadline)
+            sleep_until_needed(worker);
+        take_over(&worker->submitted, &worker->waiting);
+    }
     struct job *job = TAILQ_FIRST(&worker->waiting);
     if (job)
-        take(worker, job);
-    pthread_mutex_unlock(&worker->lock);
+        TAILQ_REMOVE(&worker->waiting, job, link);
     return job;
 }
 
@@ -67,56 +95,20 @@ static void *work(void *worker) {
     return NULL;
 }
 
-static struct job *next_brief_job(struct worker *worker) {
-    struct job *job;
-    pthread_mutex_lock(&worker->lock);
-    TAILQ_FOREACH (job, &worker->waiting, link)
-        if (job->is_brief) {
-            take(worker, job);
-            break;
-        }
-    pthread_mutex_unlock(&worker->lock);
-    return job;
-}
-
 clmath_status worker_pause(struct worker *worker, clmath_error *err) {
     CLMATH_TRY(queue_finish(worker->queues[0], err));
     if (worker->in_pause)
         return CLMATH_OK;
     worker->in_pause = true;
-    /* Only as many as are there now, or a stream of them would starve the long job. */
-    struct job *job;
-    for (size_t turns = worker->waiting_count; turns > 0 && (job = next_brief_job(worker)); turns--)
-        run_job(worker, job);
+    /* Only those that are there now, or a stream of them would starve the long job. */
+    take_over(&worker->submitted, &worker->waiting);
+    TAILQ_FOREACH_SAFE (job, &worker->waiting, link)
+        if (job->is_brief) {
+            TAILQ_REMOVE(&worker->waiting, job, link);
+            run_job(worker, job);
+        }
     worker->in_pause = false;
     return CLMATH_OK;
-}
-
-static void on_returns(uv_async_t *async) {
-    struct worker *worker = CONTAINER_OF(async, struct worker, returns);
-    struct jobs finished = TAILQ_HEAD_INITIALIZER(finished);
-    pthread_mutex_lock(&worker->lock);
-    TAILQ_CONCAT(&finished, &worker->finished, link);
-    pthread_mutex_unlock(&worker->lock);
-
-    TAILQ_FOREACH_SAFE (job, &finished, link) {
-        if (--worker->jobs_out == 0)
-            uv_unref((uv_handle_t *)async);
-        const clmath_error error = job->error;
-        job->done(job, error.code == CLMATH_OK ? NULL : &error);
-    }
-}
-
-void worker_submit(struct worker *worker, struct job *job) {
-    if (worker->jobs_out++ == 0) {
-        uv_ref((uv_handle_t *)&worker->returns);
-        worker->moves++;
-    }
-    pthread_mutex_lock(&worker->lock);
-    TAILQ_INSERT_TAIL(&worker->waiting, job, link);
-    worker->waiting_count++;
-    pthread_mutex_unlock(&worker->lock);
-    pthread_cond_signal(&worker->arrived);
 }
 
 struct queue *worker_queue(const struct worker *worker) {
@@ -126,9 +118,41 @@ struct queue *worker_queue(const struct worker *worker) {
 clmath_status worker_other_queue(struct worker *worker, int number, struct queue **out,
                                  clmath_error *err) {
     if (!worker->queues[number])
-        CLMATH_TRY(queue_new(worker->device, worker->is_timed, &worker->queues[number], err));
+        CLMATH_TRY(
+            queue_new(worker->device, worker->options.is_timed, &worker->queues[number], err));
     *out = worker->queues[number];
     return CLMATH_OK;
+}
+
+/* ---- On the loop ----------------------------------------------------------------------------- */
+
+static void wake(struct worker *worker) {
+    if (worker->is_asleep && atomic_exchange(&worker->is_asleep, false))
+        sem_post(&worker->alarm);
+}
+
+void worker_submit(struct worker *worker, struct job *job) {
+    hand_over(&worker->submitted, job);
+    wake(worker);
+    if (worker->jobs_out++ == 0) {
+        uv_ref((uv_handle_t *)&worker->returns);
+        worker->has_been_idle = true;
+    }
+}
+
+void worker_collect(struct worker *worker) {
+    struct jobs finished = TAILQ_HEAD_INITIALIZER(finished);
+    take_over(&worker->finished, &finished);
+    TAILQ_FOREACH_SAFE (job, &finished, link) {
+        if (--worker->jobs_out == 0)
+            uv_unref((uv_handle_t *)&worker->returns);
+        const clmath_error error = job->error;
+        job->done(job, error.code == CLMATH_OK ? NULL : &error);
+    }
+}
+
+static void on_returns(uv_async_t *async) {
+    worker_collect(CONTAINER_OF(async, struct worker, returns));
 }
 
 bool worker_is_idle(const struct worker *worker) {
@@ -136,26 +160,22 @@ bool worker_is_idle(const struct worker *worker) {
 }
 
 bool worker_has_moved(struct worker *worker) {
-    const unsigned before = worker->moves_seen;
-    worker->moves_seen = worker->moves;
-    return worker->moves_seen != before || worker_is_idle(worker);
+    const unsigned moves = worker->moves;
+    const bool has_moved = moves != worker->moves_seen || worker->has_been_idle;
+    worker->moves_seen = moves;
+    worker->has_been_idle = false;
+    return has_moved || worker_is_idle(worker);
 }
 
-clmath_status worker_start(uv_loop_t *loop, struct device *device, uint64_t linger_ns,
-                           bool is_timed, struct worker **out, clmath_error *err) {
-    CLMATH_CLEANUP(clmath_freep) struct worker *worker = NULL;
-    CLMATH_TRY(ALLOCATE(worker, 1, err));
-    *worker = (struct worker){
-        .device = device,
-        .is_timed = is_timed,
-        .linger_ns = linger_ns,
-        /* It is held for nanoseconds, which is no reason to sleep. */
-        .lock = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP,
-        .arrived = PTHREAD_COND_INITIALIZER,
-        .waiting = TAILQ_HEAD_INITIALIZER(worker->waiting),
-        .finished = TAILQ_HEAD_INITIALIZER(worker->finished),
-    };
-    CLMATH_TRY(queue_new(device, is_timed, &worker->queues[0], err));
+clmath_status worker_start(uv_loop_t *loop, struct device *device, struct worker_options options,
+                           struct worker **out, clmath_error *err) {
+    CLMATH_CLEANUP(clmath_freep) struct worker *worker = aligned_alloc(CACHE_LINE, sizeof *worker);
+    CLMATH_TRY(ALLOCATED(worker, err));
+    *worker = (struct worker){ .device = device,
+                               .options = options,
+                               .waiting = TAILQ_HEAD_INITIALIZER(worker->waiting) };
+    sem_init(&worker->alarm, false, 0);
+    CLMATH_TRY(queue_new(device, options.is_timed, &worker->queues[0], err));
     const int code = pthread_create(&worker->thread, NULL, work, worker);
     if (code != 0) {
         queue_free(worker->queues[0]);
@@ -174,10 +194,8 @@ static void on_closed(uv_handle_t *handle) {
 void worker_stop(struct worker *worker) {
     if (!worker)
         return;
-    pthread_mutex_lock(&worker->lock);
-    worker->stopping = true;
-    pthread_mutex_unlock(&worker->lock);
-    pthread_cond_signal(&worker->arrived);
+    worker->is_stopping = true;
+    wake(worker);
     pthread_join(worker->thread, NULL);
     for (int i = 0; i < WORKER_QUEUES; i++)
         queue_free(worker->queues[i]);

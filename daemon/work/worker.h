@@ -17,19 +17,30 @@ struct job {
     /* It takes milliseconds at most, so it may run in a pause of a long job. */
     bool is_brief;
 
-    clmath_error error;
+    struct job *earlier; /* on its way between threads */
     TAILQ_ENTRY(job) link;
+    clmath_error error;
 };
 
-/* After each job the thread watches for the next for `linger_ns`, before it sleeps. */
-clmath_status worker_start(uv_loop_t *loop, struct device *device, uint64_t linger_ns,
-                           bool is_timed, struct worker **out, clmath_error *err);
+struct worker_options {
+    uint64_t linger_ns; /* for which it watches for the next job, before it sleeps */
+    bool is_timed;      /* its queues */
+    /* While this is set, it leaves the loop to call worker_collect, and does not wake it. The loop
+     * collects once more after clearing it. */
+    const atomic_bool *is_loop_awake;
+};
+
+clmath_status worker_start(uv_loop_t *loop, struct device *device, struct worker_options options,
+                           struct worker **out, clmath_error *err);
 
 /* For an idle worker. It is freed in the loop's next turn. */
 void worker_stop(struct worker *worker);
 
 /* The loop keeps running while any job is out. */
 void worker_submit(struct worker *worker, struct job *job);
+
+/* Calls `done` for the jobs that have finished. */
+void worker_collect(struct worker *worker);
 
 bool worker_is_idle(const struct worker *worker);
 

@@ -10,7 +10,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-const char *daemon_program;
+const char *daemon_program, *daemon_placement = "device", *daemon_spin = "no";
 
 void place_make(struct place *place) {
     *place = (struct place){ .folder = PLACE_PREFIX "XXXXXX" };
@@ -56,7 +56,8 @@ void daemon_revive(struct daemon *daemon) {
     if (daemon->pid == 0) {
         prctl(PR_SET_PDEATHSIG, SIGKILL);
         execl(daemon_program, daemon_program, "--socket", daemon->place.socket, "--memory-limit",
-              "512M", "--config", "/dev/null", "--placement", "device", NULL);
+              "512M", "--config", "/dev/null", "--placement", daemon_placement, "--spin",
+              daemon_spin, NULL);
         err(1, "%s", daemon_program);
     }
     while (!answers(daemon->place.socket)) {

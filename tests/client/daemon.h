@@ -19,6 +19,7 @@ struct daemon {
 };
 
 extern const char *daemon_program;
+extern const char *daemon_placement, *daemon_spin; /* the options of those that start from now on */
 
 /* Returns once it listens. It dies with the process that started it. */
 void daemon_start(struct daemon *daemon);

@@ -28,6 +28,7 @@ TCase *sparse_tests(void);
 TCase *stack_tests(void);
 TCase *terms_tests(void);
 TCase *timeout_tests(void);
+TCase *window_tests(void);
 TCase *wire_tests(void);
 
 /* For calls that were given &error. */

@@ -28,6 +28,7 @@ int main(int argc, char **argv) {
     suite_add_tcase(suite, placement_tests());
     suite_add_tcase(suite, reconnection_tests());
     suite_add_tcase(suite, restart_tests());
+    suite_add_tcase(suite, window_tests());
     suite_add_tcase(suite, wire_tests());
 
     SRunner *runner = srunner_create(suite);
