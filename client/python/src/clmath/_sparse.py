@@ -101,9 +101,9 @@ def side_by_side(matrices: Sequence[Compressed]) -> Compressed:
         return matrices[0]
     import scipy.sparse
 
-    return _parts_of(
-        scipy.sparse.hstack([_copy_in_scipy(it, F64).tocsr() for it in matrices]).tocsr()
-    )
+    form = "csr" if all(it.by == "rows" for it in matrices) else "csc"
+    copies = [_copy_in_scipy(it, F64).asformat(form) for it in matrices]
+    return _parts_of(scipy.sparse.hstack(copies, form))
 
 
 def upload(
