@@ -62,6 +62,12 @@ void write_npy_header(FILE *stream, const clmath_array *type);
 void print_model_table(const clmath_model_info *first);
 void write_models(yajl_gen json, const clmath_model_info *first);
 
+/* "1 entry", "2 entries". */
+struct entries_text {
+    char text[32];
+};
+struct entries_text entries_text(int64_t count);
+
 /* Prints a cell of users' text, filled up to a width that widen has found. */
 void print_padded(const char *text, int width);
 void widen(int *width, const char *text);

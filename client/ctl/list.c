@@ -66,6 +66,8 @@ static void write_matrices(yajl_gen json, const clmath_matrix_info *first) {
         json_text_field(json, "name", matrix->name);
         json_text_field(json, "dtype", clmath_dtype_name(matrix->type.dtype));
         json_shape_field(json, matrix->type.shape, matrix->type.rank);
+        if (matrix->entries >= 0)
+            json_number_field(json, "entries", (double)matrix->entries);
         json_number_field(json, "bytes", (double)matrix->bytes);
         json_bool_field(json, "shared", matrix->shared);
         json_bool_field(json, "temporary", matrix->temporary);
@@ -140,6 +142,12 @@ static struct clmath_shape_text short_shape(const clmath_array *type) {
     return out;
 }
 
+struct entries_text entries_text(int64_t count) {
+    struct entries_text out;
+    snprintf(out.text, sizeof out.text, "%" PRId64 " %s", count, count == 1 ? "entry" : "entries");
+    return out;
+}
+
 static void print_matrix_table(const char *heading, const clmath_matrix_info *first) {
     int name_width = (int)strlen(heading), shape_width = (int)strlen("SHAPE");
     for (const clmath_matrix_info *matrix = first; matrix; matrix = matrix->next) {
@@ -149,11 +157,14 @@ static void print_matrix_table(const char *heading, const clmath_matrix_info *fi
     printf("%-*s  %-*s  TYPE  %10s  MODELS\n", name_width, heading, shape_width, "SHAPE", "SIZE");
     for (const clmath_matrix_info *matrix = first; matrix; matrix = matrix->next) {
         print_padded(matrix->name, name_width);
-        printf("  %-*s  %-4s  %10s  %6" PRId64 "%s%s%s\n", shape_width,
+        printf("  %-*s  %-4s  %10s  %6" PRId64 "%s%s%s", shape_width,
                short_shape(&matrix->type).text, clmath_dtype_name(matrix->type.dtype),
                clmath_size_text((uint64_t)matrix->bytes).text, matrix->models,
                matrix->shared ? "  shared" : "", matrix->temporary ? "  temporary" : "",
                matrix->programs > 0 ? "  in a program" : "");
+        if (matrix->entries >= 0)
+            printf("  sparse, %s", entries_text(matrix->entries).text);
+        putchar('\n');
     }
 }
 

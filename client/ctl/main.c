@@ -55,14 +55,16 @@ static const struct command commands[] = {
       .most_operands = 2,
       .options = OPTION_BIT(OPTION_COLUMNS) | OPTION_BIT(OPTION_KEY) | OPTION_BIT(OPTION_REPLACE) |
                  OPTION_BIT(OPTION_SHARE) | TABLE_OPTIONS,
-      .summary = "Store a CSV, .npy or Stan JSON file as a matrix.",
+      .summary = "Store a CSV, .npy, Stan JSON or Matrix Market file.",
       .details = "FILE may be a pipe, or - for standard input. A CSV file's header, separator and\n"
                  "decimal mark are found from its contents, unless you name them. If any value\n"
                  "that is used is missing or is not a finite number, nothing is stored.\n"
+                 "Matrix Market's coordinates give a sparse matrix, which can be a model's --x.\n"
                  "\n"
                  "Examples:\n"
                  "  clmath-ctl upload x survey.csv --columns age,income\n"
                  "  clmath-ctl upload y data.json --key y\n"
+                 "  clmath-ctl upload x words.mtx.gz\n"
                  "  zcat big.csv.gz | clmath-ctl upload x - --replace\n",
       .read = read_upload,
       .run = run_upload },
@@ -72,8 +74,9 @@ static const struct command commands[] = {
       .most_operands = 2,
       .summary = "Print a matrix as CSV, or save it.",
       .details = "FILE is written as NumPy's format if it ends in .npy, as Stan's JSON if it ends\n"
-                 "in .json, and otherwise as CSV without a header. Each holds the same doubles.\n"
-                 "An existing file is replaced only once the download is complete.\n",
+                 "in .json, as Matrix Market's coordinates if it ends in .mtx, and otherwise as\n"
+                 "CSV without a header. Each holds the same doubles. An existing file is replaced\n"
+                 "only once the download is complete.\n",
       .run = run_download },
     { .name = "model",
       .operands = "NAME [MODEL]",

@@ -28,14 +28,17 @@ clmath_status read_upload(struct arguments *arguments, clmath_error *err) {
     return table_options_read(options, table, err);
 }
 
+static clmath_put_opts put_opts(const struct arguments *arguments) {
+    return *CLMATH_OPTS(clmath_put_opts, .replace = arguments->options.given[OPTION_REPLACE],
+                        .share = arguments->options.given[OPTION_SHARE]);
+}
+
 static clmath_status begin(clmath_client *client, const struct arguments *arguments,
                            const clmath_array *type, clmath_upload **out, clmath_error *err) {
     const char *name = arguments->operands[0];
-    const clmath_put_opts *opts =
-        CLMATH_OPTS(clmath_put_opts, .replace = arguments->options.given[OPTION_REPLACE],
-                    .share = arguments->options.given[OPTION_SHARE]);
-    const clmath_status status = clmath_upload_begin(client, name, type, opts, out, err);
-    if (status == CLMATH_E_EXISTS && !opts->replace)
+    const clmath_put_opts opts = put_opts(arguments);
+    const clmath_status status = clmath_upload_begin(client, name, type, &opts, out, err);
+    if (status == CLMATH_E_EXISTS && !opts.replace)
         return clmath_fail(err, status, "a matrix named '%s' exists; give --replace to replace it",
                            name);
     return status;
@@ -74,12 +77,57 @@ void print_stored(FILE *stream, const char *name, const clmath_array *type) {
             clmath_size_text(clmath_array_bytes(type)).text);
 }
 
+static const clmath_matrix_info *find_named(const clmath_matrix_info *it, const char *name) {
+    while (it && strcmp(it->name, name) != 0)
+        it = it->next;
+    return it;
+}
+
+/* Gives the bytes and entries of a matrix that exists. One's own are listed without their user. */
+static clmath_status find_listed(clmath_client *client, const char *name, clmath_matrix_info *out,
+                                 clmath_error *err) {
+    CLMATH_CLEANUP(clmath_matrix_list_freep) clmath_matrix_info *all = NULL;
+    CLMATH_TRY(clmath_matrix_list(client, &all, err));
+    const clmath_matrix_info *found = find_named(all, name);
+    if (!found && strchr(name, '/'))
+        found = find_named(all, strchr(name, '/') + 1);
+    if (!found)
+        return clmath_fail(err, CLMATH_E_NOT_FOUND, "'%s' has just been evicted",
+                           text_line(name).text);
+    *out = (clmath_matrix_info){ .bytes = found->bytes, .entries = found->entries };
+    return CLMATH_OK;
+}
+
+static clmath_status send_sparse(clmath_client *client, const struct arguments *arguments,
+                                 const struct table *table, clmath_error *err) {
+    CLMATH_CLEANUP(progress_finish) struct progress progress = progress_start("Uploading");
+    progress_wait(&progress, "Uploading");
+    const clmath_put_opts opts = put_opts(arguments);
+    const clmath_status status =
+        clmath_sparse_put(client, arguments->operands[0], &table->sparse, &opts, err);
+    return status == CLMATH_E_DATA ? table_name_the_file(table->path, status, err) : status;
+}
+
+static clmath_status upload_sparse(clmath_client *client, const struct arguments *arguments,
+                                   const struct table *table, clmath_error *err) {
+    const char *name = arguments->operands[0];
+    clmath_matrix_info stored;
+    CLMATH_TRY(send_sparse(client, arguments, table, err));
+    CLMATH_TRY(find_listed(client, name, &stored, err));
+    printf("Stored '%s': a sparse %" PRId64 " by %" PRId64 " matrix with %s, %s\n",
+           text_line(name).text, table->sparse.rows, table->sparse.columns,
+           entries_text(stored.entries).text, clmath_size_text((uint64_t)stored.bytes).text);
+    return CLMATH_OK;
+}
+
 clmath_status run_upload(clmath_client *client, const struct arguments *arguments,
                          clmath_error *err) {
     CLMATH_CLEANUP(table_clear) struct table table = { 0 };
     CLMATH_CLEANUP(clmath_upload_freep) clmath_upload *upload = NULL;
     CLMATH_TRY(try_name(client, arguments, err));
     CLMATH_TRY(open_file(arguments, &table, err));
+    if (table_is_sparse(&table))
+        return upload_sparse(client, arguments, &table, err);
     const clmath_array *type = &table.shape;
     CLMATH_TRY(begin(client, arguments, type, &upload, err));
     CLMATH_TRY(send_rows(&table, upload, err));
@@ -89,7 +137,7 @@ clmath_status run_upload(clmath_client *client, const struct arguments *argument
     return CLMATH_OK;
 }
 
-/* ---- CSV, Stan's JSON and .npy --------------------------------------------------------------- */
+/* ---- CSV, Stan's JSON, .npy and Matrix Market ------------------------------------------------ */
 
 /* Writes a block of rows at a time. Errors show in the stream. */
 struct writer {
@@ -97,6 +145,7 @@ struct writer {
     const char *name;
     const clmath_array *type;
     char separator;
+    int64_t entries; /* if it is sparse, or else -1 */
     int64_t rows_written;
 };
 
@@ -204,6 +253,26 @@ static void add_npy_row(const struct writer *writer, const void *row) {
     fwrite_unlocked(row, 1, row_bytes(writer), writer->stream);
 }
 
+/* Rows come one by one, and an array would need columns. So a dense matrix has all its values
+ * written as entries. */
+static clmath_status start_mtx(const struct writer *writer, clmath_error *err) {
+    fprintf(writer->stream,
+            "%%%%MatrixMarket matrix coordinate real general\n%" PRId64 " %" PRId64 " %" PRId64
+            "\n",
+            clmath_array_rows(writer->type), width_of(writer),
+            writer->entries < 0 ? clmath_array_count(writer->type) : writer->entries);
+    return CLMATH_OK;
+}
+
+static void add_mtx_row(const struct writer *writer, const void *row) {
+    for (int64_t column = 0, width = width_of(writer); column < width; column++) {
+        const double value = value_at(writer, row, column);
+        if (value != 0 || writer->entries < 0)
+            fprintf(writer->stream, "%" PRId64 " %" PRId64 " %s\n", writer->rows_written + 1,
+                    column + 1, number_format(value).text);
+    }
+}
+
 /* The last one fits any path. */
 static const struct format {
     const char *ending;
@@ -215,6 +284,7 @@ static const struct format {
 } formats[] = {
     { .ending = ".npy", .holds_complex = true, .start = start_npy, .add_row = add_npy_row },
     { .ending = ".json", .start = start_json, .add_row = add_json_row, .finish = finish_json },
+    { .ending = ".mtx", .start = start_mtx, .add_row = add_mtx_row },
     { .ending = ".tsv", .separator = '\t', .add_row = add_separated_row },
     { .ending = "", .separator = ',', .add_row = add_separated_row },
 };
@@ -254,7 +324,11 @@ clmath_status run_download(clmath_client *client, const struct arguments *argume
     CLMATH_CLEANUP(clmath_download_freep) clmath_download *download = NULL;
     CLMATH_CLEANUP(output_close) struct output output = { 0 };
     CLMATH_TRY(clmath_download_begin(client, name, &download, err));
-    struct writer writer = { .name = name, .type = clmath_download_type(download) };
+    clmath_matrix_info listed;
+    CLMATH_TRY(find_listed(client, name, &listed, err));
+    struct writer writer = { .name = name,
+                             .type = clmath_download_type(download),
+                             .entries = listed.entries };
     const struct format *format = formats;
     while (!text_ends_with(path, format->ending))
         format++;

@@ -164,3 +164,34 @@ clmath_status input_fill(struct input *input, size_t count, clmath_error *err) {
     }
     return CLMATH_OK;
 }
+
+clmath_status input_read_line(struct input *input, int64_t number, struct input_line *out,
+                              clmath_error *err) {
+    size_t length = 0;
+    /* Reads on until the line and the three bytes that may end it are available. */
+    for (;;) {
+        length += strcspn(input_bytes(input) + length, "\r\n");
+        if (length > INPUT_MAX_LINE_BYTES)
+            return clmath_fail(err, CLMATH_E_LIMIT,
+                               "line %" PRId64 " is longer than the limit of %d MiB", number,
+                               INPUT_MAX_LINE_BYTES >> 20);
+        if (input->ended || length + 3 <= input_available(input))
+            break;
+        CLMATH_TRY(input_fill(input, length + 3, err));
+    }
+    const char *const ending = input_bytes(input) + length;
+    *out = (struct input_line){ input_available(input) > 0 ? input_bytes(input) : NULL, ending };
+    input_consume(input, length);
+    if (input_available(input) == 0)
+        return CLMATH_OK;
+    if (*ending == '\0')
+        return clmath_fail(err, CLMATH_E_DATA,
+                           "line %" PRId64
+                           " has a NUL byte, so it is damaged or is not UTF-8 text; "
+                           "save a spreadsheet as CSV, unpack an archive, or " ENCODING_ADVICE,
+                           number);
+    /* Python's csv module doubles the CR on Windows, unless it is told not to. */
+    const size_t returns = ending[0] != '\r' ? 0 : ending[1] != '\r' ? 1 : 2;
+    input_consume(input, ending[returns] == '\n' ? returns + 1 : 1);
+    return CLMATH_OK;
+}

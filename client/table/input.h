@@ -46,3 +46,12 @@ static inline size_t input_available(const struct input *input) {
 static inline void input_consume(struct input *input, size_t count) {
     input->start += count;
 }
+
+/* A line, or what is left of one. `at` is NULL at the end of the input. *end is CR, LF or NUL. */
+struct input_line {
+    const char *at, *end;
+};
+
+/* Consumes a line that ends in LF, CRLF or CR, and yields it without that. `number` is its own. */
+clmath_status input_read_line(struct input *input, int64_t number, struct input_line *out,
+                              clmath_error *err);

@@ -1,5 +1,5 @@
 table_sources = files(
-  'cells.c', 'dialect.c', 'grid.c', 'input.c', 'json_reader.c',
+  'cells.c', 'dialect.c', 'grid.c', 'input.c', 'json_reader.c', 'matrix_market.c',
   'sheet.c', 'splitter.c', 'table.c', 'totals.c')
 table_dependencies = [common, dependency('zlib')]
 

@@ -36,11 +36,6 @@ void splitter_clear(struct splitter *splitter) {
     free(splitter->record.starts);
 }
 
-/* What is left of a line. `at` is NULL at the end of the input. *end is CR, LF or NUL. */
-struct rest {
-    const char *at, *end;
-};
-
 /* Makes room for whatever the record's lines may hold. */
 static clmath_status reserve(struct splitter *splitter, clmath_error *err) {
     struct record *record = &splitter->record;
@@ -61,42 +56,10 @@ static clmath_status reserve(struct splitter *splitter, clmath_error *err) {
     return CLMATH_OK;
 }
 
-/* Consumes a line that ends in LF, CRLF or CR, and yields it without that. */
-static clmath_status read_line(struct input *input, int64_t number, struct rest *out,
-                               clmath_error *err) {
-    size_t length = 0;
-    /* Reads on until the line and the three bytes that may end it are available. */
-    for (;;) {
-        length += strcspn(input_bytes(input) + length, "\r\n");
-        if (length > INPUT_MAX_LINE_BYTES)
-            return clmath_fail(err, CLMATH_E_LIMIT,
-                               "line %" PRId64 " is longer than the limit of %d MiB", number,
-                               INPUT_MAX_LINE_BYTES >> 20);
-        if (input->ended || length + 3 <= input_available(input))
-            break;
-        CLMATH_TRY(input_fill(input, length + 3, err));
-    }
-    const char *const ending = input_bytes(input) + length;
-    *out = (struct rest){ input_available(input) > 0 ? input_bytes(input) : NULL, ending };
-    input_consume(input, length);
-    if (input_available(input) == 0)
-        return CLMATH_OK;
-    if (*ending == '\0')
-        return clmath_fail(err, CLMATH_E_DATA,
-                           "line %" PRId64
-                           " has a NUL byte, so it is damaged or is not UTF-8 text; "
-                           "save a spreadsheet as CSV, unpack an archive, or " ENCODING_ADVICE,
-                           number);
-    /* Python's csv module doubles the CR on Windows, unless it is told not to. */
-    const size_t returns = ending[0] != '\r' ? 0 : ending[1] != '\r' ? 1 : 2;
-    input_consume(input, ending[returns] == '\n' ? returns + 1 : 1);
-    return CLMATH_OK;
-}
-
-static inline clmath_status next_line(struct splitter *splitter, struct rest *out,
+static inline clmath_status next_line(struct splitter *splitter, struct input_line *out,
                                       clmath_error *err) {
     do
-        CLMATH_TRY(read_line(splitter->input, ++splitter->lines_read, out, err));
+        CLMATH_TRY(input_read_line(splitter->input, ++splitter->lines_read, out, err));
     while (out->at && splitter->lines_read < splitter->header_line);
     splitter->bytes += out->at ? (size_t)(out->end - out->at) + 1 : 0;
     return splitter->bytes > splitter->capacity ? reserve(splitter, err) : CLMATH_OK;
@@ -113,7 +76,7 @@ static const char *skip_blanks(const char *at, const char *end, char separator) 
 }
 
 /* These copy the cell to `cell`, stop at the separator that ends it, and give its length. */
-static inline size_t copy_bare(struct rest *rest, char separator, char *cell) {
+static inline size_t copy_bare(struct input_line *rest, char separator, char *cell) {
     const char *at = rest->at, *const end = rest->end;
     char *to = cell;
     while (at < end && *at != separator)
@@ -132,7 +95,7 @@ static clmath_status refuse_quote(const struct record *record, const char *cause
 
 /* In a cell such as "Big" Al, the quotes are text. That is certain where they hold no separator and
  * no line ending, since the cell then ends at the same place on any reading. */
-static clmath_status copy_quoted(struct splitter *splitter, struct rest *rest, size_t *out,
+static clmath_status copy_quoted(struct splitter *splitter, struct input_line *rest, size_t *out,
                                  clmath_error *err) {
     const struct record *record = &splitter->record;
     const char separator = splitter->separator, *at = rest->at + 1;
@@ -173,7 +136,7 @@ static clmath_status copy_quoted(struct splitter *splitter, struct rest *rest, s
     return CLMATH_OK;
 }
 
-static clmath_status split(struct splitter *splitter, struct rest rest, clmath_error *err) {
+static clmath_status split(struct splitter *splitter, struct input_line rest, clmath_error *err) {
     struct record *record = &splitter->record;
     const char separator = splitter->separator;
     if (skip_blanks(rest.at, rest.end, separator) == rest.end)
@@ -211,7 +174,7 @@ static clmath_status split(struct splitter *splitter, struct rest rest, clmath_e
 clmath_status splitter_next(struct splitter *splitter, const struct record **out,
                             clmath_error *err) {
     struct record *record = &splitter->record;
-    struct rest line;
+    struct input_line line;
     splitter->bytes = record->count = record->extent = 0;
     CLMATH_TRY(next_line(splitter, &line, err));
     *out = line.at ? record : NULL;

@@ -2,6 +2,7 @@
 
 #include "client/table/cells.h"
 #include "client/table/json_reader.h"
+#include "client/table/matrix_market.h"
 #include "proto/macros.h"
 #include "proto/memory.h"
 
@@ -10,10 +11,13 @@
 #define JSON_SPACE " \t\r\n"
 
 enum { MAX_SHOWN_PATH = 160 };
-enum format { FORMAT_CSV, FORMAT_JSON, FORMAT_NPY };
+enum format { FORMAT_CSV, FORMAT_JSON, FORMAT_NPY, FORMAT_MTX };
 
 static const char *const format_names[] = {
-    [FORMAT_CSV] = "CSV", [FORMAT_JSON] = "JSON", [FORMAT_NPY] = ".npy"
+    [FORMAT_CSV] = "CSV",
+    [FORMAT_JSON] = "JSON",
+    [FORMAT_NPY] = ".npy",
+    [FORMAT_MTX] = "Matrix Market",
 };
 
 /* A title or a header may start with a bracket too, as in [mm]. */
@@ -30,6 +34,9 @@ static bool starts_as_json(const char *text) {
 static enum format format_of(const char *path, const struct input *input) {
     if (text_starts_with(input_bytes(input), NPY_MAGIC) || text_ends_with(path, ".npy"))
         return FORMAT_NPY;
+    if (matrix_market_starts(input_bytes(input)) || text_ends_with(path, ".mtx") ||
+        text_ends_with(path, ".mtx.gz"))
+        return FORMAT_MTX;
     if (text_ends_with(path, ".csv") || text_ends_with(path, ".tsv") ||
         text_ends_with(path, ".csv.gz") || text_ends_with(path, ".tsv.gz"))
         return FORMAT_CSV;
@@ -37,7 +44,7 @@ static enum format format_of(const char *path, const struct input *input) {
                                                                                : FORMAT_CSV;
 }
 
-/* .npy and JSON have numbers in place of names, and none of the choices of CSV. */
+/* The other formats have numbers in place of names, and none of the choices of CSV. */
 static clmath_status pick_by_number(const struct table_options *options, enum format format,
                                     struct columns *picks, clmath_error *err) {
     if (options->separator || options->decimal_mark || options->thousands || options->header_line ||
@@ -127,8 +134,9 @@ static clmath_status read_file(struct table *table, const struct table_options *
         CLMATH_TRY(pick_by_number(options, format, &grid->picks, err));
     CLMATH_TRY(format == FORMAT_CSV    ? read_csv(&input, options, table, err)
                : format == FORMAT_JSON ? json_read(&input, options->key, grid, err)
+               : format == FORMAT_MTX  ? matrix_market_read(&input, grid, &table->sparse, err)
                                        : grid_open_npy(grid, &input, err));
-    return grid_start(grid, &table->shape, err);
+    return table_is_sparse(table) ? CLMATH_OK : grid_start(grid, &table->shape, err);
 }
 
 clmath_status table_name_the_file(const char *path, clmath_status status, clmath_error *err) {
@@ -151,6 +159,7 @@ clmath_status table_open(struct table *table, const char *path, const struct tab
 
 void table_clear(struct table *table) {
     grid_clear(&table->grid);
+    matrix_market_clear(&table->sparse);
 }
 
 clmath_status table_next(struct table *table, clmath_array *block, clmath_error *err) {

@@ -1,15 +1,19 @@
 /* A CSV, .npy or Stan JSON file as an array of finite doubles: first its shape, then blocks of its
  * rows. Memory does not grow with the number of rows, for a pipe as for a file, because text is
- * parsed once into a temporary file. Messages start with the file's name. */
+ * parsed once into a temporary file. A Matrix Market file is such an array too, or else a sparse
+ * matrix, which is held whole. Messages start with the file's name. */
 #pragma once
 
 #include "client/common/text.h"
 #include "client/table/grid.h"
 #include "proto/array.h"
 
+#include <clmath/client.h>
+
 struct table {
     clmath_array shape;       /* of the whole, without data */
     struct text_line warning; /* which rows were dropped; empty if none was */
+    clmath_sparse sparse;     /* in place of the shape and the rows; or zeros */
     int64_t rows_read;
     const char *path;
     struct grid grid;
@@ -20,8 +24,12 @@ clmath_status table_open(struct table *table, const char *path, const struct tab
                          clmath_error *err);
 void table_clear(struct table *table);
 
+static inline bool table_is_sparse(const struct table *table) {
+    return table->sparse.size > 0;
+}
+
 static inline bool table_has_more(const struct table *table) {
-    return table->rows_read < clmath_array_rows(&table->shape);
+    return !table_is_sparse(table) && table->rows_read < clmath_array_rows(&table->shape);
 }
 
 /* The next rows, which last until the next call. A .npy file's values are checked only here. */

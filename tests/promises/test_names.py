@@ -193,6 +193,9 @@ def test_the_json_outputs_keep_their_keys(start_daemon, tmp_path):
     ctl = functools.partial(call, "clmath-ctl")
     model = ["--family", "ordered_logistic", "--data", data, "--formula", "y ~ a + (1 | g)"]
     ctl("upload", "y", data, "--columns", "y")
+    daemon.connect().call(
+        "matrix.compress", name="s", shape=[0, 0], by="rows", starts=[0], indices=[]
+    )
     outputs = {
         "model --stan-data": ctl("model", "NAME", *model, "--stan-data", "-"),
         "program --stan-data": ctl("program", "NAME", "real a; a * a", "--stan-data", "-"),

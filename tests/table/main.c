@@ -12,6 +12,7 @@ int main(void) {
     srunner_add_suite(runner, totals_suite());
     srunner_add_suite(runner, json_suite());
     srunner_add_suite(runner, npy_suite());
+    srunner_add_suite(runner, matrix_market_suite());
     srunner_run_all(runner, CK_ENV);
     const int failures = srunner_ntests_failed(runner);
     srunner_free(runner);

@@ -56,10 +56,26 @@ static void print_block(FILE *out, const clmath_array *block) {
     }
 }
 
+/* As a dense one would be. */
+static void print_sparse(FILE *out, const clmath_sparse *sparse) {
+    const int32_t *starts = sparse->starts.data, *rows = sparse->indices.data;
+    const double *values = sparse->values.data;
+    double dense[64] = { 0 };
+    ck_assert_int_le(sparse->rows * sparse->columns, COUNT_OF(dense));
+    for (int64_t column = 0; column < sparse->columns; column++)
+        for (int32_t at = starts[column]; at < starts[column + 1]; at++)
+            dense[column * sparse->rows + rows[at]] += values ? values[at] : 1;
+    const clmath_array block = clmath_matrix(dense, sparse->rows, sparse->columns, sparse->order);
+    fputs("sparse ", out);
+    print_block(out, &block);
+}
+
 static clmath_status print_table(FILE *out, int fd, const struct table_options *options,
                                  clmath_error *err) {
     CLMATH_CLEANUP(table_clear) struct table table = { 0 };
     CLMATH_TRY(open_descriptor(fd, options, &table, err));
+    if (table_is_sparse(&table))
+        print_sparse(out, &table.sparse);
     fputs(table.shape.rank > 0 ? "[" : "", out);
     while (table_has_more(&table)) {
         clmath_array block;

@@ -7,6 +7,7 @@
 
 Suite *number_suite(void), *text_suite(void), *splitter_suite(void);
 Suite *csv_suite(void), *json_suite(void), *npy_suite(void), *totals_suite(void);
+Suite *matrix_market_suite(void);
 
 /* Fills in table_options.columns and its count. */
 #define COLUMNS(...)                                                                               \
@@ -19,8 +20,8 @@ struct example {
     struct table_options options;
 };
 
-/* Values read as "7", "[1 2]" or "[(1 2) (3 4)]", followed by any warning. A failure reads as
- * "refused: " and its message. */
+/* Values read as "7", "[1 2]" or "[(1 2) (3 4)]", followed by any warning, or as "sparse (1 0)".
+ * A failure reads as "refused: " and its message. */
 struct outcome {
     char text[1024];
 };
