@@ -41,7 +41,6 @@ static void through_map(struct graph *graph, struct node *node) {
     struct node *a = node->args[0], *b = node->args[1], *g = node->adjoint;
     const double f = node->factor;
     switch (node->function) {
-    case WIDEN:
     case SHIFT:
     case SCALE: /* only as a copy */
         PASS_ON(a, g);

@@ -55,6 +55,9 @@ static void launch_node(const struct execution *it, struct launcher *launcher,
     if (node->kept)
         clear_padding(launcher, out);
     switch (node->kind) {
+    case NODE_WIDEN:
+        launch_widen(launcher, out, a, &node->args[0]->operand.matrix->form, b);
+        break;
     case NODE_MAP:
     case NODE_CHECK:
         launch_map(launcher, out, CLEAR_REST, node->function, node->factor, a, b);
@@ -278,7 +281,7 @@ clmath_status execution_timing(const struct execution *it, const struct node *no
         [NODE_PRODUCT] = "product", [NODE_CHOLESKY] = "cholesky",
         [NODE_SOLVE] = "solve",     [NODE_DISTANCES] = "distances",
         [NODE_GAPS] = "gaps",       [NODE_CHECK] = "check",
-        [NODE_OUTPUT] = "download",
+        [NODE_OUTPUT] = "download", [NODE_WIDEN] = "map",
     };
     const struct turn *turn = &it->schedule.turns[node->number];
     *out = (struct timing){ 0 };

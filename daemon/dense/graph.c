@@ -95,15 +95,25 @@ static struct node *in_panels(struct graph *graph, struct node *a) {
     return will_do ? a : copy_of(graph, a);
 }
 
+static struct node *add_input(struct graph *graph, struct operand operand) {
+    const clmath_array *array = &operand.array;
+    return add_node(graph, (struct node){ NODE_INPUT, .rank = array->rank, .operand = operand,
+                                          .view = fresh(clmath_array_rows(array),
+                                                        clmath_array_columns(array), WHOLE) });
+}
+
 struct node *graph_input(struct graph *graph, struct operand *operand) {
-    const clmath_array *array = &operand->array;
-    struct node *node =
-        add_node(graph, (struct node){ NODE_INPUT, .rank = array->rank, .operand = *operand,
-                                       .view = fresh(clmath_array_rows(array),
-                                                     clmath_array_columns(array), WHOLE) });
-    const bool is_narrow = operand->matrix && array->dtype == CLMATH_I32;
+    const struct matrix *matrix = operand->matrix;
+    struct node *node = add_input(graph, *operand), *places = NULL;
     *operand = (struct operand){ 0 };
-    return is_narrow ? graph_map(graph, WIDEN, 0, node, NULL) : node;
+    if (!matrix || matrix_is_wide(matrix))
+        return node;
+    const clmath_array list = { matrix->places, 1, CLMATH_I32, .shape = { node_columns(node) } };
+    if (matrix->places)
+        places = add_input(graph, (struct operand){ true, list });
+    return add_node(
+        graph,
+        (struct node){ NODE_WIDEN, { node, places }, .view = node->view, .rank = node->rank });
 }
 
 struct node *graph_transpose(struct graph *graph, struct node *a) {

@@ -16,6 +16,7 @@ enum node_kind {
     NODE_REPEAT,
 
     NODE_INPUT,
+    NODE_WIDEN, /* of a resident matrix, and of the places of its columns if it has any */
     NODE_MAP,
     NODE_SUM,
     NODE_ADD_DIAGONAL,

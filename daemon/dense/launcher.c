@@ -94,6 +94,12 @@ void launch_map(struct launcher *launcher, struct view out, enum rest rest, enum
     launch_tiles(launcher, (struct work){ .kernel = "map", out, a, b, .launch = launch }, out, 1);
 }
 
+void launch_widen(struct launcher *launcher, struct view out, struct view a,
+                  const struct panel_form *form, struct view places) {
+    const struct work work = { .kernel = "widen", out, a, places, .launch = { .form = *form } };
+    launch_tiles(launcher, work, out, 1);
+}
+
 static void launch_add_layers(struct launcher *launcher, struct view out, enum rest rest,
                               struct view a, int64_t layers) {
     const struct dense_launch launch = { .function = ADD_LAYERS,

@@ -31,6 +31,10 @@ enum rest { LEAVE_REST, CLEAR_REST };
 void launch_map(struct launcher *launcher, struct view out, enum rest rest, enum function function,
                 double factor, struct view a, struct view b);
 
+/* out = a, which is stored in this form. `places` is a vector, or no operand. */
+void launch_widen(struct launcher *launcher, struct view out, struct view a,
+                  const struct panel_form *form, struct view places);
+
 /* The doubles of scratch that a sum needs. Only a scratch view's buffer and origin count. */
 int64_t sum_scratch(int64_t rows, int64_t columns);
 void launch_sum(struct launcher *launcher, struct view out, struct view a, struct view scratch);

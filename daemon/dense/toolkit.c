@@ -82,7 +82,8 @@ static void add_product(struct recipe *recipe, const struct toolkit *it, int var
 }
 
 static struct recipe recipe_for(const struct toolkit *it, enum tool tool) {
-    struct recipe recipe = { .sources = { "real.cl", "dense/launch.h", "dense/lattice.cl" },
+    struct recipe recipe = { .sources = { "real.cl", "panel.h", "dense/launch.h",
+                                          "dense/lattice.cl" },
                              .threads = it->side * it->side };
     recipe_define(&recipe, "LANES", it->side == 1 ? PANEL_ROWS : 1);
     recipe_define(&recipe, "SIDE", it->side);

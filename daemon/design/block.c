@@ -30,14 +30,20 @@ static void dense_lay_out(struct block *block, const struct shape *shape, struct
     }
 }
 
-static clmath_status dense_inspect(const struct operand *x, clmath_status code,
+static bool reads_in_place(const struct block_kind *kind, const struct operand *x) {
+    return kind->is_tiled && x->matrix && x->array.rank == 2 && matrix_is_wide(x->matrix);
+}
+
+static clmath_status dense_inspect(struct block *block, const struct operand *x, clmath_status code,
                                    XXH128_hash_t *digest, struct worker *worker,
                                    clmath_error *err) {
     struct survey survey;
     CLMATH_TRY(operand_survey(x, worker, &survey, err));
     digest_add(digest, &survey.digest, sizeof survey.digest);
     if (survey.bad_row < 0)
-        return CLMATH_OK;
+        return reads_in_place(block->kind, x)
+                   ? CLMATH_OK
+                   : copy_plan_make(&block->copy, x, &survey, worker, err);
     if (x->array.rank == 1)
         return clmath_fail(err, code, "x is %g in column %" PRId64 ", but must be finite",
                            survey.bad_value, survey.bad_row + 1);
@@ -46,49 +52,19 @@ static clmath_status dense_inspect(const struct operand *x, clmath_status code,
                        survey.bad_value, survey.bad_row + 1, survey.bad_column + 1);
 }
 
-static bool reads_in_place(const struct block_kind *kind, const struct operand *x) {
-    return kind->is_tiled && x->matrix && x->array.rank == 2 && x->array.dtype == kind->dtype;
-}
-
 static clmath_status dense_reserve(struct block *block, const struct operand *x,
                                    const struct shape *shape, struct account *owner,
                                    clmath_error *err) {
-    const clmath_array copy = {
-        .rank = 2, .shape = { shape->repeats_x ? PANEL_ROWS : shape->rows, shape->columns }
-    };
     if (!reads_in_place(block->kind, x))
-        return matrix_new(owner, &copy, "x", &block->matrix, err);
+        return copy_reserve(&block->copy, x, ONLY_DOUBLES, owner, &block->matrix, err);
     block->matrix = matrix_ref(x->matrix);
     return CLMATH_OK;
-}
-
-/* Where x is one row, a panel holds it eight times. */
-static void repeat_in_place(double *values, int64_t columns) {
-    for (int64_t i = columns * PANEL_ROWS - 1; i >= 0; i--)
-        values[i] = values[i / PANEL_ROWS];
 }
 
 static clmath_status dense_load(struct block *block, const struct operand *x,
                                 const struct shape *shape, struct worker *worker,
                                 clmath_error *err) {
-    const int64_t rows = block->matrix->type.shape[0], columns = shape->columns;
-    if (reads_in_place(block->kind, x) || rows == 0 || columns == 0)
-        return CLMATH_OK;
-    const int64_t step = matrix_block_rows(columns * (int64_t)sizeof(double));
-    CLMATH_CLEANUP(clmath_freep) double *panels = malloc((size_t)(step * columns) * sizeof *panels);
-    CLMATH_TRY(ALLOCATED(panels, err));
-    CLMATH_TRY(matrix_allocate(block->matrix, worker, err));
-
-    for (int64_t first = 0; first < rows; first += step) {
-        const int64_t count = MIN(step, rows - first);
-        CLMATH_TRY(worker_pause(worker, err));
-        CLMATH_TRY(
-            operand_read_panels(x, worker, first, shape->repeats_x ? columns : count, panels, err));
-        if (shape->repeats_x)
-            repeat_in_place(panels, columns);
-        CLMATH_TRY(matrix_write_panels(block->matrix, worker, first, count, panels, err));
-    }
-    return CLMATH_OK;
+    return reads_in_place(block->kind, x) ? CLMATH_OK : copy_load(block->matrix, x, worker, err);
 }
 
 /* ---- Group terms ----------------------------------------------------------------------------- */

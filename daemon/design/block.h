@@ -9,7 +9,7 @@
 #pragma once
 
 #include "daemon/design/layout.h"
-#include "daemon/store/operand.h"
+#include "daemon/store/copy.h"
 
 struct block_kind;
 
@@ -22,7 +22,8 @@ struct block {
     /* The kind's operations set these. */
     const struct theta_block *coefficients; /* of one that has a key */
     int64_t first_slot;                     /* of the key 1 */
-    struct matrix *matrix;                  /* a resident one, or a copy of the model's own */
+    struct matrix *matrix;                  /* a resident one, or a copy */
+    struct copy_plan copy;
 };
 
 /* `given` is a tiled block's operand. All but lay_out are optional. */
@@ -34,8 +35,8 @@ struct block_kind {
 
     void (*lay_out)(struct block *block, const struct shape *shape, struct layout *layout);
     /* On the bulk worker: checks its values, with this code, and adds them to the digest. */
-    clmath_status (*inspect)(const struct operand *given, clmath_status code, XXH128_hash_t *digest,
-                             struct worker *worker, clmath_error *err);
+    clmath_status (*inspect)(struct block *block, const struct operand *given, clmath_status code,
+                             XXH128_hash_t *digest, struct worker *worker, clmath_error *err);
     /* On the loop, and then on the bulk worker: puts them on the device. */
     clmath_status (*reserve)(struct block *block, const struct operand *given,
                              const struct shape *shape, struct account *owner, clmath_error *err);

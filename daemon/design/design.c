@@ -175,8 +175,10 @@ clmath_status design_init(struct design *design, struct definition *definition, 
 }
 
 void design_clear(struct design *design) {
-    for (int i = 0; i < design->block_count; i++)
+    for (int i = 0; i < design->block_count; i++) {
         matrix_unref(design->blocks[i].matrix);
+        copy_plan_clear(&design->blocks[i].copy);
+    }
     free(design->blocks);
     row_table_clear(&design->table);
     layout_clear(&design->layout);
@@ -192,10 +194,10 @@ clmath_status design_inspect(struct design *design, const struct definition *def
                               shape->has_intercept };
     digest_add(digest, facts, sizeof facts);
     digest_add(digest, shape->family->name, strlen(shape->family->name));
-    for (const struct block *it = design->blocks; it < design->blocks + design->block_count; it++) {
+    for (struct block *it = design->blocks; it < design->blocks + design->block_count; it++) {
         digest_add(digest, &it->levels, sizeof it->levels);
         if (it->kind->inspect)
-            CLMATH_TRY(it->kind->inspect(&definition->x, code, digest, worker, err));
+            CLMATH_TRY(it->kind->inspect(it, &definition->x, code, digest, worker, err));
     }
     for (int i = 0; i < definition->input_count; i++)
         digest_add(digest, &definition->inputs[i].operand.is_given, sizeof(bool));

@@ -1,14 +1,16 @@
 /* The methods for matrices. */
 #include "daemon/methods/methods.h"
 #include "daemon/methods/operands.h"
+#include "daemon/store/intake.h"
 
 /* ---- Uploads --------------------------------------------------------------------------------- */
 
 /* A matrix on its way up. It belongs to a connection, and its user is charged for it. */
 struct upload {
     struct listing listing;
-    struct matrix *matrix; /* NULL once it has been evicted */
-    int64_t rows;          /* so far */
+    struct intake intake;
+    uint64_t bytes; /* that the intake held after the last request */
+    bool is_evicted, is_in_request;
     struct hashmap_link by_connection, by_user;
     LIST_ENTRY(upload) of_connection, of_user;
 };
@@ -18,8 +20,8 @@ struct upload {
 struct transfer {
     struct call call;
     struct upload *upload;
-    struct matrix *matrix; /* the upload's; a reference, since that may be evicted meanwhile */
     struct operand value;
+    bool moves_rows;
 };
 
 /* One that any of the caller's user's connections has under way, or NULL. */
@@ -28,16 +30,20 @@ static struct upload *upload_of_user(const struct call *call, const char *name) 
                         struct upload, by_user);
 }
 
-/* Frees its memory. Its connection learns of that with the next step. */
+/* Frees its memory, unless a request has yet to end. Its connection learns of that with the next
+ * step. */
 static void upload_evict(struct service *service, struct upload *upload) {
     hashmap_remove(&service->uploads, &upload->by_user);
     LIST_REMOVE(upload, of_user);
-    matrix_unref(CLMATH_TAKE(upload->matrix));
+    upload->is_evicted = true;
+    if (!upload->is_in_request)
+        intake_clear(&upload->intake);
 }
 
 static void end_upload(struct client *client, struct upload *upload) {
-    if (upload->matrix)
+    if (!upload->is_evicted)
         upload_evict(client->service, upload);
+    intake_clear(&upload->intake);
     hashmap_remove(&client->service->uploads, &upload->by_connection);
     LIST_REMOVE(upload, of_connection);
     client->upload_count--;
@@ -62,16 +68,15 @@ static clmath_status find_upload(void *state, struct worker *worker, clmath_erro
     if (!it->upload)
         return clmath_fail(err, CLMATH_E_NOT_FOUND, "this connection has no upload named '%s'",
                            argument_text(it->call.arguments, "name").text);
+    it->upload->is_in_request = true;
     return CLMATH_OK;
 }
 
-static clmath_status take_matrix(void *state, struct worker *worker, clmath_error *err) {
-    struct transfer *it = state;
-    if (!it->upload->matrix)
+static clmath_status check_alive(void *state, struct worker *worker, clmath_error *err) {
+    const struct upload *upload = ((struct transfer *)state)->upload;
+    if (upload->is_evicted)
         return clmath_fail(err, CLMATH_E_NOT_FOUND, "the upload of '%s' " CLMATH_BY_FORCE,
-                           it->upload->listing.name);
-    if (!it->matrix)
-        it->matrix = matrix_ref(it->upload->matrix);
+                           upload->listing.name);
     return CLMATH_OK;
 }
 
@@ -105,67 +110,58 @@ static clmath_status reserve(void *state, struct worker *worker, clmath_error *e
     memcpy(listing.name, argument_text(call->arguments, "name").text, sizeof listing.name);
     CLMATH_TRY(store_admit(&call->service->store, call->caller, &listing, err));
 
-    struct text what;
-    struct account *user = call->caller->account;
-    snprintf(what.text, sizeof what.text, "the matrix '%s'", listing.name);
-    CLMATH_TRY(matrix_new(user, &it->value.array, what.text, &it->matrix, err));
-
     CLMATH_TRY(ALLOCATE(it->upload, 1, err));
     struct upload *upload = it->upload;
-    *upload = (struct upload){ listing, matrix_ref(it->matrix) };
+    struct account *user = call->caller->account;
+    *upload = (struct upload){ listing, .is_in_request = true };
     struct hashmap *uploads = &call->service->uploads;
     hashmap_add(uploads, &upload->by_connection, text_key(call->client, upload->listing.name));
     hashmap_add(uploads, &upload->by_user, text_key(user, upload->listing.name));
     LIST_INSERT_HEAD(&call->client->uploads, upload, of_connection);
     LIST_INSERT_HEAD(&user->uploads, upload, of_user);
     call->client->upload_count++;
-    return CLMATH_OK;
-}
-
-static clmath_status allocate(void *state, struct worker *worker, clmath_error *err) {
-    struct matrix *matrix = ((struct transfer *)state)->matrix;
-    arena_skip_zeroing(matrix->arena); /* nobody sees it until it has all its rows */
-    return matrix_allocate(matrix, worker, err);
-}
-
-static clmath_status check_rows(const struct transfer *it, clmath_error *err) {
-    const struct upload *upload = it->upload;
-    const clmath_array *type = &it->matrix->type, *rows = &it->value.array;
-    const clmath_dtype wide = clmath_dtype_resident(rows->dtype);
-    if (wide != type->dtype && (wide == rows->dtype || type->dtype != CLMATH_F64))
-        return clmath_fail(err, CLMATH_E_INVALID, "value is %s, but the upload is %s",
-                           clmath_dtype_name(rows->dtype), clmath_dtype_name(type->dtype));
-    if (rows->rank != type->rank || clmath_array_columns(rows) != clmath_array_columns(type) ||
-        upload->rows + clmath_array_rows(rows) > clmath_array_rows(type))
-        return clmath_fail(
-            err, CLMATH_E_SHAPE, "value is %s, which does not fit after row %" PRId64 " of %s",
-            clmath_shape_text(rows).text, upload->rows, clmath_shape_text(type).text);
+    CLMATH_TRY(intake_begin(&upload->intake, user, &it->value.array, listing.name, err));
+    upload->bytes = intake_bytes(&upload->intake);
     return CLMATH_OK;
 }
 
 static clmath_status write_rows(void *state, struct worker *worker, clmath_error *err) {
     const struct transfer *it = state;
-    struct upload *upload = it->upload;
-    CLMATH_TRY(check_rows(it, err));
-    CLMATH_TRY(matrix_write(it->matrix, worker, upload->rows, &it->value.array, err));
-    upload->rows += clmath_array_rows(&it->value.array);
-    return CLMATH_OK;
+    return intake_write(&it->upload->intake, &it->value.array, worker, err);
+}
+
+/* Moving the earlier rows is no brief job, so that is left to a step of its own. */
+static clmath_status take_rows(void *state, struct worker *worker, clmath_error *err) {
+    struct transfer *it = state;
+    CLMATH_TRY(intake_look(&it->upload->intake, &it->value.array, &it->moves_rows, err));
+    it->call.task.job.is_brief = !it->moves_rows;
+    return it->moves_rows ? CLMATH_OK : write_rows(it, worker, err);
+}
+
+static bool rows_are_written(const void *state) {
+    return !((const struct transfer *)state)->moves_rows;
 }
 
 static clmath_status publish(void *state, struct worker *worker, clmath_error *err) {
     const struct transfer *it = state;
     const struct upload *upload = it->upload;
-    const int64_t rows = clmath_array_rows(&upload->matrix->type);
-    if (upload->rows < rows)
+    const struct intake *intake = &upload->intake;
+    const int64_t rows = clmath_array_rows(&intake->type);
+    if (intake->rows < rows)
         return clmath_fail(err, CLMATH_E_SHAPE,
                            "the upload of '%s' has only %" PRId64 " of its %" PRId64 " rows",
-                           upload->listing.name, upload->rows, rows);
-    return store_put(&it->call.service->store, it->call.caller, &upload->listing, upload->matrix,
+                           upload->listing.name, intake->rows, rows);
+    return store_put(&it->call.service->store, it->call.caller, &upload->listing, intake->matrix,
                      err);
 }
 
 static clmath_status go_on(void *state, struct worker *worker, clmath_error *err) {
-    ((struct transfer *)state)->upload = NULL;
+    struct upload *upload = CLMATH_TAKE(((struct transfer *)state)->upload);
+    upload->is_in_request = false;
+    if (upload->is_evicted)
+        intake_clear(&upload->intake);
+    intake_tidy(&upload->intake);
+    upload->bytes = intake_bytes(&upload->intake);
     return CLMATH_OK;
 }
 
@@ -173,7 +169,6 @@ static void clear(void *state) {
     struct transfer *it = state;
     if (it->upload)
         end_upload(it->call.client, it->upload);
-    matrix_unref(it->matrix);
     operand_clear(&it->value);
 }
 
@@ -181,18 +176,19 @@ static void clear(void *state) {
     { STEPS(__VA_ARGS__), sizeof(struct transfer), clear }
 
 const struct handler handle_matrix_put =
-    TRANSFER({ ON_LOOP, read_value }, { ON_LOOP, reserve }, { ON_BULK, allocate },
-             { ON_BULK, write_rows }, { ON_LOOP, take_matrix }, { ON_LOOP, publish });
+    TRANSFER({ ON_LOOP, read_value }, { ON_LOOP, reserve }, { ON_BULK, take_rows },
+             { ON_LOOP, check_alive }, { ON_LOOP, publish });
 
-const struct handler handle_matrix_begin = TRANSFER({ ON_LOOP, read_type }, { ON_LOOP, reserve },
-                                                    { ON_BULK, allocate }, { ON_LOOP, go_on });
+const struct handler handle_matrix_begin =
+    TRANSFER({ ON_LOOP, read_type }, { ON_LOOP, reserve }, { ON_LOOP, go_on });
 
 const struct handler handle_matrix_append =
-    TRANSFER({ ON_LOOP, find_upload }, { ON_LOOP, take_matrix }, { ON_LOOP, read_value },
-             { ON_BULK, write_rows }, { ON_LOOP, go_on });
+    TRANSFER({ ON_LOOP, find_upload }, { ON_LOOP, check_alive }, { ON_LOOP, read_value },
+             { ON_BULK, take_rows }, { ON_BULK, write_rows, .unless = rows_are_written },
+             { ON_LOOP, go_on });
 
 const struct handler handle_matrix_commit =
-    TRANSFER({ ON_LOOP, find_upload }, { ON_LOOP, take_matrix }, { ON_LOOP, publish });
+    TRANSFER({ ON_LOOP, find_upload }, { ON_LOOP, check_alive }, { ON_LOOP, publish });
 
 const struct handler handle_matrix_abort = TRANSFER({ ON_LOOP, find_upload });
 
@@ -271,8 +267,16 @@ static void get_clear(void *state) {
 const struct handler handle_matrix_get = { STEPS({ ON_LOOP, get_begin }, { ON_BULK, get_rows }),
                                            sizeof(struct get), get_clear };
 
+/* The memory that it holds, without padding: neither the rows that fill its last panel, nor the
+ * doubles that a small matrix of integers is stored in. */
+static int64_t listed_bytes(const clmath_array *type, uint64_t held) {
+    const int64_t rows = clmath_array_rows(type);
+    const uint64_t row_bytes = held / (uint64_t)MAX(roundup(rows, PANEL_ROWS), 1);
+    return (int64_t)MIN(row_bytes * (uint64_t)rows, clmath_array_bytes(type));
+}
+
 static void pack_matrix(const struct call *call, const char *name, const struct matrix *matrix,
-                        bool is_shared, bool is_temporary) {
+                        uint64_t held, bool is_shared, bool is_temporary) {
     const struct sparse *sparse = matrix->sparse;
     msgpack_pack_map(call->result, sparse ? 9 : 8);
     clmath_pack_text_field(call->result, "name", name);
@@ -280,9 +284,8 @@ static void pack_matrix(const struct call *call, const char *name, const struct 
     pack_shape_field(call->result, &matrix->type);
     if (sparse)
         clmath_pack_integer_field(call->result, "entries", sparse->entries);
-    clmath_pack_integer_field(
-        call->result, "bytes",
-        (int64_t)(sparse ? sparse->bytes : clmath_array_bytes(&matrix->type)));
+    clmath_pack_integer_field(call->result, "bytes",
+                              sparse ? (int64_t)sparse->bytes : listed_bytes(&matrix->type, held));
     clmath_pack_bool_field(call->result, "shared", is_shared);
     clmath_pack_bool_field(call->result, "temporary", is_temporary);
     clmath_pack_integer_field(call->result, "models", matrix->use_counts[MODELS]);
@@ -295,9 +298,12 @@ static void pack_uploads(const struct call *call) {
     LIST_FOREACH (it, &call->caller->account->uploads, of_user)
         count++;
     pack_list_field(call->result, "uploads", count);
-    LIST_FOREACH (it, &call->caller->account->uploads, of_user)
-        pack_matrix(call, it->listing.name, it->matrix, it->listing.is_shared,
+    LIST_FOREACH (it, &call->caller->account->uploads, of_user) {
+        struct matrix planned = { .type = it->intake.type };
+        planned.type.dtype = clmath_dtype_resident(planned.type.dtype);
+        pack_matrix(call, it->listing.name, &planned, it->bytes, it->listing.is_shared,
                     it->listing.is_temporary);
+    }
 }
 
 static clmath_status list(void *state, struct worker *worker, clmath_error *err) {
@@ -310,7 +316,8 @@ static clmath_status list(void *state, struct worker *worker, clmath_error *err)
     pack_list_field(call->result, "matrices", count);
     for (size_t i = 0; i < count; i++)
         pack_matrix(call, name_for(&entries[i]->name, call->caller), entries[i]->matrix,
-                    entries[i]->name.is_shared, entries[i]->is_temporary);
+                    arena_bytes(entries[i]->matrix->arena), entries[i]->name.is_shared,
+                    entries[i]->is_temporary);
     if (has_uploads)
         pack_uploads(call);
     return CLMATH_OK;

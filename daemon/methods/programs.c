@@ -200,8 +200,9 @@ static clmath_status reserve(void *state, struct worker *worker, clmath_error *e
             continue;
         }
         const struct text what = value_text(value);
-        CLMATH_TRY(
-            matrix_new(call->caller->account, &operand->array, what.text, &operand->matrix, err));
+        clmath_array doubles = operand->array; /* which no call has to widen */
+        doubles.dtype = CLMATH_F64;
+        CLMATH_TRY(matrix_new(call->caller->account, &doubles, what.text, &operand->matrix, err));
         CLMATH_TRY(input_check_matrix(call, operand->matrix, what.text, err));
     }
     return CLMATH_OK;

@@ -43,11 +43,13 @@ clmath_status input_check_matrix(const struct call *call, const struct matrix *m
                                  const char *what, clmath_error *err) {
     if (clmath_array_rows(&matrix->type) <= matrix->segment_rows)
         return CLMATH_OK;
-    return clmath_fail(err, CLMATH_E_NO_MEMORY,
-                       "%s takes %s, but linear algebra is limited to the device's largest buffer, "
-                       "of %s",
-                       what, clmath_size_text(clmath_array_bytes(&matrix->type)).text,
-                       clmath_size_text(call->service->target.facts->max_buffer).text);
+    const uint64_t bytes = (uint64_t)clmath_array_count(&matrix->type) * sizeof(double);
+    return clmath_fail(
+        err, CLMATH_E_NO_MEMORY,
+        "%s takes %s as doubles, but linear algebra is limited to the device's largest buffer, "
+        "of %s",
+        what, clmath_size_text(bytes).text,
+        clmath_size_text(call->service->target.facts->max_buffer).text);
 }
 
 clmath_status input_read(const struct call *call, const msgpack_object *object, const char *what,

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "daemon/store/sparse.h"
+#include "daemon/store/storage.h"
 
 /* What is learnt by reading all values once. */
 struct survey {
@@ -12,10 +13,20 @@ struct survey {
     double bad_value;
 };
 
+/* Of a matrix that daemon/store/copy.h has made. */
+struct copy_state {
+    bool is_listed; /* among its owner's copies */
+    XXH128_hash_t digest;
+    struct hashmap_link by_digest;
+    int64_t rows; /* that the bulk worker has written */
+};
+
 struct matrix {
     int references;
-    clmath_array type; /* without data */
-    uint64_t serial;   /* which no other matrix has had */
+    clmath_array type;      /* without data */
+    struct panel_form form; /* a complex column counts as two of doubles */
+    int32_t *places;        /* of each column in a panel, or NULL if they are in order */
+    uint64_t serial;        /* comes with its name, and no other matrix has had it */
     struct account *owner;
     bool has_name;
     LIST_HEAD(, use) uses; /* by models and programs, while it has a name */
@@ -27,43 +38,68 @@ struct matrix {
     int64_t segment_rows;
     _Atomic bool is_finite; /* known to be */
     struct survey survey;   /* the bulk worker's */
+    struct copy_state copy;
     struct buffer *segments[];
 };
 
-/* Reserves the memory. `what` names the matrix in a refusal. */
+/* `what` names the matrix in a refusal. */
+clmath_status matrix_check_type(const clmath_array *type, const char *what, clmath_error *err);
+
+/* These two reserve the memory. The first stores all values in the matrix's dtype. */
 clmath_status matrix_new(struct account *owner, const clmath_array *type, const char *what,
                          struct matrix **out, clmath_error *err);
+clmath_status matrix_new_in_form(struct account *owner, const clmath_array *type,
+                                 const struct panel_form *form, const char *what,
+                                 struct matrix **out, clmath_error *err);
 /* The same for a sparse one, which reserves the rest once it knows its entries. */
 clmath_status matrix_new_sparse(struct account *owner, const clmath_array *type, const char *what,
                                 struct matrix **out, clmath_error *err);
 struct matrix *matrix_ref(struct matrix *matrix);
 void matrix_unref(struct matrix *matrix);
 
-/* What a model or a program that keeps it answers for: nothing, while the matrix has a name. */
-static inline uint64_t matrix_kept_bytes(const struct matrix *matrix) {
-    return matrix && !matrix->has_name ? arena_bytes(matrix->arena) : 0;
+/* A matrix that has no memory yet, so any thread may make or free it. Each column gets the best
+ * type of its set that is allowed, unless that saves too little. A complex one has no sets. */
+clmath_status matrix_draft(struct account *owner, const clmath_array *type, const storage_set *sets,
+                           storage_set allowed, const char *what, struct matrix **out,
+                           clmath_error *err);
+
+/* Gives a draft its memory, or else frees it and sets it to NULL. */
+clmath_status matrix_reserve(struct matrix **draft, const char *what, clmath_error *err);
+
+/* Gives it that of an equal matrix whose panels are no smaller. That can still be read. */
+void matrix_take_memory(struct matrix *draft, struct matrix *from);
+
+/* Whether the draft of a matrix of this many rows would be anything but doubles. */
+bool narrowing_pays(const storage_set *sets, int64_t rows, int64_t columns);
+
+/* Whether it is like the draft in which all types are allowed. */
+bool matrix_has_best_form(const struct matrix *matrix, const storage_set *sets);
+
+static inline bool matrix_is_wide(const struct matrix *matrix) {
+    return panel_form_is_all(&matrix->form, AS_F64);
 }
 
+static inline enum storage matrix_column_type(const struct matrix *matrix, int column) {
+    return panel_form_type(&matrix->form, matrix->places ? matrix->places[column] : column);
+}
+
+static inline int64_t matrix_row_bytes(const struct matrix *matrix) {
+    return matrix->form.bytes / PANEL_ROWS;
+}
+
+/* The bytes of all its panels. */
+uint64_t matrix_size(const struct matrix *matrix);
+
+/* What a model or a program that keeps it answers for: nothing while the matrix has a name, and
+ * then an equal share. */
+static inline uint64_t matrix_kept_bytes(const struct matrix *matrix) {
+    return matrix && !matrix->has_name ? arena_bytes(matrix->arena) / matrix->references : 0;
+}
+
+/* Allocates the buffers that it lacks. */
 clmath_status matrix_allocate(struct matrix *matrix, struct worker *worker, clmath_error *err);
 
-/* Writes the array's rows from row `first` on. All rows before it have been written. */
-clmath_status matrix_write(struct matrix *matrix, struct worker *worker, int64_t first,
-                           const clmath_array *rows, clmath_error *err);
-
-/* Fills the data of `rows`, from row `first` on. */
-clmath_status matrix_read(const struct matrix *matrix, struct worker *worker, int64_t first,
-                          const clmath_array *rows, clmath_error *err);
-
-/* Copies the whole panels that hold `count` rows from `first` on, which starts a panel. */
-clmath_status matrix_write_panels(struct matrix *matrix, struct worker *worker, int64_t first,
-                                  int64_t count, const void *panels, clmath_error *err);
-clmath_status matrix_read_panels(const struct matrix *matrix, struct worker *worker, int64_t first,
-                                 int64_t count, void *panels, clmath_error *err);
-
-/* The buffer that holds the panel that starts at `row`, and the index of its first element. */
+/* The buffer that holds the panel that starts at `row`, and the byte at which it starts. */
 struct buffer *matrix_locate(const struct matrix *matrix, int64_t row, int64_t *start);
 
 int64_t type_row_bytes(const clmath_array *type);
-
-/* How many rows of this width to move at a time: whole panels, that fit in a core's cache. */
-int64_t matrix_block_rows(int64_t width);

@@ -1,7 +1,6 @@
 #include "daemon/store/operand.h"
 
 #include "daemon/store/panels.h"
-#include "daemon/store/storage.h"
 #include "proto/array.h"
 
 #include <math.h>
@@ -19,31 +18,11 @@ bool has_sizes(const clmath_array *array, int64_t rows, int64_t columns) {
            (is_empty || clmath_array_columns(array) == columns);
 }
 
-/* Backwards, so that no value is overwritten before it is read. */
-static void widen_in_place(enum storage type, double *values, int64_t count) {
-    enum { AT_ONCE = 512 };
-    const int64_t size = STORAGE_BYTES(type);
-    char narrow[AT_ONCE * sizeof(float)];
-    for (int64_t some; type != AS_F64 && count > 0;) {
-        count -= some = MIN(count, AT_ONCE);
-        memcpy(narrow, (char *)values + count * size, (size_t)(some * size));
-        storage_decode(type, narrow, some, values + count);
-    }
-}
-
 clmath_status operand_read_panels(const struct operand *operand, struct worker *worker,
                                   int64_t first, int64_t count, double *panels, clmath_error *err) {
-    const clmath_array *array = &operand->array;
-    const int64_t columns = clmath_array_columns(array), padded = roundup(count, PANEL_ROWS);
-    if (operand->matrix) {
-        CLMATH_TRY(matrix_read_panels(operand->matrix, worker, first, count, panels, err));
-    } else {
-        const size_t width = (size_t)type_row_bytes(array);
-        if (padded > count)
-            memset((char *)panels + (padded - PANEL_ROWS) * width, 0, PANEL_ROWS * width);
-        panels_pack(array, first, count, panels, 0);
-    }
-    widen_in_place(storage_of_dtype(array->dtype), panels, padded * columns);
+    if (operand->matrix)
+        return matrix_read_wide(operand->matrix, worker, first, count, panels, err);
+    panels_widen(&operand->array, first, count, panels, 0);
     return CLMATH_OK;
 }
 
@@ -68,22 +47,25 @@ static void find_bad_value(const double *panels, int64_t first, int64_t columns,
     }
 }
 
+static bool holds_only_integers(const struct operand *operand) {
+    return clmath_dtype_resident(operand->array.dtype) == CLMATH_I32 ||
+           (operand->matrix && operand->matrix->form.first[AS_I32] == 0);
+}
+
 static clmath_status take_survey(const struct operand *operand, struct worker *worker,
                                  struct survey *survey, clmath_error *err) {
     const int64_t columns = clmath_array_columns(&operand->array);
-    const int64_t rows = columns > 0 ? clmath_array_rows(&operand->array) : 0;
-    const int64_t width = columns * (int64_t)sizeof(double), step = matrix_block_rows(width);
-    CLMATH_CLEANUP(clmath_freep) double *panels = malloc((size_t)MAX(step * width, 1));
-    CLMATH_TRY(ALLOCATED(panels, err));
+    CLMATH_CLEANUP(wide_block_clear) struct wide_block it = { 0 };
+    CLMATH_TRY(wide_block_init(&it, clmath_array_rows(&operand->array), columns, err));
 
     *survey = (struct survey){ .bad_row = -1 };
-    for (int64_t first = 0; first < rows && survey->bad_row < 0; first += step) {
-        const int64_t count = MIN(step, rows - first), padded = roundup(count, PANEL_ROWS);
+    while (survey->bad_row < 0 && wide_block_next(&it)) {
+        const int64_t values = roundup(it.count, PANEL_ROWS) * columns;
         CLMATH_TRY(worker_pause(worker, err));
-        CLMATH_TRY(operand_read_panels(operand, worker, first, count, panels, err));
-        if (!all_are_finite(panels, padded * columns))
-            find_bad_value(panels, first, columns, survey);
-        digest_add(&survey->digest, panels, (size_t)(padded * width));
+        CLMATH_TRY(operand_read_panels(operand, worker, it.first, it.count, it.panels, err));
+        if (!holds_only_integers(operand) && !all_are_finite(it.panels, values))
+            find_bad_value(it.panels, it.first, columns, survey);
+        digest_add(&survey->digest, it.panels, (size_t)values * sizeof(double));
     }
     survey->is_done = true;
     return CLMATH_OK;
@@ -100,6 +82,24 @@ clmath_status operand_survey(const struct operand *operand, struct worker *worke
         operand->matrix->survey = *out;
         operand->matrix->is_finite = out->bad_row < 0;
     }
+    return CLMATH_OK;
+}
+
+/* The first rows usually show that a matrix needs doubles, so the blocks start small. */
+clmath_status operand_sift(const struct operand *operand, int64_t matrix_rows, storage_set *sets,
+                           struct worker *worker, clmath_error *err) {
+    const int64_t columns = clmath_array_columns(&operand->array);
+    CLMATH_CLEANUP(wide_block_clear) struct wide_block it = { 0 };
+    CLMATH_TRY(wide_block_init(&it, clmath_array_rows(&operand->array), columns, err));
+    while (narrowing_pays(sets, matrix_rows, columns) && wide_block_next(&it)) {
+        it.count = MIN(it.count, PANEL_ROWS + 8 * it.first);
+        if (worker)
+            CLMATH_TRY(worker_pause(worker, err));
+        CLMATH_TRY(operand_read_panels(operand, worker, it.first, it.count, it.panels, err));
+        storage_sets_narrow_down(sets, columns, it.panels, howmany(it.count, PANEL_ROWS));
+    }
+    if (!narrowing_pays(sets, matrix_rows, columns))
+        memset(sets, ONLY_DOUBLES, (size_t)columns);
     return CLMATH_OK;
 }
 

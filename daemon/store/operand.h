@@ -1,7 +1,7 @@
 /* Values that a request names or carries. Those who read them need not know which. */
 #pragma once
 
-#include "daemon/store/matrix.h"
+#include "daemon/store/transfer.h"
 
 /* All zeros: absent. */
 struct operand {
@@ -38,6 +38,12 @@ clmath_status operand_read_rows(const struct operand *operand, struct worker *wo
 /* Equal values in equal rows and columns have equal digests, however they are stored. */
 clmath_status operand_survey(const struct operand *operand, struct worker *worker,
                              struct survey *out, clmath_error *err);
+
+/* Narrows down each column's set by these rows of a matrix that has `matrix_rows` in all. Once
+ * narrowing cannot pay, it looks no further and leaves only doubles. The worker may be NULL for
+ * data on the host. */
+clmath_status operand_sift(const struct operand *operand, int64_t matrix_rows, storage_set *sets,
+                           struct worker *worker, clmath_error *err);
 
 /* Brings a resident operand's data to the host. */
 clmath_status operand_fetch(struct operand *operand, struct worker *worker, clmath_error *err);

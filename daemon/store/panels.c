@@ -81,3 +81,80 @@ void panels_unpack(const void *panels, int64_t from, const clmath_array *into, i
     copy_array(into, first,
                (struct copy){ .panels = (char *)panels, .panel_row = from, .count = count });
 }
+
+/* ---- Wide panels ----------------------------------------------------------------------------- */
+
+/* Backwards, so that no value is overwritten before it is read. */
+static void widen_in_place(enum storage type, double *values, int64_t count) {
+    enum { AT_ONCE = 512 };
+    const int64_t size = STORAGE_BYTES(type);
+    char narrow[AT_ONCE * sizeof(float)];
+    while (type != AS_F64 && count > 0) {
+        const int64_t some = MIN(count, AT_ONCE);
+        count -= some;
+        memcpy(narrow, (char *)values + count * size, (size_t)(some * size));
+        storage_decode(type, narrow, some, values + count);
+    }
+}
+
+void panels_widen(const clmath_array *from, int64_t first, int64_t count, double *wide,
+                  int64_t to) {
+    const int64_t values = PANEL_ROWS * clmath_array_columns(from), end = to + count;
+    const size_t bytes = (size_t)values * clmath_dtype_size(from->dtype);
+    if (to > 0)
+        memset(wide, 0, bytes);
+    if (end % PANEL_ROWS > 0)
+        memset((char *)wide + end / PANEL_ROWS * bytes, 0, bytes);
+    panels_pack(from, first, count, wide, to);
+    widen_in_place(storage_of_dtype(from->dtype), wide, howmany(end, PANEL_ROWS) * values);
+}
+
+/* Columns of one type that are neighbours, in a wide panel and so in a stored one too. */
+struct stretch {
+    int first, end;
+    enum storage type;
+    int offset; /* in the stored panel */
+};
+
+/* Starting from zeros, steps through the columns. */
+static bool next_stretch(const struct panel_form *form, const int32_t *places, struct stretch *it) {
+    const int first = it->end, columns = form->first[STORAGE_TYPES];
+    if (first == columns)
+        return false;
+    const int place = places ? places[first] : first;
+    const enum storage type = panel_form_type(form, place);
+    const int most = first + form->first[type + 1] - place;
+    int end = places ? first + 1 : most;
+    while (end < most && places[end] == place + end - first)
+        end++;
+    const int within = (place - form->first[type]) * PANEL_ROWS * STORAGE_BYTES(type);
+    *it = (struct stretch){ first, end, type, form->offset[type] + within };
+    return true;
+}
+
+/* Panels of one type, without padding, are converted in one go. */
+static int64_t panels_at_once(const struct panel_form *form, int64_t count) {
+    return panel_form_is_all(form, panel_form_type(form, 0)) ? count : 1;
+}
+
+void panels_encode(const struct panel_form *form, const int32_t *places, const double *wide,
+                   int64_t count, void *stored) {
+    const int64_t columns = form->first[STORAGE_TYPES], step = panels_at_once(form, count);
+    for (int64_t end = step; form->bytes > 0 && count > 0 && end <= count; end += step)
+        memset((char *)stored + end * form->bytes - PANEL_ROWS, 0, PANEL_ROWS); /* any padding */
+    for (struct stretch it = { 0 }; next_stretch(form, places, &it);)
+        for (int64_t panel = 0; panel < count; panel += step)
+            storage_encode(it.type, wide + (panel * columns + it.first) * PANEL_ROWS,
+                           step * (it.end - it.first) * PANEL_ROWS,
+                           (char *)stored + panel * form->bytes + it.offset);
+}
+
+void panels_decode(const struct panel_form *form, const int32_t *places, const void *stored,
+                   int64_t count, double *wide) {
+    const int64_t columns = form->first[STORAGE_TYPES], step = panels_at_once(form, count);
+    for (struct stretch it = { 0 }; next_stretch(form, places, &it);)
+        for (int64_t panel = 0; panel < count; panel += step)
+            storage_decode(it.type, (const char *)stored + panel * form->bytes + it.offset,
+                           step * (it.end - it.first) * PANEL_ROWS,
+                           wide + (panel * columns + it.first) * PANEL_ROWS);
+}

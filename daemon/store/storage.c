@@ -91,8 +91,9 @@ static bool floats_hold(const double *values, int64_t panels, int64_t step) {
     return !(lost << 1); /* only the sign of a zero can differ alone */
 }
 
-storage_set storage_narrow_down_column(storage_set set, const double *values, int64_t panels,
-                                       int64_t step) {
+/* The values are a column of panels that lie `step` values apart. */
+static storage_set narrow_down_column(storage_set set, const double *values, int64_t panels,
+                                      int64_t step) {
     if (set & INTEGERS)
         set &= ~INTEGERS | integers_that_hold(values, panels, step);
     if (set & FLOATS && !(set & SHORT_INTEGERS) && !floats_hold(values, panels, step))
@@ -105,8 +106,26 @@ storage_set storage_narrow_down(storage_set set, const double *values, int64_t c
     double rest[PANEL_ROWS] = { 0 }; /* every type holds zero */
     for (int64_t i = 0; i < count % PANEL_ROWS; i++)
         rest[i] = values[panels * PANEL_ROWS + i];
-    set = storage_narrow_down_column(set, rest, 1, PANEL_ROWS);
-    return storage_narrow_down_column(set, values, panels, PANEL_ROWS);
+    set = narrow_down_column(set, rest, 1, PANEL_ROWS);
+    return narrow_down_column(set, values, panels, PANEL_ROWS);
+}
+
+clmath_status storage_sets_new(int64_t columns, storage_set **out, clmath_error *err) {
+    CLMATH_TRY(ALLOCATE(*out, columns, err));
+    memset(*out, ANY_STORAGE, (size_t)columns);
+    return CLMATH_OK;
+}
+
+/* A few panels at a time, since a column of many would not stay in the first cache. */
+void storage_sets_narrow_down(storage_set *sets, int64_t columns, const double *panels,
+                              int64_t count) {
+    enum { AT_ONCE = 16 };
+    const int64_t step = columns * PANEL_ROWS;
+    for (int64_t first = 0; first < count; first += AT_ONCE)
+        for (int64_t column = 0; column < columns; column++)
+            sets[column] =
+                narrow_down_column(sets[column], panels + first * step + column * PANEL_ROWS,
+                                   MIN(count - first, AT_ONCE), step);
 }
 
 enum storage storage_best(storage_set set) {

@@ -68,6 +68,7 @@ clmath_status store_put(struct store *store, struct caller *caller, const struct
 
     *entry = (struct entry){ .is_temporary = listing->is_temporary, .matrix = matrix_ref(matrix) };
     matrix->has_name = true;
+    matrix->serial = ++owner->engine->matrices_made;
     owner->matrices++;
     names_add(&store->names, &entry->name, owner, listing->name, listing->is_shared);
     LIST_INSERT_HEAD(&owner->entries, entry, of_owner);

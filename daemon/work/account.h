@@ -40,6 +40,7 @@ struct account {
     uint64_t stack_bytes;        /* that its pieces of stacks hold */
     LIST_HEAD(, entry) entries;  /* of its matrices in the store */
     LIST_HEAD(, upload) uploads; /* that hold memory */
+    struct hashmap copies;       /* that its models share: daemon/store/copy.h */
     struct holdings holdings[BINDING_KINDS];
     struct hashmap_link by_uid;
     STAILQ_ENTRY(account) link;

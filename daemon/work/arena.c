@@ -37,6 +37,14 @@ clmath_status arena_new(struct account *owner, uint64_t bytes, const char *what,
     return CLMATH_OK;
 }
 
+/* It grows from nothing, so that a refusal names the whole need. */
+clmath_status arena_resize(struct arena *arena, uint64_t bytes, clmath_error *err) {
+    const uint64_t kept = bytes <= arena->reserved ? bytes : 0;
+    account_unreserve(arena->owner, DEVICE_MEMORY, arena->reserved - kept);
+    arena->reserved = kept;
+    return reserve(arena, bytes, err);
+}
+
 uint64_t arena_bytes(const struct arena *arena) {
     return arena ? arena->reserved : 0;
 }

@@ -11,6 +11,9 @@ struct arena;
 clmath_status arena_new(struct account *owner, uint64_t bytes, const char *what, struct arena **out,
                         clmath_error *err);
 
+/* For one without buffers. If it cannot grow, it is left with nothing. */
+clmath_status arena_resize(struct arena *arena, uint64_t bytes, clmath_error *err);
+
 /* What it has reserved. Not while a worker allocates from it. NULL has none. */
 uint64_t arena_bytes(const struct arena *arena);
 

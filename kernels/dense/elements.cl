@@ -20,10 +20,6 @@ INLINE struct corner tile_corner(const struct dense_launch *it, long group) {
          i_ += THREADS * LANES)                                                                    \
         if (row < it.rows && column < it.columns)
 
-INLINE real read_integers(const global int *from, struct lattice lattice, long row, long column) {
-    return load_integers(from + locate(lattice, row, column)); /* a resident matrix is padded */
-}
-
 INLINE real add_layers(const global double *a, const struct dense_launch *it, long row,
                        long column) {
     real total = 0;
@@ -53,8 +49,6 @@ DENSE_KERNEL(map) {
         real value = 0;
         if (!band_meets(it.out, row, LANES, column, 1))
             value = 0;
-        else if (it.function == WIDEN)
-            value = read_integers((const global int *)a, it.a, row, column);
         else if (it.function == ADD_LAYERS)
             value = add_layers(a, &it, row, column);
         else if (it.function == IS_SYMMETRIC)
@@ -67,6 +61,35 @@ DENSE_KERNEL(map) {
         write_rows(value, out, &it, row, column, &bad_row);
     }
     report(faults, &it, bad_row);
+}
+
+/* Whole vectors are read, since a resident matrix is padded. */
+INLINE real read_stored(const global uchar *panel, const struct panel_form *form, int place,
+                        int lane) {
+#define READ_IF(storage, type)                                                                     \
+    if (place < form->first[(storage) + 1])                                                        \
+    return load_integers((const global type *)(panel + form->offset[storage]) +                    \
+                         (place - form->first[storage]) * PANEL_ROWS + lane)
+    READ_IF(AS_F64, double);
+    READ_IF(AS_F32, float);
+    READ_IF(AS_I32, int);
+    READ_IF(AS_I16, short);
+    READ_IF(AS_U16, ushort);
+    READ_IF(AS_I8, char);
+    READ_IF(AS_U8, uchar);
+    return 0;
+}
+
+/* a is a resident matrix in it.form. b, if it is given, has the place of each column. */
+DENSE_KERNEL(widen) {
+    const struct corner corner = tile_corner(&it, GROUP);
+    int bad_row = NO_ROW;
+    FOR_EACH_ELEMENT (corner) {
+        const int place = b ? (int)b[locate(it.b, column, 0)] : (int)column;
+        const global uchar *panel = (const global uchar *)a + row / PANEL_ROWS * it.form.bytes;
+        write_rows(read_stored(panel, &it.form, place, (int)(row % PANEL_ROWS)), out, &it, row,
+                   column, &bad_row);
+    }
 }
 
 /* Adds the values of all threads and lanes in a fixed order, down to the first `left` totals. */

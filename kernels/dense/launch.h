@@ -4,6 +4,8 @@
 typedef long dense_index;
 #else
 #pragma once
+#include "kernels/panel.h"
+
 #include <stdint.h>
 typedef int64_t dense_index;
 #endif
@@ -38,7 +40,6 @@ enum function {
     DIVIDE,   /* f a / b */
     EXP,
     LOG,
-    WIDEN,      /* a, which is stored as int */
     ADD_LAYERS, /* of a, `depth` of them */
     HALVE_DIAGONAL,
     /* b times a correlation at the squared distance a; then b times its derivative by a. */
@@ -74,7 +75,8 @@ struct dense_launch {
     int fault; /* which of the faults takes the first row that is not finite, or NO_FAULT */
     /* For stack.cl. */
     int layers, is_complex;
-    int a_sign, b_sign; /* of an operand's imaginary parts; 0 if it has none */
+    int a_sign, b_sign;     /* of an operand's imaginary parts; 0 if it has none */
+    struct panel_form form; /* of what is widened */
 };
 
 static inline dense_index index_min(dense_index a, dense_index b) {

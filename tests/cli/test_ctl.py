@@ -105,7 +105,7 @@ def test_a_bad_value_in_the_last_block_leaves_the_old_matrix_and_no_trace(ctl, c
 
 def test_a_matrix_above_the_memory_limit_is_refused(start_daemon, tmp_path):
     small = start_daemon("--memory-limit", "1M")
-    np.save(tmp_path / "x.npy", np.zeros(1 << 19))
+    np.save(tmp_path / "x.npy", np.full(1 << 19, 0.1))
     refused = run("clmath-ctl", "upload", "x", tmp_path / "x.npy", "--socket", small.socket)
     assert_fails(refused, 1, "MiB")
     assert small.connect().names() == []

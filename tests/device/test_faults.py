@@ -207,7 +207,8 @@ def test_a_driver_that_fails_does_not_hide_another(start_daemon, tmp_path):
 def test_a_device_that_has_less_memory_than_it_says_refuses_and_goes_on(start_daemon, driver):
     client = start_daemon(env=driver.env).connect()
     driver.panel.memory = 1 << 20
-    assert "2.0 MiB" in client.refusal("no_memory", "matrix.put", name="a", value=np.ones(1 << 18))
+    value = np.full(1 << 18, 0.1)
+    assert "2.0 MiB" in client.refusal("no_memory", "matrix.put", name="a", value=value)
     assert list(client.get(client.put("a", [1.5]))) == [1.5]
 
 

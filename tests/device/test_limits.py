@@ -114,7 +114,7 @@ def test_a_matrix_in_several_buffers_is_stored_but_not_computed_with(cramped, rn
 
 
 def test_rows_too_wide_for_a_buffer_are_refused_with_the_sizes(cramped):
-    message = cramped.refusal("no_memory", "matrix.put", name="a", value=np.ones((8, 2048)))
+    message = cramped.refusal("no_memory", "matrix.put", name="a", value=np.full((8, 2048), 0.1))
     assert_mentions(message, "128.0 KiB", "64.0 KiB")
 
 

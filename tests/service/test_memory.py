@@ -22,9 +22,15 @@ def small(shared_daemon):
     return shared_daemon("--memory-limit", "64M").connect()
 
 
-def begin_refusal(client, size, **options):
-    arguments = {"name": "big", "dtype": "f64", "shape": [size // 64, 8], **options}
-    return client.refusal("no_memory", "matrix.begin", **arguments)
+def upload_refusal(client, size, **options):
+    """Of doubles that would fit as bytes, so that it comes with their first row."""
+    client.call("matrix.begin", name="big", dtype="f64", shape=[size // 64, 8], **options)
+    return client.refusal("no_memory", "matrix.append", name="big", value=tenths((1, 8)))
+
+
+def tenths(shape):
+    """Values that no narrower type holds."""
+    return np.full(shape, 0.1)
 
 
 def check_streamed_model(client, rng, blocks):
@@ -59,15 +65,17 @@ def test_an_upload_past_the_limit_is_refused_with_the_sizes_and_evicts_nothing(s
     case = simulate(BERNOULLI, rng, 50_003, 100)
     model = case.bind(small, **upload_data(small, case))["model"]
 
-    assert_mentions(begin_refusal(small, 48 * MIB), "48.0 MiB", "64.0 MiB")
-    message = small.refusal("no_memory", "matrix.put", name="big", value=np.ones(40 * MIB // 8))
+    assert_mentions(upload_refusal(small, 48 * MIB), "48.0 MiB", "64.0 MiB")
+    message = small.refusal("no_memory", "matrix.put", name="big", value=tenths(40 * MIB // 8))
     assert_mentions(message, "40.0 MiB", "64.0 MiB")
+    message = small.refusal("no_memory", "matrix.begin", name="big", dtype="f64", shape=[32 * MIB])
+    assert_mentions(message, "256.0 MiB", "64.0 MiB")
     assert small.names() == ["x", "y"]
     case.check_grad(small, model)
 
 
 def test_operands_sent_with_a_request_count_against_the_limit(small, rng):
-    small.put("filler", np.ones(40 * MIB // 8))
+    small.put("filler", tenths(40 * MIB // 8))
     case = simulate(BERNOULLI, rng, 50_003, 100)
     case.refusal(small, "no_memory")
     small.refusal("no_memory", "glm.bind", family="bernoulli_logit", **case.data)
@@ -76,16 +84,16 @@ def test_operands_sent_with_a_request_count_against_the_limit(small, rng):
 
 
 def test_a_replacement_that_does_not_fit_beside_the_old_matrix_leaves_it(small):
-    value = np.arange(40.0 * MIB // 8)
+    value = np.arange(40.0 * MIB // 8) + 0.1
     small.put("big", value)
-    begin_refusal(small, 40 * MIB, replace=True)
+    upload_refusal(small, 40 * MIB, replace=True)
     assert np.array_equal(small.get("big"), value)
 
 
 def test_an_upload_reserves_its_memory_from_the_beginning(small):
-    value = np.ones(40 * MIB // 8)
+    value = tenths(40 * MIB // 8)
     small.begin("first", value)
-    begin_refusal(small, 40 * MIB)
+    upload_refusal(small, 40 * MIB)
     small.call("matrix.abort", name="first")
     small.upload("big", value)
 
@@ -109,7 +117,7 @@ def test_a_matrix_above_the_largest_buffer_works_and_one_above_the_memory_is_ref
     case, model = check_streamed_model(client, rng, blocks=36)
     assert client.stat("memory_used") > 256 * MIB
     assert client.stat("memory_limit") <= 1024 * MIB
-    assert_mentions(begin_refusal(client, 900 * MIB), "900.0 MiB")
+    assert_mentions(upload_refusal(client, 900 * MIB), "900.0 MiB")
     case.check_grad(client, model)
 
 
@@ -129,14 +137,14 @@ def test_a_model_takes_at_most_a_tenth_more_than_its_data(client, rng, rows, col
     case = simulate(BERNOULLI, rng, rows, columns)
     before = client.stat("memory_used")
     case.check_grad(client, case.bind(client, **upload_data(client, case))["model"])
-    data_bytes = sum(value.nbytes for value in case.data.values())
+    data_bytes = case.data["x"].nbytes + rows  # a byte for each y
     assert data_bytes <= client.stat("memory_used") - before <= 1.1 * data_bytes
 
 
 @pytest.mark.footprint
 def test_a_pipelined_upload_needs_little_host_memory_beyond_the_matrix(start_daemon):
     daemon = start_daemon()
-    client, chunk, chunks = daemon.connect(), np.ones((4096, 100)), 120
+    client, chunk, chunks = daemon.connect(), tenths((4096, 100)), 120
     client.upload("warm_up", chunk)
     before = daemon.memory()
     client.call("matrix.begin", name="m", dtype="f64", shape=[4096 * chunks, 100])

@@ -121,15 +121,15 @@ def test_a_quota_binds_its_user_alone_and_counts_everything(start_daemon, tmp_pa
     (tmp_path / "conf").write_text(f"quota = 1M\n[quotas]\nroot = none\n{NAMELESS} = 3M\n")
     daemon = start_daemon(*OPEN, "--config", tmp_path / "conf")
     root, nobody, nameless = map(daemon.connect, (0, NOBODY, NAMELESS))
-    big = np.ones(2**18)
+    big = np.full(2**18, 0.1)
     message = nobody.refusal("no_memory", "matrix.put", name="m", value=big)
     assert_mentions(message, "quota", big.nbytes, 2**20)
     daemon.connect(NOBODY).refusal(
-        "no_memory", "matrix.begin", name="m", dtype="f64", shape=[2**18]
+        "no_memory", "matrix.begin", name="m", dtype="f64", shape=[2**21]
     )
     nobody.refusal("no_memory", "run", steps=[step("m", "rep_vector", 1, 2**18)], keep=["m"])
     nameless.put("m", big)
-    root.put("m", np.ones(2**19))
+    root.put("m", np.full(2**19, 0.1))
 
     case = simulate(NORMAL, rng, 20_000, 3)
     operands = upload_data(nobody, case)

@@ -133,6 +133,8 @@ static struct launch launch_for(const struct opencl_runner *it, int64_t first, i
     launch.x =
         matrix_locate(design->blocks->matrix, design->shape.repeats_x ? 0 : first, &pass->x_start);
     launch.table = matrix_locate(design->table.matrix, first, &pass->table_start);
+    pass->x_start /= (int64_t)sizeof(double);
+    pass->table_start /= (int64_t)sizeof(int32_t);
     if (it->index.spans)
         launch.index = it->index.spans[plan->sums_levels ? first / plan->span_rows : 0].buffer;
     pass->rows = rows;

@@ -91,12 +91,14 @@ static struct sweep sweep_from(const struct moments_pass *it, struct strip strip
     sweep.pass.x_start = NOWHERE;
     sweep.pass.columns = (int)strip.columns;
     sweep.table = matrix_locate(design->table.matrix, row, &sweep.pass.table_start);
+    sweep.pass.table_start /= (int64_t)sizeof(int32_t);
     if (strip.field) {
         sweep.field = *strip.field;
     } else {
         sweep.x =
             matrix_locate(design->blocks->matrix, shape->repeats_x ? 0 : row, &sweep.pass.x_start);
-        sweep.pass.x_start += strip.first * PANEL_ROWS;
+        sweep.pass.x_start =
+            sweep.pass.x_start / (int64_t)sizeof(double) + strip.first * PANEL_ROWS;
     }
     return sweep;
 }
