@@ -59,25 +59,95 @@ static double width_for(double curvature) {
     return 1 / sqrt(fmax(fabs(curvature), LEAST_CURVATURE));
 }
 
+/* ---- The diagonal ---------------------------------------------------------------------------- */
+
+/* An axis alone takes two gradients. But most pairs of a factor's or a sparse matrix's columns have
+ * next to nothing to do with each other, so many axes can share a direction. An axis is settled if
+ * it shows the same curvature in several random companies. The others go on in smaller ones. */
+
+enum { MOST_MEASURED_ALONE = 256, FIRST_DIRECTIONS = 8, COMPANIES = 3 };
+
+/* Curvatures agree within this factor. */
+#define AGREEMENT 1.25
+
+struct axis {
+    size_t coordinate;
+    double sign;
+    double curvatures[COMPANIES];
+};
+
+/* Axis i has a part in direction i % `count`. */
+static clmath_status measure_axes(struct posterior *posterior, struct axis *axes, size_t axis_count,
+                                  size_t count, int company, clmath_error *err) {
+    const size_t dim = posterior->dim, most = CURVATURE_BATCH;
+    CLMATH_CLEANUP(clmath_freep) double *directions = vector_new(2 * most * dim);
+    CLMATH_TRY(ALLOCATED(directions, err));
+    double *products = directions + most * dim;
+    for (size_t first = 0; first < count; first += most) {
+        const size_t some = MIN(most, count - first);
+        for (size_t d = 0; d < some; d++)
+            for (size_t i = first + d; i < axis_count; i += count)
+                directions[d * dim + axes[i].coordinate] = axes[i].sign;
+        CLMATH_TRY(curvature_multiply(posterior, some, directions, products, err));
+        for (size_t d = 0; d < some; d++)
+            for (size_t i = first + d; i < axis_count; i += count) {
+                const size_t at = d * dim + axes[i].coordinate;
+                axes[i].curvatures[company] = axes[i].sign * products[at];
+                directions[at] = 0;
+            }
+    }
+    return CLMATH_OK;
+}
+
+static void shuffle(struct axis *axes, size_t count, struct random *random) {
+    for (size_t i = 0; i < count; i++) {
+        struct axis *other = &axes[(size_t)(random_uniform(random) * (double)(i + 1))];
+        const struct axis axis = axes[i];
+        axes[i] = *other;
+        *other = axis;
+        other->sign = random_uniform(random) < 0.5 ? -1 : 1;
+    }
+}
+
+static bool is_settled(const struct axis *axis) {
+    for (int i = 0; i < COMPANIES; i++)
+        for (int j = 0; j < COMPANIES; j++)
+            if (!(axis->curvatures[i] < AGREEMENT * axis->curvatures[j]))
+                return false;
+    return true;
+}
+
+static void set_width(struct posterior *posterior, const struct axis *axis, bool *is_flat) {
+    posterior->widths[axis->coordinate] *= width_for(axis->curvatures[0]);
+    *is_flat |= fabs(axis->curvatures[0]) < LEAST_CURVATURE;
+}
+
 static clmath_status fit_widths(struct posterior *posterior, const struct block *block,
                                 bool *is_flat, clmath_error *err) {
-    const size_t dim = posterior->dim, end = block->coordinate + block->count;
-    const size_t most = CURVATURE_BATCH;
-    CLMATH_CLEANUP(clmath_freep) double *axes = vector_new(2 * most * dim);
-    CLMATH_TRY(ALLOCATED(axes, err));
-    double *products = axes + most * dim;
-    for (size_t first = block->coordinate; first < end; first += most) {
-        const size_t count = MIN(most, end - first);
-        for (size_t i = 0; i < count; i++)
-            axes[i * dim + first + i] = 1;
-        CLMATH_TRY(curvature_multiply(posterior, count, axes, products, err));
-        for (size_t i = 0; i < count; i++) {
-            axes[i * dim + first + i] = 0;
-            const double curvature = products[i * dim + first + i];
-            posterior->widths[first + i] *= width_for(curvature);
-            *is_flat |= fabs(curvature) < LEAST_CURVATURE;
+    CLMATH_CLEANUP(clmath_freep) struct axis *axes = NULL;
+    CLMATH_TRY(ALLOCATE(axes, block->count, err));
+    size_t left = block->count;
+    for (size_t i = 0; i < left; i++)
+        axes[i] = (struct axis){ block->coordinate + i, 1 };
+
+    struct random random = random_start(0, 0);
+    for (size_t count = FIRST_DIRECTIONS;
+         block->count > MOST_MEASURED_ALONE && 4 * count * COMPANIES < left; count *= 4) {
+        for (int company = 0; company < COMPANIES; company++) {
+            shuffle(axes, left, &random);
+            CLMATH_TRY(measure_axes(posterior, axes, left, count, company, err));
         }
+        const size_t measured = left;
+        left = 0;
+        for (size_t i = 0; i < measured; i++)
+            if (is_settled(&axes[i]))
+                set_width(posterior, &axes[i], is_flat);
+            else
+                axes[left++] = axes[i];
     }
+    CLMATH_TRY(measure_axes(posterior, axes, left, left, 0, err));
+    for (size_t i = 0; i < left; i++)
+        set_width(posterior, &axes[i], is_flat);
     return CLMATH_OK;
 }
 

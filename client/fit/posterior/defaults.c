@@ -8,6 +8,7 @@
 
 #include "client/fit/posterior/collinearity.h"
 #include "client/fit/posterior/mode.h"
+#include "client/fit/posterior/walls.h"
 #include "client/fit/sampler/random.h"
 #include "client/fit/sampler/vector.h"
 #include "proto/memory.h"
@@ -26,7 +27,7 @@
 /* Levels whose sd is this many units are as good as free of it. */
 #define FREE 1e5
 
-enum { PROBES = 64 };
+enum { PROBES = 64, MOST_REVIEWS = 3 };
 
 /* The values at the mode, and their standard errors in the normal approximation. */
 struct estimates {
@@ -97,10 +98,32 @@ static struct density loosened(struct density density) {
 static bool any_weighs(const struct transform *transform, const struct estimates *estimates) {
     for (size_t i = 0; i < transform->parameters->value_count; i++) {
         const struct prior *prior = widenable(transform, i);
-        if (prior && weighs(&prior->usual, estimates->values[i], estimates->errors[i]))
+        if (prior && !walls_include(transform, i) &&
+            weighs(&prior->usual, estimates->values[i], estimates->errors[i]))
             return true;
     }
     return false;
+}
+
+static clmath_status find_near_mode(struct posterior *posterior, clmath_error *err) {
+    CLMATH_TRY(walls_find(posterior, err));
+    bool has_dropped = true;
+    for (int reviews = 0; has_dropped; reviews++) {
+        CLMATH_TRY(mode_find(posterior, MODE_NEAR, err));
+        if (reviews == MOST_REVIEWS)
+            break;
+        CLMATH_TRY(walls_review(posterior, &has_dropped, err));
+    }
+    return CLMATH_OK;
+}
+
+/* Walls suit only the priors that they were found for. */
+static clmath_status find_loose_mode(struct posterior *posterior, enum mode_accuracy accuracy,
+                                     clmath_error *err) {
+    posterior->transform.wall_count = 0;
+    const clmath_status status = mode_find(posterior, accuracy, err);
+    priors_set_defaults(posterior->priors);
+    return status;
 }
 
 /* Where the data leave no mode, there is nothing to learn. */
@@ -116,8 +139,7 @@ static clmath_status widen(struct posterior *posterior, struct estimates *estima
             weighs(&prior->usual, estimates->values[i], estimates->errors[i]))
             prior->density = loosened(prior->usual);
     }
-    const clmath_status status = mode_find(posterior, MODE_EXACT, err);
-    priors_set_defaults(posterior->priors);
+    const clmath_status status = find_loose_mode(posterior, MODE_EXACT, err);
     if (status != CLMATH_OK)
         return status == CLMATH_E_DOMAIN ? CLMATH_OK : status;
 
@@ -174,9 +196,8 @@ static clmath_status fit_free_levels(struct posterior *posterior, struct estimat
     }
     for (size_t t = 0; t < parameters->term_count; t++)
         posterior->first_sds[t] = FREE * parameters_unit(parameters, parameters->sd, t);
-    const clmath_status status = mode_find(posterior, MODE_ROUGH, err);
+    const clmath_status status = find_loose_mode(posterior, MODE_ROUGH, err);
     memset(posterior->first_sds, 0, parameters->term_count * sizeof *posterior->first_sds);
-    priors_set_defaults(posterior->priors);
     if (status != CLMATH_OK)
         return status == CLMATH_E_DOMAIN ? CLMATH_OK : status;
 
@@ -211,7 +232,7 @@ static clmath_status try_far_mode(struct posterior *posterior, struct estimates 
     vector_copy(posterior->first_sds, alone->values + parameters->sd->value,
                 parameters->term_count);
     CLMATH_TRY(widen(posterior, alone, err));
-    const clmath_status status = mode_find(posterior, MODE_NEAR, err);
+    const clmath_status status = find_near_mode(posterior, err);
     if (status != CLMATH_E_DOMAIN)
         CLMATH_TRY(status ? status : measure_mass(posterior, &far_mass, err));
     *is_better = far_mass > usual_mass;
@@ -219,7 +240,7 @@ static clmath_status try_far_mode(struct posterior *posterior, struct estimates 
         return CLMATH_OK;
     memset(posterior->first_sds, 0, parameters->term_count * sizeof *posterior->first_sds);
     priors_set_defaults(posterior->priors);
-    return mode_find(posterior, MODE_NEAR, err);
+    return find_near_mode(posterior, err);
 }
 
 clmath_status defaults_fit(struct posterior *posterior, clmath_error *err) {
@@ -235,7 +256,7 @@ clmath_status defaults_fit(struct posterior *posterior, clmath_error *err) {
     double usual_fit, free_fit = -INFINITY;
     if (parameters->term_count > 0)
         CLMATH_TRY(fit_free_levels(posterior, &alone, &free_fit, err));
-    CLMATH_TRY(mode_find(posterior, MODE_NEAR, err));
+    CLMATH_TRY(find_near_mode(posterior, err));
     estimate(posterior, &usual);
     CLMATH_TRY(measure_fit(posterior, usual.values, &usual_fit, err));
 
@@ -245,5 +266,5 @@ clmath_status defaults_fit(struct posterior *posterior, clmath_error *err) {
     if (is_far || !any_weighs(&posterior->transform, &usual))
         return CLMATH_OK;
     CLMATH_TRY(widen(posterior, &usual, err));
-    return mode_find(posterior, MODE_NEAR, err);
+    return find_near_mode(posterior, err);
 }

@@ -5,6 +5,7 @@
 
 #include "client/common/locale.h"
 #include "client/fit/posterior/curvature.h"
+#include "client/fit/posterior/walls.h"
 #include "client/fit/sampler/random.h"
 #include "client/fit/sampler/vector.h"
 #include "proto/macros.h"
@@ -356,6 +357,7 @@ static clmath_status climb_rounds(struct posterior *posterior, struct aim aim, d
                                   bool *is_flat, clmath_error *err) {
     for (int round = 1;; round++) {
         bool sds_moved = round == 1 && aim.moves_sds && posterior->parameters->sd, moved;
+        CLMATH_TRY(walls_place(posterior, err));
         CLMATH_TRY(posterior_fit_coordinates(posterior, err));
         CLMATH_TRY(curvature_fit(posterior, is_flat, err));
         if (round == aim.most_rounds)

@@ -108,6 +108,11 @@ static bool density_is_positive(const struct density *density) {
     return density->kind == DENSITY_EXPONENTIAL || density->kind == DENSITY_GAMMA;
 }
 
+double density_scale(const struct density *density) {
+    const size_t count = kinds[density->kind].count;
+    return count == 0 || density_is_positive(density) ? 0 : density->arguments[count - 1];
+}
+
 static double student_t_log(double nu, double location, double scale, double x, double *slope) {
     const double z = (x - location) / scale;
     *slope -= (nu + 1) * z / (nu + z * z) / scale;

@@ -21,6 +21,9 @@ struct density {
 /* The log density up to a constant. Its derivative is added to *slope. */
 double density_log(const struct density *density, double x, double *slope);
 
+/* That of a distribution over all real numbers, and else 0. */
+double density_scale(const struct density *density);
+
 /* That of a block's row, which serves all classes. */
 struct prior {
     struct density density;

@@ -17,7 +17,7 @@ static bool is_bounded(struct bounds bounds) {
     return isfinite(bounds.lower) || isfinite(bounds.upper);
 }
 
-/* A value that rises with its coordinate, and the derivatives by that. */
+/* A value that rises or falls with its coordinate, and the derivatives by that. */
 struct bounded {
     double value, slope, log_slope, d_log_slope;
 };
@@ -43,10 +43,20 @@ static double unbound(struct bounds bounds, double value) {
 }
 
 /* Turns a derivative by the value into one by t, with the log Jacobian's, and returns that log. */
-static double pull_back_bound(struct bounds bounds, double t, double *derivative) {
-    const struct bounded bounded = bound(bounds, t);
+static double pull_back(struct bounded bounded, double *derivative) {
     *derivative = *derivative * bounded.slope + bounded.d_log_slope;
     return bounded.log_slope;
+}
+
+/* ---- Walls ----------------------------------------------------------------------------------- */
+
+static struct bounded along_wall(const struct wall *wall, double t) {
+    const double fast = wall->reach / 2, logistic = 1 / (1 + exp(-t));
+    const double slope = wall->thickness + fast * logistic;
+    const double distance =
+        wall->thickness * (t + log(fast / wall->thickness)) + fast * softplus(t);
+    return (struct bounded){ wall->place + wall->side * distance, wall->side * slope, log(slope),
+                             fast * logistic * (1 - logistic) / slope };
 }
 
 /* ---- Group terms ----------------------------------------------------------------------------- */
@@ -129,7 +139,7 @@ static double centring_pull_back(const struct centring *centring, struct centrin
     d_scales->log_spread = centring->power * d_log_gain;
     if (!has_knee(centring)) {
         d_scales->t = d_sd + d_log_sd / sd;
-        return lp + pull_back_bound(centring->bounds, scales.t, &d_scales->t);
+        return lp + pull_back(bound(centring->bounds, scales.t), &d_scales->t);
     }
     /* The sd grows with t at the rate (knee + sd) bend logistic(t). */
     const double logistic = exp(-softplus(-scales.t)), rate = centring->bend * logistic;
@@ -220,7 +230,7 @@ static double pull_back_gaps(const struct transform *transform, const double *t,
     const struct bounds bounds = cut_bounds(transform);
     double lp = 0;
     for (size_t i = 0; i < count; i++)
-        lp += pull_back_bound(bounds, unbound(bounds, cuts[i]), &d_cuts[i]);
+        lp += pull_back(bound(bounds, unbound(bounds, cuts[i])), &d_cuts[i]);
     for (size_t i = count; i > middle + 1; i--)
         d_cuts[i - 2] += d_cuts[i - 1];
     for (size_t i = 0; i < middle; i++)
@@ -253,8 +263,9 @@ clmath_status transform_init(struct transform *transform, const struct priors *p
     const struct parameters *parameters = priors->parameters;
     *transform = (struct transform){ parameters, priors,
                                      calloc(parameters->term_count + 1, sizeof(struct centring)),
-                                     vector_new(parameters->cuts ? parameters->cuts->count : 0) };
-    bool allocated = transform->terms && transform->knees;
+                                     vector_new(parameters->cuts ? parameters->cuts->count : 0),
+                                     .centres = vector_new(parameters->theta_length) };
+    bool allocated = transform->terms && transform->knees && transform->centres;
     for (size_t term = 0; allocated && term < parameters->term_count; term++) {
         const size_t count = parameters->terms[term]->count;
         transform->terms[term] =
@@ -272,6 +283,8 @@ void transform_clear(struct transform *transform) {
     }
     free(transform->terms);
     free(transform->knees);
+    free(transform->walls);
+    free(transform->centres);
 }
 
 /* Whether a block's values each follow from one coordinate, but for a shift or the gaps. */
@@ -293,8 +306,7 @@ static struct bounds own_bounds(const struct transform *transform, const struct 
 struct shifted {
     size_t value, count;
     double sign;
-    const struct block *beta;
-    const double *centres;
+    size_t first, columns; /* of the coefficients, which each class has after the one before */
 };
 
 static struct shifted shifted_values(const struct transform *transform, size_t number) {
@@ -303,10 +315,10 @@ static struct shifted shifted_values(const struct transform *transform, size_t n
     const struct block *block = it->cuts && it->cuts->count > 0 ? it->cuts : it->alpha;
     if (!block || is_bounded(bounds_at(transform, block, 0)))
         return (struct shifted){ 0 };
-    const double *centres = parameters->x_centre + it->column;
     if (block == it->cuts)
-        return (struct shifted){ block->value + parameters->middle_cut, 1, 1, it->beta, centres };
-    return (struct shifted){ block->value, block->count, -1, it->beta, centres };
+        return (struct shifted){ block->value + parameters->middle_cut, 1, 1, it->beta->value,
+                                 it->beta->rows };
+    return (struct shifted){ block->value, block->count, -1, it->beta->value, it->beta->rows };
 }
 
 static double guess_value(const struct transform *transform, const struct block *block, size_t i,
@@ -339,7 +351,15 @@ void transform_guess(struct transform *transform, double *point, double *widths)
                 block->role == ROLE_LEVELS
                     ? 1
                     : (is_bounded(bounds) ? 1 : unit) / sqrt(parameters->weight);
+            if (block->role == ROLE_BETA)
+                transform->centres[block->value + i] =
+                    parameters->x_centre[block->predictor->column + i % block->rows];
         }
+    }
+    /* The rows behind a wall tell nothing of the intercept. */
+    FOR_EACH_WALL (wall, transform) {
+        point[wall->coordinate] = widths[wall->coordinate] = 1;
+        transform->centres[wall->value] = 0;
     }
     for (size_t i = 0; parameters->cuts && i < parameters->cuts->count; i++) {
         if (i == parameters->middle_cut)
@@ -359,12 +379,13 @@ void transform_to_values(const struct transform *transform, const double *point,
             values[block->value + i] =
                 bound(own_bounds(transform, block, i), point[block->coordinate + i]).value;
     }
+    FOR_EACH_WALL (wall, transform)
+        values[wall->value] = along_wall(wall, point[wall->coordinate]).value;
     for (size_t p = 0; p < parameters->predictor_count; p++) {
         const struct shifted it = shifted_values(transform, p);
-        for (size_t c = 0; c < it.count; c++)
+        for (size_t c = 0, at = it.first; c < it.count; c++, at += it.columns)
             values[it.value + c] +=
-                it.sign *
-                vector_dot(it.centres, values + it.beta->value + c * it.beta->rows, it.beta->rows);
+                it.sign * vector_dot(transform->centres + at, values + at, it.columns);
     }
     if (parameters->cuts)
         add_up_gaps(transform, values + parameters->cuts->value);
@@ -384,15 +405,17 @@ double transform_pull_back(const struct transform *transform, const double *poin
                              d_values + cuts->value);
     for (size_t p = 0; p < parameters->predictor_count; p++) {
         const struct shifted it = shifted_values(transform, p);
-        for (size_t c = 0; c < it.count; c++)
-            vector_add(d_values + it.beta->value + c * it.beta->rows,
-                       it.sign * d_values[it.value + c], it.centres, it.beta->rows);
+        for (size_t c = 0, at = it.first; c < it.count; c++, at += it.columns)
+            vector_add(d_values + at, it.sign * d_values[it.value + c], transform->centres + at,
+                       it.columns);
     }
+    FOR_EACH_WALL (wall, transform)
+        lp += pull_back(along_wall(wall, point[wall->coordinate]), &d_values[wall->value]);
     FOR_EACH_BLOCK (block, parameters) {
         for (size_t i = 0; is_plain(block) && i < block->count; i++) {
             const size_t at = block->coordinate + i;
             gradient[at] = d_values[block->value + i];
-            lp += pull_back_bound(own_bounds(transform, block, i), point[at], &gradient[at]);
+            lp += pull_back(bound(own_bounds(transform, block, i), point[at]), &gradient[at]);
         }
     }
     return lp + pull_back_terms(transform, point, d_values, gradient);

@@ -5,7 +5,7 @@
  *   cuts             the middle one, from those centres too, since an outer one may have no rows
  *                    beyond it. And the gaps, as knee softplus(t): in its logarithm, the gap of a
  *                    class without rows has a wall on one side, at which trajectories diverge
- *   u and sd         see below */
+ *   u and sd         see below, as for a coefficient that has a wall */
 #pragma once
 
 #include "client/fit/posterior/priors.h"
@@ -37,12 +37,29 @@ struct centring {
 double centring_coordinate(const struct centring *centring, double sd);
 double centring_log_rate(const struct centring *centring, double sd);
 
+/* The data say of a level with only zeros that its coefficient is below some place, and no more.
+ * Its prior may reach hundreds of times as far as that wall is thick, and steps that are short
+ * enough for the wall would never cross it. So the value moves with its coordinate t at the rate
+ * `thickness` + `reach` logistic(t) / 2: slowly at the wall, and fast away from it. */
+struct wall {
+    size_t value, coordinate;
+    double side; /* -1 if the values are below it, and 1 if above */
+    double place, thickness, reach;
+};
+
 struct transform {
     const struct parameters *parameters;
     const struct priors *priors;
     struct centring *terms;
     double *knees; /* one for each cut point */
+    struct wall *walls;
+    size_t wall_count;
+    double *centres; /* by the place of each coefficient among the values */
 };
+
+#define FOR_EACH_WALL(it, transform)                                                               \
+    for (struct wall * (it) = (transform)->walls;                                                  \
+         (size_t)((it) - (transform)->walls) < (transform)->wall_count; (it)++)
 
 /* Clear it even after a failure. */
 clmath_status transform_init(struct transform *transform, const struct priors *priors,

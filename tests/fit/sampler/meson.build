@@ -1,5 +1,5 @@
 test('sampler', executable('test-sampler', 'test_sampler.c', '../described.c',
-  dependencies: [clmath_fit, check]))
+  dependencies: [clmath_fit, check]), timeout: 300)
 
 executable('sample-without-mpi',
   objects: [clmath_sample.extract_objects(sample_sources),

@@ -141,6 +141,13 @@ START_TEST(the_gradient_agrees_with_differences) {
             centring->pull[j] = random_normal(&random);
         }
     }
+    const struct block *beta = trial.parameters.predictors->beta;
+    if (isinf(priors_at(&trial.priors, beta, 0)->bounds.lower) &&
+        isinf(priors_at(&trial.priors, beta, 0)->bounds.upper)) {
+        transform->walls = malloc(sizeof *transform->walls);
+        transform->walls[transform->wall_count++] =
+            (struct wall){ beta->value, beta->coordinate, _i % 2 ? -1 : 1, 0.3, 0.5, 2 };
+    }
 
     log_density(&trial, point, gradient);
     for (size_t k = 0; k < trial.parameters.dim; k++) {
@@ -155,11 +162,123 @@ START_TEST(the_gradient_agrees_with_differences) {
 }
 END_TEST
 
+/* ---- A factor of many levels ----------------------------------------------------------------- */
+
+enum { LEVELS = 2100, TRIALS = 20 };
+
+/* A logistic regression with an intercept. The reference has half of the rows, which fix that at 0.
+ */
+static struct {
+    struct described model;
+    size_t gradients;
+} factor;
+
+static double successes_of(size_t level) {
+    return level % 10 == 0 ? 0 : level % 10 == 1 ? TRIALS : (double)(level % 10 + 3);
+}
+
+static double binomial_log(double successes, double trials, double eta, double *slope) {
+    const double odds = exp(-fabs(eta)), rare = odds / (1 + odds);
+    *slope = eta < 0 ? successes - trials * rare : successes - trials + trials * rare;
+    return (eta < 0 ? successes : successes - trials) * eta - trials * log1p(odds);
+}
+
+static clmath_status factor_gradients(void *context, size_t count, const double *theta, double *lp,
+                                      double *grad, clmath_error *err) {
+    for (size_t i = 0; i < count; i++, theta += 1 + LEVELS, grad += 1 + LEVELS) {
+        lp[i] = binomial_log(LEVELS * TRIALS / 2.0, LEVELS * TRIALS, theta[0], &grad[0]);
+        for (size_t k = 1; k <= LEVELS; k++) {
+            lp[i] += binomial_log(successes_of(k), TRIALS, theta[0] + theta[k], &grad[k]);
+            grad[0] += grad[k];
+        }
+    }
+    factor.gradients += count;
+    return CLMATH_OK;
+}
+
+static clmath_posterior *prepare_factor(const char *prior) {
+    static const clmath_predictor eta = { sizeof eta, CLMATH_LINK_LOGIT, "eta" };
+    static const clmath_predictor *const predictors[] = { &eta };
+    static char alpha[] = "alpha", beta[16];
+    struct described *model = &factor.model;
+    snprintf(beta, sizeof beta, "beta:%d", LEVELS);
+    described_start(model);
+    described_add(model, alpha);
+    described_add(model, beta);
+    model->info.response = CLMATH_RESPONSE_BINARY;
+    model->info.predictors = predictors;
+    model->info.predictor_count = 1;
+    model->info.rows = (int64_t)2 * LEVELS * TRIALS;
+    model->moments.weight = (double)model->info.rows;
+    for (size_t k = 0; k < LEVELS; k++) {
+        model->means[k] = 0.5 / LEVELS;
+        model->sds[k] = sqrt(model->means[k] * (1 - model->means[k]));
+    }
+    clmath_posterior_opts opts = described_opts(model);
+    opts.gradients = factor_gradients;
+    opts.priors = &prior;
+    opts.prior_count = prior != NULL;
+    clmath_posterior *posterior = NULL;
+    clmath_error err;
+    factor.gradients = 0;
+    ck_assert_msg(!clmath_posterior_new(&opts, &posterior, &err) &&
+                      !clmath_posterior_prepare(posterior, &err),
+                  "%s", err.message);
+    return posterior;
+}
+
+START_TEST(the_mode_takes_fewer_gradients_than_there_are_levels) {
+    clmath_posterior_free(prepare_factor(_i ? "beta=normal(0,2.5)" : NULL));
+    ck_assert_uint_lt(factor.gradients, LEVELS);
+}
+END_TEST
+
+/* By quadrature, where alpha is 0. */
+static double mean_of_level(size_t level, double prior_sd) {
+    double mass = 0, moment = 0;
+    for (int step = -40000; step < 40000; step++) {
+        const double z = step / 8000.0, beta = z * prior_sd;
+        const double density =
+            exp(binomial_log(successes_of(level), TRIALS, beta, &(double){ 0 }) - z * z / 2);
+        mass += density;
+        moment += density * beta;
+    }
+    return moment / mass;
+}
+
+START_TEST(levels_with_only_zeros_or_ones_are_sampled_rightly_and_in_short_trees) {
+    clmath_posterior *posterior = prepare_factor("beta=normal(0,200)");
+    clmath_fit *fit;
+    const clmath_summary *summary;
+    ck_assert(!clmath_fit_new(
+                  posterior,
+                  CLMATH_OPTS(clmath_fit_opts, .seed = 1, .chains = 1, .warmup = 150, .draws = 200),
+                  &fit, NULL) &&
+              !clmath_fit_run(fit, NULL) && !clmath_fit_summarise(fit, &summary, NULL));
+    const clmath_chain *chain = clmath_fit_describe(fit)->chains;
+    for (int i = 0; i < chain->count; i++)
+        ck_assert(!chain->draws[i].divergent && chain->draws[i].depth <= 6);
+    for (size_t kind = 1; kind <= 10; kind++) {
+        double mean = 0, sd = 0;
+        for (size_t k = kind; k <= LEVELS; k += 10) {
+            mean += summary->estimates[k].mean * 10 / LEVELS;
+            sd += summary->estimates[k].sd * 10 / LEVELS;
+        }
+        ck_assert_double_eq_tol(mean, mean_of_level(kind, 200), 0.03 * sd);
+    }
+    clmath_fit_free(fit);
+    clmath_posterior_free(posterior);
+}
+END_TEST
+
 int main(void) {
     TCase *tests = tcase_create("sampler");
     tcase_add_loop_test(tests, eigenvectors_are_orthonormal_and_belong_to_their_eigenvalues, 0,
                         2 * LARGEST);
     tcase_add_loop_test(tests, the_gradient_agrees_with_differences, 0, COUNT_OF(models) * PRIORS);
+    tcase_add_loop_test(tests, the_mode_takes_fewer_gradients_than_there_are_levels, 0, 2);
+    tcase_add_test(tests, levels_with_only_zeros_or_ones_are_sampled_rightly_and_in_short_trees);
+    tcase_set_timeout(tests, 120);
     Suite *suite = suite_create("sampler");
     suite_add_tcase(suite, tests);
     SRunner *runner = srunner_create(suite);
