@@ -77,27 +77,6 @@ void print_stored(FILE *stream, const char *name, const clmath_array *type) {
             clmath_size_text(clmath_array_bytes(type)).text);
 }
 
-static const clmath_matrix_info *find_named(const clmath_matrix_info *it, const char *name) {
-    while (it && strcmp(it->name, name) != 0)
-        it = it->next;
-    return it;
-}
-
-/* Gives the bytes and entries of a matrix that exists. One's own are listed without their user. */
-static clmath_status find_listed(clmath_client *client, const char *name, clmath_matrix_info *out,
-                                 clmath_error *err) {
-    CLMATH_CLEANUP(clmath_matrix_list_freep) clmath_matrix_info *all = NULL;
-    CLMATH_TRY(clmath_matrix_list(client, &all, err));
-    const clmath_matrix_info *found = find_named(all, name);
-    if (!found && strchr(name, '/'))
-        found = find_named(all, strchr(name, '/') + 1);
-    if (!found)
-        return clmath_fail(err, CLMATH_E_NOT_FOUND, "'%s' has just been evicted",
-                           text_line(name).text);
-    *out = (clmath_matrix_info){ .bytes = found->bytes, .entries = found->entries };
-    return CLMATH_OK;
-}
-
 static clmath_status send_sparse(clmath_client *client, const struct arguments *arguments,
                                  const struct table *table, clmath_error *err) {
     CLMATH_CLEANUP(progress_finish) struct progress progress = progress_start("Uploading");
@@ -111,12 +90,14 @@ static clmath_status send_sparse(clmath_client *client, const struct arguments *
 static clmath_status upload_sparse(clmath_client *client, const struct arguments *arguments,
                                    const struct table *table, clmath_error *err) {
     const char *name = arguments->operands[0];
-    clmath_matrix_info stored;
+    CLMATH_CLEANUP(clmath_matrix_list_freep) clmath_matrix_info *all = NULL;
     CLMATH_TRY(send_sparse(client, arguments, table, err));
-    CLMATH_TRY(find_listed(client, name, &stored, err));
-    printf("Stored '%s': a sparse %" PRId64 " by %" PRId64 " matrix with %s, %s\n",
-           text_line(name).text, table->sparse.rows, table->sparse.columns,
-           entries_text(stored.entries).text, clmath_size_text((uint64_t)stored.bytes).text);
+    CLMATH_TRY(clmath_matrix_list(client, &all, err));
+    for (const clmath_matrix_info *it = all; it; it = it->next)
+        if (strcmp(it->name, name) == 0)
+            printf("Stored '%s': %s, sparse with %s, %s\n", text_line(name).text,
+                   clmath_shape_text(&it->type).text, entries_text(it->entries).text,
+                   clmath_size_text((uint64_t)it->bytes).text);
     return CLMATH_OK;
 }
 
@@ -145,7 +126,6 @@ struct writer {
     const char *name;
     const clmath_array *type;
     char separator;
-    int64_t entries; /* if it is sparse, or else -1 */
     int64_t rows_written;
 };
 
@@ -253,24 +233,26 @@ static void add_npy_row(const struct writer *writer, const void *row) {
     fwrite_unlocked(row, 1, row_bytes(writer), writer->stream);
 }
 
-/* Rows come one by one, and an array would need columns. So a dense matrix has all its values
- * written as entries. */
+static void write_mtx_head(FILE *stream, int64_t rows, int64_t columns, int64_t entries) {
+    fputs("%%MatrixMarket matrix coordinate real general\n", stream);
+    fprintf(stream, "%" PRId64 " %" PRId64 " %" PRId64 "\n", rows, columns, entries);
+}
+
+static void write_mtx_entry(FILE *stream, int64_t row, int64_t column, double value) {
+    fprintf(stream, "%" PRId64 " %" PRId64 " %s\n", row + 1, column + 1, number_format(value).text);
+}
+
+/* Rows come one by one, and an array would need columns. So all values are written as entries. */
 static clmath_status start_mtx(const struct writer *writer, clmath_error *err) {
-    fprintf(writer->stream,
-            "%%%%MatrixMarket matrix coordinate real general\n%" PRId64 " %" PRId64 " %" PRId64
-            "\n",
-            clmath_array_rows(writer->type), width_of(writer),
-            writer->entries < 0 ? clmath_array_count(writer->type) : writer->entries);
+    write_mtx_head(writer->stream, clmath_array_rows(writer->type), width_of(writer),
+                   clmath_array_count(writer->type));
     return CLMATH_OK;
 }
 
 static void add_mtx_row(const struct writer *writer, const void *row) {
-    for (int64_t column = 0, width = width_of(writer); column < width; column++) {
-        const double value = value_at(writer, row, column);
-        if (value != 0 || writer->entries < 0)
-            fprintf(writer->stream, "%" PRId64 " %" PRId64 " %s\n", writer->rows_written + 1,
-                    column + 1, number_format(value).text);
-    }
+    for (int64_t column = 0; column < width_of(writer); column++)
+        write_mtx_entry(writer->stream, writer->rows_written, column,
+                        value_at(writer, row, column));
 }
 
 /* The last one fits any path. */
@@ -317,18 +299,12 @@ static clmath_status copy_rows(clmath_download *download, const struct format *f
     return CLMATH_OK;
 }
 
-clmath_status run_download(clmath_client *client, const struct arguments *arguments,
-                           clmath_error *err) {
-    const char *name = arguments->operands[0];
-    const char *path = arguments->operand_count > 1 ? arguments->operands[1] : "-";
+static clmath_status save_rows(clmath_client *client, const char *name, const char *path,
+                               clmath_error *err) {
     CLMATH_CLEANUP(clmath_download_freep) clmath_download *download = NULL;
     CLMATH_CLEANUP(output_close) struct output output = { 0 };
     CLMATH_TRY(clmath_download_begin(client, name, &download, err));
-    clmath_matrix_info listed;
-    CLMATH_TRY(find_listed(client, name, &listed, err));
-    struct writer writer = { .name = name,
-                             .type = clmath_download_type(download),
-                             .entries = listed.entries };
+    struct writer writer = { .name = name, .type = clmath_download_type(download) };
     const struct format *format = formats;
     while (!text_ends_with(path, format->ending))
         format++;
@@ -344,4 +320,32 @@ clmath_status run_download(clmath_client *client, const struct arguments *argume
     if (format->finish)
         format->finish(&writer);
     return output_commit(&output, err);
+}
+
+static clmath_status save_entries(const clmath_sparse *matrix, const char *path,
+                                  clmath_error *err) {
+    const int32_t *starts = matrix->starts.data, *columns = matrix->indices.data;
+    const double *values = matrix->values.data;
+    CLMATH_CLEANUP(output_close) struct output output = { 0 };
+    CLMATH_TRY(output_open(&output, path, err));
+    write_mtx_head(output.stream, matrix->rows, matrix->columns, starts[matrix->rows]);
+    for (int64_t row = 0; row < matrix->rows; row++) {
+        for (int32_t at = starts[row]; at < starts[row + 1]; at++)
+            write_mtx_entry(output.stream, row, columns[at], values[at]);
+        CLMATH_TRY(output_check(&output, err));
+    }
+    return output_commit(&output, err);
+}
+
+clmath_status run_download(clmath_client *client, const struct arguments *arguments,
+                           clmath_error *err) {
+    const char *name = arguments->operands[0];
+    const char *path = arguments->operand_count > 1 ? arguments->operands[1] : "-";
+    CLMATH_CLEANUP(clmath_sparse_freep) clmath_sparse *sparse = NULL;
+    if (text_ends_with(path, ".mtx")) {
+        const clmath_status status = clmath_sparse_get(client, name, &sparse, err);
+        if (status != CLMATH_OK && status != CLMATH_E_INVALID) /* or it is dense */
+            return status;
+    }
+    return sparse ? save_entries(sparse, path, err) : save_rows(client, name, path, err);
 }

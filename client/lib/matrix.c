@@ -198,12 +198,15 @@ struct clmath_download {
     char *name;
     clmath_array type;
     int64_t serial;
+    const char *part;  /* of a sparse matrix, which is fetched in place of its rows; or NULL */
     unsigned restarts; /* a new daemon gives out the same serials again */
     struct clmath_call calls[PIECES_COMING];
 };
 
-static void compose_get(clmath_client *client, const char *name, int64_t first, int64_t count) {
+static void compose_get(clmath_client *client, const char *name, const char *part, int64_t first,
+                        int64_t count) {
     struct clmath_message *message = clmath_client_compose_for(client, "matrix.get", name);
+    clmath_message_text(message, "part", part);
     clmath_message_integer(message, "first", first);
     clmath_message_integer(message, "count", count);
 }
@@ -211,7 +214,7 @@ static void compose_get(clmath_client *client, const char *name, int64_t first, 
 static clmath_status fetch_facts(clmath_client *client, const char *name, clmath_array *type,
                                  int64_t *serial, clmath_error *err) {
     const msgpack_object *reply;
-    compose_get(client, name, 0, 0);
+    compose_get(client, name, NULL, 0, 0);
     CLMATH_TRY(clmath_client_call(client, &reply, err));
     CLMATH_TRY(clmath_reply_integer(reply, "serial", serial, err));
     clmath_array facts;
@@ -283,7 +286,8 @@ static clmath_status fetch_rows(clmath_download *download, int64_t first, clmath
     for (int64_t asked = 0, taken = 0; taken < rows; taken += most) {
         for (; asked < MIN(rows, taken + PIECES_COMING * most); asked += most) {
             struct clmath_call *call = &download->calls[asked / most % PIECES_COMING];
-            compose_get(client, download->name, first + asked, MIN(rows - asked, most));
+            compose_get(client, download->name, download->part, first + asked,
+                        MIN(rows - asked, most));
             CLMATH_TRY(clmath_connection_send(&client->connection, call, err));
         }
         struct clmath_call *call = &download->calls[taken / most % PIECES_COMING];
@@ -330,4 +334,45 @@ clmath_status clmath_matrix_get(clmath_client *client, const char *name, clmath_
     *out = whole;
     whole.data = NULL;
     return CLMATH_OK;
+}
+
+static clmath_status fetch_part(clmath_download *download, const char *part, clmath_dtype dtype,
+                                int64_t length, clmath_array *out, clmath_error *err) {
+    *out = (clmath_array){ .rank = 1, .dtype = dtype, .shape = { length } };
+    CLMATH_TRY(clmath_array_check(out, part, err));
+    CLMATH_TRY(clmath_array_allocate(out, err));
+    download->part = part;
+    return explain_refusal(download, fetch_rows(download, 0, out, err), err);
+}
+
+clmath_status clmath_sparse_get(clmath_client *client, const char *name, clmath_sparse **out,
+                                clmath_error *err) {
+    CLMATH_CLEANUP(clmath_download_freep) clmath_download *download = NULL;
+    CLMATH_CLEANUP(clmath_sparse_freep) clmath_sparse *matrix = NULL;
+    CLMATH_TRY(clmath_download_begin(client, name, &download, err));
+    CLMATH_TRY(ALLOCATE(matrix, 1, err));
+    const int64_t rows = clmath_array_rows(&download->type);
+    *matrix =
+        *CLMATH_OPTS(clmath_sparse, .rows = rows, .columns = clmath_array_columns(&download->type),
+                     .order = CLMATH_ROW_MAJOR);
+    const msgpack_object *reply;
+    int64_t entries;
+    compose_get(client, name, NULL, 0, 0);
+    CLMATH_TRY(clmath_client_call(client, &reply, err));
+    if (clmath_reply_integer(reply, "entries", &entries, NULL) != CLMATH_OK)
+        return clmath_fail(err, CLMATH_E_INVALID, "the matrix '%s' is not sparse", name);
+    CLMATH_TRY(fetch_part(download, "starts", CLMATH_I32, rows + 1, &matrix->starts, err));
+    CLMATH_TRY(fetch_part(download, "indices", CLMATH_I32, entries, &matrix->indices, err));
+    CLMATH_TRY(fetch_part(download, "values", CLMATH_F64, entries, &matrix->values, err));
+    *out = CLMATH_TAKE(matrix);
+    return CLMATH_OK;
+}
+
+void clmath_sparse_free(clmath_sparse *matrix) {
+    if (!matrix)
+        return;
+    clmath_array_free(&matrix->starts);
+    clmath_array_free(&matrix->indices);
+    clmath_array_free(&matrix->values);
+    free(matrix);
 }

@@ -204,11 +204,18 @@ typedef struct {
 } clmath_sparse;
 
 /* Stores one of up to 2^31 - 1 entries, as clmath_matrix_put does an array. It serves as the `x` or
- * `sparse` of a model, and is fetched as dense doubles. Large vectors take room in the daemon as
- * temporary matrices until the call returns. */
+ * `sparse` of a model, and clmath_matrix_get gives it as dense doubles. Large vectors take room in
+ * the daemon as temporary matrices until the call returns. */
 clmath_status clmath_sparse_put(clmath_client *client, const char *name,
                                 const clmath_sparse *matrix, const clmath_put_opts *opts,
                                 clmath_error *err);
+
+/* Fetches one as CSR, each row in order and without repeats or zeros, with int32_t starts and
+ * indices and double values. CLMATH_E_INVALID if it is dense. Release *out with
+ * clmath_sparse_free. */
+clmath_status clmath_sparse_get(clmath_client *client, const char *name, clmath_sparse **out,
+                                clmath_error *err);
+void clmath_sparse_free(clmath_sparse *matrix);
 
 /* Fetches a whole matrix. Release *out with clmath_array_free. */
 clmath_status clmath_matrix_get(clmath_client *client, const char *name, clmath_order order,

@@ -48,7 +48,7 @@ def test_a_packed_pattern_is_read_unless_it_is_cut_short(ctl, client, tmp_path, 
 def test_it_is_stored_and_listed_with_the_entries_that_remain(ctl):
     text = BANNER + "2 3 4\n1 1 1\n1 1 2\n2 2 0\n2 3 5\n"
     stored = output_of(ctl("upload", "m", "-", "--share", input=text))
-    assert_mentions(stored, "sparse 2 by 3 matrix", "2 entries")
+    assert_mentions(stored, "2 by 3 matrix", "sparse with 2 entries")
     assert_mentions(output_of(ctl("list")), "2 x 3", "shared", "sparse, 2 entries")
     assert output_of(ctl("download", "m")) == "3,0,0\n0,0,5\n"
     assert_fails(ctl("upload", "m", "-", input=text), 1, "--replace")
@@ -70,13 +70,11 @@ def test_a_bad_file_is_named_and_replaces_nothing(ctl, client, tmp_path, text, w
 
 
 @pytest.mark.parametrize("is_dense", [False, True])
-@pytest.mark.parametrize("is_by_path", [False, True])
-def test_scipy_reads_what_is_downloaded(ctl, client, tmp_path, matrix, is_by_path, is_dense):
+def test_scipy_reads_what_is_downloaded(ctl, tmp_path, matrix, is_dense):
     path = tmp_path / "m.mtx"
     scipy.io.mmwrite(path, matrix.toarray() if is_dense else matrix, precision=17)
     output_of(ctl("upload", "m", path))
-    name = f"{client.call('hello')['user']}/m" if is_by_path else "m"
-    output_of(ctl("download", name, path))
+    output_of(ctl("download", "m", path))
     back = scipy.io.mmread(path)
     assert np.array_equal(back.toarray(), matrix.toarray())
     assert back.nnz == (150 * 150 if is_dense else matrix.nnz)

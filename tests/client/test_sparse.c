@@ -94,6 +94,22 @@ START_TEST(a_large_matrix_leaves_no_temporaries) {
 }
 END_TEST
 
+START_TEST(only_a_sparse_matrix_comes_back_compressed) {
+    const clmath_sparse sent = tall_matrix();
+    clmath_sparse *got;
+    assert_ok(clmath_sparse_put(client, "x", &sent, NULL, &error));
+    assert_ok(clmath_sparse_get(client, "x", &got, &error));
+    ck_assert(got->rows == TALL && got->columns == 3 && got->order == CLMATH_ROW_MAJOR);
+    ck_assert(memcmp(got->starts.data, tall_starts, sizeof tall_starts) == 0);
+    ck_assert(memcmp(got->indices.data, tall_indices, sizeof tall_indices) == 0);
+    ck_assert(memcmp(got->values.data, sent.values.data, sizeof tall_values) == 0);
+    clmath_sparse_free(got);
+
+    assert_ok(clmath_matrix_put(client, "y", &sent.starts, NULL, &error));
+    assert_fails(clmath_sparse_get(client, "y", &got, &error), CLMATH_E_INVALID, "not sparse");
+}
+END_TEST
+
 START_TEST(a_large_matrix_that_is_refused_leaves_nothing) {
     const clmath_sparse matrix = tall_matrix();
     tall_indices[TALL - 1] = 3;
@@ -120,6 +136,7 @@ TCase *sparse_tests(void) {
     tcase_add_loop_test(tests, repeats_add_up_by_rows_and_by_columns, 0, 2);
     tcase_add_test(tests, the_list_tells_sparse_matrices_by_their_entries);
     tcase_add_test(tests, a_large_matrix_leaves_no_temporaries);
+    tcase_add_test(tests, only_a_sparse_matrix_comes_back_compressed);
     tcase_add_test(tests, a_large_matrix_that_is_refused_leaves_nothing);
     tcase_add_test(tests, what_the_caller_left_out_is_named);
     return tests;
