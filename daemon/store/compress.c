@@ -44,8 +44,12 @@ static clmath_status lines_allocate(struct lines *lines, void *array, int64_t co
 #define LINES_ALLOCATE(lines, array, count, err)                                                   \
     lines_allocate((lines), &(lines)->array, (count), sizeof *(lines)->array, (err))
 
+static clmath_status give_way(struct worker *worker, clmath_error *err) {
+    return worker ? worker_pause(worker, err) : CLMATH_OK;
+}
+
 static clmath_status pause_at(int64_t step, struct worker *worker, clmath_error *err) {
-    return step % STRIDE == STRIDE - 1 ? worker_pause(worker, err) : CLMATH_OK;
+    return step % STRIDE == STRIDE - 1 ? give_way(worker, err) : CLMATH_OK;
 }
 
 /* Gives values to lines that have none, with ones for the first `count` entries. */
@@ -69,8 +73,18 @@ static clmath_status check_length(const struct operand *operand, const char *wha
     return CLMATH_OK;
 }
 
-clmath_status compressed_check(const struct compressed *given, const clmath_array *type,
-                               clmath_error *err) {
+void compressed_clear(struct compressed *given) {
+    operand_clear(&given->starts);
+    operand_clear(&given->indices);
+    operand_clear(&given->values);
+}
+
+clmath_status compressed_check(const struct compressed *given, clmath_error *err) {
+    const clmath_array *type = &given->type;
+    if (type->rank != 2)
+        return clmath_fail(err, CLMATH_E_SHAPE,
+                           "shape is that of %s, but must give the rows and the columns",
+                           clmath_shape_text(type).text);
     const int64_t entries = clmath_array_count(&given->indices.array);
     if (MAX(entries, type->shape[0]) > CLMATH_MAX_ENTRIES)
         return clmath_fail(err, CLMATH_E_LIMIT,
@@ -134,7 +148,7 @@ static clmath_status read_bounded(struct piece piece, const char *what, int64_t 
                                   const char *why, struct worker *worker, int32_t *out,
                                   clmath_error *err) {
     while (next_piece(&piece)) {
-        CLMATH_TRY(worker_pause(worker, err));
+        CLMATH_TRY(give_way(worker, err));
         CLMATH_TRY(read_integers(&piece, worker, out + piece.first, err));
         const int64_t at = find_outside(out + piece.first, piece.count, most);
         if (at == piece.count)
@@ -179,7 +193,7 @@ static bool all_are_one(const double *values, int64_t count) {
 static clmath_status read_values(struct piece piece, struct worker *worker, struct lines *lines,
                                  clmath_error *err) {
     while (next_piece(&piece)) {
-        CLMATH_TRY(worker_pause(worker, err));
+        CLMATH_TRY(give_way(worker, err));
         CLMATH_TRY(read_doubles(&piece, worker, err));
         if (!lines->values && all_are_one(piece.doubles, piece.count))
             continue;
@@ -241,7 +255,7 @@ static inline clmath_status pause_in(struct run *run, struct worker *worker, clm
     if (run->work < STRIDE)
         return CLMATH_OK;
     run->work = 0;
-    return worker_pause(worker, err);
+    return give_way(worker, err);
 }
 
 enum disorder { NONE, REPEATS, OUT_OF_ORDER };
@@ -357,18 +371,26 @@ static clmath_status make_canonical(struct lines *lines, bool is_by_columns, str
     return lines->values ? merge(lines, worker, err) : CLMATH_OK;
 }
 
-clmath_status compressed_store(const struct compressed *given, struct matrix *matrix,
-                               struct worker *worker, clmath_error *err) {
+clmath_status compressed_sort(const struct compressed *given, struct account *owner,
+                              struct worker *worker, struct canonical *out, clmath_error *err) {
     CLMATH_CLEANUP(lines_clear)
-    struct lines lines = { .count = matrix->type.shape[given->is_by_columns],
-                           .width = matrix->type.shape[!given->is_by_columns],
+    struct lines lines = { .count = given->type.shape[given->is_by_columns],
+                           .width = given->type.shape[!given->is_by_columns],
                            .entries = clmath_array_rows(&given->indices.array),
-                           .owner = matrix->owner };
+                           .owner = owner };
     CLMATH_TRY(read_lines(given, worker, &lines, err));
     CLMATH_TRY(make_canonical(&lines, given->is_by_columns, worker, err));
-    const bool has_values = lines.values && !all_are_one(lines.values, lines.entries);
-    const struct sparse_rows rows = { lines.count, lines.starts, lines.indices,
-                                      has_values ? lines.values : NULL };
-    return sparse_write(matrix->sparse, &rows, matrix->arena, matrix->owner->engine->device, worker,
-                        err);
+    if (lines.values && all_are_one(lines.values, lines.entries))
+        free(CLMATH_TAKE(lines.values));
+    *out = (struct canonical){ { lines.count, lines.starts, lines.indices, lines.values },
+                               owner,
+                               lines.bytes };
+    lines = (struct lines){ .owner = owner };
+    return CLMATH_OK;
+}
+
+void canonical_clear(struct canonical *canonical) {
+    sparse_rows_clear(&canonical->rows);
+    if (canonical->owner)
+        account_unreserve(canonical->owner, HOST_MEMORY, canonical->bytes);
 }

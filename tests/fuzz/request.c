@@ -1,14 +1,17 @@
 /* A client's stream as the daemon reads it, up to the point where a device is needed: the inbox,
- * the table of methods, operands, a model's definition and sizes, and the graph of a `run` with
- * its gradient. No matrix is resident. */
+ * the table of methods, operands, a sparse matrix's sorted rows, a model's definition and sizes,
+ * and the graph of a `run` with its gradient. The one resident matrix, "s", is sparse. */
 #include "daemon/methods/dispatch.h"
 #include "daemon/methods/glm_definition.h"
 #include "daemon/methods/operands.h"
 #include "daemon/methods/run.h"
+#include "daemon/methods/sparse.h"
 #include "daemon/server/inbox.h"
 #include "daemon/text.h"
 #include "proto/pack.h"
 #include "tests/fuzz/fuzz.h"
+
+#include <math.h>
 
 /* A prime, so that reads end anywhere in a message. */
 enum { BYTES_A_READ = 61 };
@@ -19,11 +22,33 @@ static clmath_status read_operands(const struct call *call, const struct argumen
         if (described->kind != ARG_VALUE && described->kind != ARG_OPERAND)
             continue;
         CLMATH_CLEANUP(operand_clear) struct operand operand = { 0 };
-        const msgpack_object *given = argument(call->arguments, described->name);
-        CLMATH_TRY(operand_read(call, given, described->name, &operand, err));
-        if (given && operand.array.dtype != CLMATH_C128)
+        const char *name = described->name;
+        CLMATH_TRY(operand_read_real_or_sparse(call, call->arguments, name, name, &operand, err));
+        if (operand.is_given && !operand.matrix)
             operand_is_finite(&operand); /* reads every value */
     }
+    return CLMATH_OK;
+}
+
+/* Kernels rely on this. */
+static void require_canonical(const struct sparse_rows *rows, const clmath_array *type) {
+    REQUIRE(rows->count == type->shape[0] && rows->starts[0] == 0);
+    for (int64_t row = 0; row < rows->count; row++) {
+        REQUIRE(rows->starts[row] <= rows->starts[row + 1]);
+        for (int32_t at = rows->starts[row], before = -1; at < rows->starts[row + 1]; at++) {
+            REQUIRE(before < rows->columns[at] && rows->columns[at] < type->shape[1]);
+            REQUIRE(!rows->values || (isfinite(rows->values[at]) && rows->values[at] != 0));
+            before = rows->columns[at];
+        }
+    }
+}
+
+static clmath_status read_sparse(const struct call *call, clmath_error *err) {
+    CLMATH_CLEANUP(compressed_clear) struct compressed given = { 0 };
+    CLMATH_CLEANUP(canonical_clear) struct canonical sorted = { 0 };
+    CLMATH_TRY(compressed_read(call, &given, err));
+    CLMATH_TRY(compressed_sort(&given, call->caller->account, NULL, &sorted, err));
+    require_canonical(&sorted.rows, &given.type);
     return CLMATH_OK;
 }
 
@@ -45,15 +70,31 @@ static clmath_status read_computation(const struct call *call, enum script_use u
     return instance_make(&instance, err);
 }
 
+static struct service service;
+static struct budget host_memory = { 1 << 20 };
+static struct account account = { .quota = { NO_QUOTA }, .host = &host_memory };
+static struct caller caller = { &account };
+
+/* It has no buffer, which nothing here reads. */
+static void store_sparse_matrix(void) {
+    static struct engine engine;
+    static struct sparse sparse = { .rows = 2, .columns = 3, .entries = 2, .column_type = AS_U16 };
+    static struct matrix matrix = { .references = 1,
+                                    .type = { .rank = 2, .shape = { 2, 3 } },
+                                    .owner = &account,
+                                    .sparse = &sparse };
+    account.engine = &engine;
+    REQUIRE(store_put(&service.store, &caller, &(struct listing){ "s" }, &matrix, NULL) ==
+            CLMATH_OK);
+}
+
 static clmath_status read_call(const struct method *method, const msgpack_object *arguments,
                                clmath_error *err) {
-    static struct service service;
-    static struct account account;
-    const struct call call = { .service = &service,
-                               .caller = &(struct caller){ &account },
-                               .arguments = arguments };
+    const struct call call = { .service = &service, .caller = &caller, .arguments = arguments };
     CLMATH_TRY(arguments_check(method->arguments, arguments, method->name, err));
     CLMATH_TRY(read_operands(&call, method->arguments, err));
+    if (argument(arguments, "starts"))
+        return read_sparse(&call, err);
     if (argument(arguments, "family"))
         return read_model(&call, strcmp(method->name, "glm.eval") == 0, err);
     if (argument(arguments, "steps"))
@@ -75,6 +116,7 @@ static void read_message(const msgpack_object *message) {
     const clmath_status status = method->name ? read_call(method, arguments, &err) : CLMATH_OK;
     text_make_printable(err.message); /* as a reply does */
     fuzz_is_accepted(status, &err);
+    REQUIRE(host_memory.used == 0);
 }
 
 /* `next` is where the first message that waits lies in the stream. */
@@ -97,6 +139,8 @@ static bool read_waiting(struct inbox *inbox, const uint8_t **next) {
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     CLMATH_CLEANUP(inbox_clear) struct inbox inbox = { 0 };
     const uint8_t *next = data;
+    if (store_count(&service.store) == 0)
+        store_sparse_matrix();
     /* A message that claims more than there is would only make the inbox grow. */
     for (size_t sent = 0; sent < size && inbox.frame.length <= size;) {
         const uv_buf_t room = inbox_room(&inbox);

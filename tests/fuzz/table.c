@@ -1,5 +1,6 @@
-/* CSV, .npy and JSON, as clmath-ctl upload reads them. The input is a scene. What is accepted has
- * finite values for its whole shape, and text has the same ones as Windows would save it. */
+/* CSV, .npy, JSON and Matrix Market, as clmath-ctl upload reads them. The input is a scene. What is
+ * accepted has finite values for its whole shape, and text has the same ones as Windows would save
+ * it. */
 #include "client/table/table.h"
 #include "proto/array.h"
 #include "proto/memory.h"
@@ -10,12 +11,29 @@
 #include <string.h>
 #include <xxhash.h>
 
+static uint64_t digest_of_sparse(const clmath_sparse *sparse) {
+    const int32_t *starts = sparse->starts.data, *rows = sparse->indices.data;
+    const double *values = sparse->values.data;
+    REQUIRE(starts[0] == 0 && starts[sparse->columns] == sparse->indices.shape[0]);
+    uint64_t digest = 1 + (uint64_t)sparse->rows;
+    for (int64_t at = 0, column = 0; at < sparse->indices.shape[0]; at++) {
+        while (starts[column + 1] <= at)
+            column++;
+        const double entry[] = { rows[at], (double)column, values ? values[at] : 1 };
+        REQUIRE(rows[at] >= 0 && rows[at] < sparse->rows && isfinite(entry[2]));
+        digest = XXH3_64bits_withSeed(entry, sizeof entry, digest);
+    }
+    return digest;
+}
+
 /* A digest of the values, or 0 if the file is refused. */
 static uint64_t read_all(const struct model_spec *spec) {
     CLMATH_CLEANUP(table_clear) struct table table = { 0 };
     clmath_error err = { 0 };
     if (!fuzz_is_accepted(table_open(&table, spec->data, &spec->table, &err), &err))
         return 0;
+    if (table_is_sparse(&table))
+        return digest_of_sparse(&table.sparse);
     const clmath_array *whole = &table.shape;
     uint64_t digest = 1 + (uint64_t)clmath_array_columns(whole);
     int64_t rows = 0;
