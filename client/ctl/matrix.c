@@ -65,8 +65,9 @@ static clmath_status send_rows(struct table *table, clmath_upload *upload, clmat
     for (uint64_t sent = 0; table_has_more(table);) {
         clmath_array block;
         CLMATH_TRY(table_next(table, &block, err));
-        CLMATH_TRY(clmath_upload_append(upload, &block, err));
         sent += clmath_array_bytes(&block);
+        grid_narrow(&table->grid, &block);
+        CLMATH_TRY(clmath_upload_append(upload, &block, err));
         progress_update(&progress, sent, clmath_array_bytes(&table->shape));
     }
     return clmath_upload_commit(upload, err);

@@ -64,12 +64,33 @@ CONVERTER(convert_f2, uint16_t, from_half)
 CONVERTER(convert_f4, float, (double))
 CONVERTER(convert_f8, double, (double))
 
+#define NARROWER(name, type)                                                                       \
+    static void name(double *values, size_t count) {                                               \
+        for (size_t i = 0; i < count; i++)                                                         \
+            memcpy((char *)values + i * sizeof(type), &(type){ (type)values[i] }, sizeof(type));   \
+    }
+
+NARROWER(to_i8, int8_t)
+NARROWER(to_u8, uint8_t)
+NARROWER(to_i16, int16_t)
+NARROWER(to_u16, uint16_t)
+NARROWER(to_f32, float)
+
 static const struct element elements[] = {
-    { "b1", 1, 1, convert_b1 }, { "i1", 1, 1, convert_i1 },   { "i2", 2, 1, convert_i2 },
-    { "i4", 4, 1, convert_i4 }, { "i8", 8, 1, convert_i8 },   { "u1", 1, 1, convert_u1 },
-    { "u2", 2, 1, convert_u2 }, { "u4", 4, 1, convert_u4 },   { "u8", 8, 1, convert_u8 },
-    { "f2", 2, 1, convert_f2 }, { "f4", 4, 1, convert_f4 },   { "f8", 8, 1, convert_f8 },
-    { "c8", 8, 2, convert_f4 }, { "c16", 16, 2, convert_f8 },
+    { "b1", 1, 1, convert_b1, to_u8, CLMATH_U8 },
+    { "i1", 1, 1, convert_i1, to_i8, CLMATH_I8 },
+    { "i2", 2, 1, convert_i2, to_i16, CLMATH_I16 },
+    { "i4", 4, 1, convert_i4 },
+    { "i8", 8, 1, convert_i8 },
+    { "u1", 1, 1, convert_u1, to_u8, CLMATH_U8 },
+    { "u2", 2, 1, convert_u2, to_u16, CLMATH_U16 },
+    { "u4", 4, 1, convert_u4 },
+    { "u8", 8, 1, convert_u8 },
+    { "f2", 2, 1, convert_f2, to_f32, CLMATH_F32 },
+    { "f4", 4, 1, convert_f4, to_f32, CLMATH_F32 },
+    { "f8", 8, 1, convert_f8 },
+    { "c8", 8, 2, convert_f4 },
+    { "c16", 16, 2, convert_f8 },
 };
 
 static const struct element *element_find(const char *code) {
@@ -374,4 +395,11 @@ clmath_status grid_block(struct grid *grid, int64_t first, clmath_array *block, 
     *block = shape_of(grid, (int64_t)rows);
     block->data = grid->values;
     return check_values(grid, first, rows, err);
+}
+
+void grid_narrow(struct grid *grid, clmath_array *block) {
+    if (!grid->element->narrow)
+        return;
+    grid->element->narrow(grid->values, (size_t)clmath_array_count(block));
+    block->dtype = grid->element->narrow_dtype;
 }

@@ -14,6 +14,9 @@ struct element {
     /* Converts `count` parts, which need no alignment. An integer that a double cannot hold
      * exactly becomes NaN. */
     void (*convert)(const char *bytes, size_t count, double *out);
+    /* Turns those doubles, in place, into a narrow dtype that holds them. NULL if there is none. */
+    void (*narrow)(double *values, size_t count);
+    clmath_dtype narrow_dtype;
 };
 
 static inline bool element_is_integer(const struct element *element) {
@@ -64,3 +67,6 @@ clmath_status grid_read(const struct grid *grid, int64_t first, size_t count, ch
 
 /* Rows from `first` on, as finite doubles, which last until the next call. A number is one row. */
 clmath_status grid_block(struct grid *grid, int64_t first, clmath_array *block, clmath_error *err);
+
+/* Gives the latest block a narrow dtype, if the file has one. */
+void grid_narrow(struct grid *grid, clmath_array *block);

@@ -55,7 +55,7 @@ const struct method methods[] = {
       NULL },
 
     { "matrix.begin", &handle_matrix_begin,
-      "Starts an upload of any size, and reserves its memory. The upload belongs to this connection, and "
+      "Starts an upload of any size, and [reserves its memory](protocol.md#storage). The upload belongs to this connection, and "
       "nobody sees the matrix until it is committed.",
       ARGUMENTS({ "name", ARG_NAME, REQUIRED, "What to call it" },
                 { "dtype", ARG_TEXT, REQUIRED, "That of any [array](protocol.md#values)" },
@@ -92,7 +92,7 @@ const struct method methods[] = {
       "replaced." },
 
     { "matrix.list", &handle_matrix_list, "Lists your matrices and the shared ones, by name.", NO_ARGUMENTS,
-      "`matrices`: maps with `name`, `dtype`, `shape`, `bytes`, `shared`, `temporary`, and the numbers of "
+      "`matrices`: maps with `name`, `dtype`, `shape`, the `bytes` that it is stored in, `shared`, `temporary`, and the numbers of "
       "`models` and `programs` that use it; for a sparse one also its `entries`. `uploads`: the same for your unfinished uploads, if you have any." },
 
     { "matrix.evict", &handle_matrix_evict, "Removes a matrix. It is `busy` while a model or a program uses it, and so is an "
@@ -169,7 +169,7 @@ const struct method methods[] = {
 
     { "glm.list", &handle_glm_list, "Lists your models and the shared ones.", NO_ARGUMENTS,
       "`models`: what `glm.bind` gives for each, its `names`, whether it is `shared`, and the `bytes` that you are "
-      "charged for it beyond the matrices that have names." },
+      "charged for it beyond the matrices that have names. Those that keep one matrix without a name divide its bytes." },
 
     { "glm.evict", &handle_glm_evict,
       "[Removes](models.md#evicting) a name of one of your models. Other connections that hold it go on. Give `name` or `model`.",
@@ -217,7 +217,7 @@ const struct method methods[] = {
 
     { "program.list", &handle_program_list, "Lists your programs and the shared ones.", NO_ARGUMENTS,
       "`programs`: what `program.bind` gives for each, its `names`, whether it is `shared`, and the `bytes` that you are "
-      "charged for it beyond the matrices that have names." },
+      "charged for it beyond the matrices that have names. Those that keep one matrix without a name divide its bytes." },
 
     { "program.evict", &handle_program_evict, "As `glm.evict`, for a program.",
       ARGUMENTS({ "name", ARG_TEXT, OPTIONAL, "The name to remove" },

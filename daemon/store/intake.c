@@ -121,7 +121,10 @@ static clmath_status reserve_beside(const struct intake *it, struct matrix *next
     return arena_new(it->owner, matrix_size(next), it->what, &next->arena, err);
 }
 
-/* Gives *next its form and its memory. Without an arena, it is to take the present matrix's. */
+/* Gives *next its form and its memory. Without an arena, it is to take the present matrix's.
+ *
+ * An assured reserve stays whole beside narrow forms. Once it is spent, on the declared form, only
+ * the last rows bring a move, and that can be made in place. */
 static clmath_status choose_next(struct intake *it, bool is_final, struct matrix **next,
                                  clmath_error *err) {
     if (it->rows_moved / MOST_MOVES >= rows_of(it))
@@ -129,7 +132,8 @@ static clmath_status choose_next(struct intake *it, bool is_final, struct matrix
     CLMATH_TRY(draft(it, is_final ? ANY_STORAGE : it->allowed, next, err));
 
     if (it->reserve && it->is_assured && !is_final) {
-        const bool is_worth_trying = 2 * matrix_size(*next) <= arena_bytes(it->reserve);
+        const bool is_worth_trying =
+            matrix_size(*next) < arena_bytes(it->reserve) && it->rows_moved <= rows_of(it) / 2;
         if (is_worth_trying && reserve_beside(it, *next, NULL) == CLMATH_OK)
             return CLMATH_OK;
         it->allowed = declared_types(it);

@@ -234,8 +234,8 @@ clmath_status clmath_matrix_evict(clmath_client *client, const char *name, bool 
 typedef struct clmath_matrix_info {
     struct clmath_matrix_info *next;
     const char *name;
-    clmath_array type; /* its data are NULL */
-    int64_t bytes;
+    clmath_array type;        /* its data are NULL */
+    int64_t bytes;            /* as it is stored, with each column in the narrowest exact type */
     int64_t models, programs; /* how many use it */
     bool shared;
     bool temporary;
@@ -256,14 +256,16 @@ void clmath_matrix_list_free(clmath_matrix_info *first);
 typedef struct clmath_upload clmath_upload;
 
 /* Reserves the daemon's memory for a matrix with the dtype, rank and shape of `type`, whose data
- * are ignored. Release *out with clmath_upload_free. */
+ * are ignored. If there is only room for narrower types, it goes on in the hope that they will hold
+ * the values. Release *out with clmath_upload_free. */
 clmath_status clmath_upload_begin(clmath_client *client, const char *name, const clmath_array *type,
                                   const clmath_put_opts *opts, clmath_upload **out,
                                   clmath_error *err);
 
-/* Sends the next rows: any number, in either order, with the matrix's dtype, rank and columns.
- * A megabyte or more at a time is fastest. It does not wait for the daemon's verdict, so a failure
- * may come from a later append or from the commit. Any failure ends the upload. */
+/* Sends the next rows: any number, in either order, with the matrix's rank and columns, and its
+ * dtype or a narrow one that fits in that. A megabyte or more at a time is fastest. It does not
+ * wait for the daemon's verdict, so a failure may come from a later append or from the commit. Any
+ * failure ends the upload. */
 clmath_status clmath_upload_append(clmath_upload *upload, const clmath_array *rows,
                                    clmath_error *err);
 

@@ -65,6 +65,21 @@ START_TEST(any_array_comes_back_the_same_in_either_order) {
 }
 END_TEST
 
+START_TEST(bytes_go_up_as_they_are_and_come_back_as_i32) {
+    enum { HEIGHT = 500003, WIDTH = 5, COUNT = HEIGHT * WIDTH };
+    const clmath_order order = _i ? CLMATH_ROW_MAJOR : CLMATH_COLUMN_MAJOR;
+    static int8_t bytes[COUNT];
+    static int32_t wholes[COUNT];
+    for (int i = 0; i < COUNT; i++) {
+        wholes[i] = i % 251 - 128;
+        bytes[i] = (int8_t)wholes[i];
+    }
+    const clmath_array sent = { bytes, 2, CLMATH_I8, order, { HEIGHT, WIDTH } };
+    assert_ok(clmath_matrix_put(client, "x", &sent, NULL, &error));
+    assert_stored("x", &(clmath_array){ wholes, 2, CLMATH_I32, order, { HEIGHT, WIDTH } }, order);
+}
+END_TEST
+
 START_TEST(a_name_is_taken_over_only_on_request) {
     clmath_array old = random_matrix(2, 2, CLMATH_ROW_MAJOR);
     clmath_array new = random_matrix(_i ? 400000 : 3, 2, CLMATH_ROW_MAJOR);
@@ -239,6 +254,7 @@ TCase *matrix_tests(void) {
     TCase *tests = fixture_case("matrix");
     tcase_add_loop_test(tests, any_array_comes_back_the_same_in_either_order, 0,
                         2 * COUNT_OF(types));
+    tcase_add_loop_test(tests, bytes_go_up_as_they_are_and_come_back_as_i32, 0, 2);
     tcase_add_loop_test(tests, a_name_is_taken_over_only_on_request, 0, 2);
     tcase_add_loop_test(tests, progress_rises_to_the_last_row, 0, 2);
     tcase_add_test(tests, the_list_describes_each_matrix);

@@ -47,6 +47,7 @@ def assert_stored(client, name, values, row_bytes):
     assert listed_bytes(client, name) == len(values) * row_bytes
 
 
+@pytest.fixture
 def limited(shared_daemon):
     return shared_daemon("--memory-limit", "16M").connect()
 
@@ -160,6 +161,15 @@ def test_a_small_saving_is_not_taken(client, rng):
     assert_stored(client, client.put("tiny", np.ones((100, 10))), np.ones((100, 10)), 80)
 
 
+def test_the_form_follows_from_the_values_alone(client, rng):
+    for _ in range(30):
+        edges = [EDGES[i] for i in rng.integers(len(EDGES), size=rng.integers(1, 12))]
+        values = with_edges(rng, rng.integers(2, 3000), edges)
+        client.put("whole", values, replace=True)
+        client.upload("cut", values, int(rng.integers(30, 1000)), replace=True)
+        assert_stored(client, "cut", values, listed_bytes(client, "whole") // len(values))
+
+
 def test_rows_of_a_triangle_each_widen_a_column(client, rng):
     values = np.tril(rng.normal(size=(400, 600)))
     assert_stored(client, client.upload("m", values, 3), values, 400 * 8 + 200)
@@ -187,62 +197,65 @@ def test_a_narrow_matrix_in_several_buffers_widens_at_its_end(start_daemon, rng)
 # ---- Tight memory
 
 
-def test_doubles_four_times_the_limit_fit_if_they_are_zeros_and_ones(shared_daemon, rng):
-    client, values = limited(shared_daemon), rng.integers(0, 2, (80_001, 100)).astype(float)
-    client.upload("m", values)
-    assert client.stat("memory_used") == 80_008 * 100
-    assert np.array_equal(client.get("m", first=70_000), values[70_000:])
+def test_doubles_four_times_the_limit_fit_if_they_are_zeros_and_ones(limited, rng):
+    values = rng.integers(0, 2, (80_001, 100)).astype(float)
+    limited.upload("m", values)
+    assert limited.stat("memory_used") == 80_008 * 100
+    assert np.array_equal(limited.get("m", first=70_000), values[70_000:])
 
 
-def test_an_upload_that_starts_narrow_widens_if_there_is_room(shared_daemon, rng):
-    client, values = limited(shared_daemon), rng.integers(0, 2, (30_001, 100)).astype(float)
+def test_an_upload_that_starts_narrow_widens_if_there_is_room(limited, rng):
+    values = rng.integers(0, 2, (30_001, 100)).astype(float)
     values[10_000, 5], values[20_000, 6], values[-1, 7] = -1, 300, 0.1
-    assert_stored(client, client.upload("m", values), values, 98 + 2 + 8)
+    assert_stored(limited, limited.upload("m", values), values, 98 + 2 + 8)
 
 
-def test_many_late_counts_fit_although_their_columns_widen_one_by_one(shared_daemon):
-    client, values = limited(shared_daemon), np.ones((30_000, 100))
+def test_many_late_counts_fit_although_their_columns_widen_one_by_one(limited):
+    values = np.ones((30_000, 100))
     values[np.arange(10_000, 30_000, 400), np.arange(50)] = 300
-    assert_stored(client, client.upload("m", values, 400), values, 50 * 2 + 50)
+    assert_stored(limited, limited.upload("m", values, 400), values, 50 * 2 + 50)
 
 
-def test_an_upload_that_outgrows_the_memory_is_refused_and_leaves_nothing(shared_daemon):
-    client = limited(shared_daemon)
-    client.call("matrix.begin", name="m", dtype="f64", shape=[30_000, 100])
-    client.call("matrix.append", name="m", value=np.ones((1000, 100)))
-    message = client.refusal("no_memory", "matrix.append", name="m", value=np.full((1, 100), 0.1))
+def test_an_upload_that_outgrows_the_memory_is_refused_and_leaves_nothing(limited):
+    limited.call("matrix.begin", name="m", dtype="f64", shape=[30_000, 100])
+    limited.call("matrix.append", name="m", value=np.ones((1000, 100)))
+    message = limited.refusal("no_memory", "matrix.append", name="m", value=np.full((1, 100), 0.1))
     assert_mentions(message, "'m'", "22.9 MiB", "16.0 MiB", "after row 1000")
-    client.refusal("not_found", "matrix.commit", name="m")
-    assert client.stat("memory_used") == 0
+    limited.refusal("not_found", "matrix.commit", name="m")
+    assert limited.stat("memory_used") == 0
 
 
 @pytest.mark.parametrize("last", [0.1, 1.0])
 @pytest.mark.parametrize("rows", [10_001, 20_001])
-def test_what_fitted_as_declared_is_finished_when_the_memory_is_full(
-    shared_daemon, rng, rows, last
-):
-    client, values = limited(shared_daemon), rng.integers(0, 2, (rows, 100)).astype(float)
+def test_what_fitted_as_declared_is_finished_when_the_memory_is_full(limited, rng, rows, last):
+    values = rng.integers(0, 2, (rows, 100)).astype(float)
     values[-1, 1:] = last
-    client.begin("m", values)
-    client.call("matrix.append", name="m", value=values[:5001])
-    free = client.stat("memory_limit") - client.stat("memory_used")
-    client.call("matrix.begin", name="filler", dtype="c128", shape=[free // 128 * 8])
-    client.call("matrix.append", name="m", value=values[5001:-1])
-    client.call("matrix.append", name="m", value=values[-1:])
-    client.call("matrix.commit", name="m")
-    assert client.get("m").tobytes() == values.tobytes()
+    limited.begin("m", values)
+    limited.call("matrix.append", name="m", value=values[:5001])
+    free = limited.stat("memory_limit") - limited.stat("memory_used")
+    limited.call("matrix.begin", name="filler", dtype="c128", shape=[free // 128 * 8])
+    limited.call("matrix.append", name="m", value=values[5001:-1])
+    limited.call("matrix.append", name="m", value=values[-1:])
+    limited.call("matrix.commit", name="m")
+    assert limited.get("m").tobytes() == values.tobytes()
 
 
 # ---- Use
 
 
 @pytest.mark.oclgrind
+def test_the_device_widens_every_type(glm, rng):
+    values = with_edges(rng, 301, EDGES)
+    assert listed_bytes(glm, glm.put("m", values)) < values.nbytes
+    assert glm.call("run", steps=[], **{"return": ["m"]})["m"].tobytes() == values.tobytes()
+
+
 @pytest.mark.parametrize("edges", [EDGES, EDGES[2::-1], EDGES[:1] * 7], ids=len)
-def test_linear_algebra_gives_the_bits_that_doubles_give(client, rng, edges):
+def test_linear_algebra_gives_the_bits_that_doubles_give(glm, rng, edges):
     values = with_edges(rng, 1403, edges)
     v = rng.normal(size=len(edges))
-    client.put("m", values)
-    assert listed_bytes(client, "m") < values.nbytes
+    glm.put("m", values)
+    assert listed_bytes(glm, "m") < values.nbytes
 
     def run(m):
         steps = [
@@ -250,9 +263,7 @@ def test_linear_algebra_gives_the_bits_that_doubles_give(client, rng, edges):
             {"op": "sum", "args": ["product"], "as": "total"},
         ]
         grad = {"of": "total", "wrt": ["x"]}
-        return client.call(
-            "run", let={"x": m}, steps=steps, grad=grad, **{"return": ["x", "product"]}
-        )
+        return glm.call("run", let={"x": m}, steps=steps, grad=grad, **{"return": ["x", "product"]})
 
     narrowed, wide = run("m"), run(values)
     assert narrowed["x"].tobytes() == values.tobytes()
