@@ -12,7 +12,7 @@ enum {
     /* Opening a window costs what about so many gradients gain from it. */
     WISHES_TO_OPEN = 16,
     /* For a client that does not spin, a smaller one spares too little copying. */
-    LEAST_BYTES_WITHOUT_SPIN = 16 << 10,
+    LEAST_BYTES_WITHOUT_SPIN = 8 << 10,
     LEAST_BYTES = 4096,
 };
 

@@ -17,8 +17,8 @@ static void tally_add(struct tally *tally, struct tally more) {
     tally->passes += more.passes;
 }
 
-static void meter_add(struct meter *meter, struct tally more) {
-    const uint64_t second = (uv_hrtime() - meter->started_ns) / NS_IN_A_SECOND;
+static void meter_add(struct meter *meter, uint64_t now_ns, struct tally more) {
+    const uint64_t second = (now_ns - meter->started_ns) / NS_IN_A_SECOND;
     struct meter_slot *slot = &meter->recent[second % METER_SECONDS];
     if (slot->second != second)
         slot->tally = (struct tally){ 0 };
@@ -69,13 +69,13 @@ static clmath_status run_pass(struct job *job, struct worker *worker, clmath_err
     return CLMATH_OK;
 }
 
-static void answer(struct pass_queue *queue, struct gradient_request *request,
+static void answer(struct pass_queue *queue, struct gradient_request *request, uint64_t now_ns,
                    const clmath_error *failure) {
     struct sampler *sampler = request->sampler;
     if (request->started < request->chains)
         TAILQ_REMOVE(&queue->waiting, request, link);
     if (!failure)
-        meter_add(&queue->scheduler->meter, (struct tally){ .gradients = request->chains });
+        meter_add(&queue->scheduler->meter, now_ns, (struct tally){ .gradients = request->chains });
     sampler->model = queue->model->number;
     sampler->deadline = queue->deadline;
     if (sampler->misses < MISSES_TO_GIVE_UP) {
@@ -88,19 +88,20 @@ static void answer(struct pass_queue *queue, struct gradient_request *request,
 static void on_passed(struct job *job, const clmath_error *failure) {
     struct pass_queue *queue = CONTAINER_OF(job, struct pass_queue, job);
     struct binding *model = binding_ref(queue->model);
+    const uint64_t now_ns = uv_hrtime();
     if (!failure && queue->has_read_x)
-        meter_add(&queue->scheduler->meter, (struct tally){ .passes = 1 });
+        meter_add(&queue->scheduler->meter, now_ns, (struct tally){ .passes = 1 });
     pass_queue_expect_nobody(queue);
-    queue->deadline = uv_hrtime() + MIN(queue->last.ns / 2, LONGEST_WINDOW_NS);
+    queue->deadline = now_ns + MIN(queue->last.ns / 2, LONGEST_WINDOW_NS);
     for (int i = 0; i < queue->lane_count; i++) {
         struct gradient_request *request = queue->lanes[i].request;
         clmath_error error;
         if (++request->answered < request->started)
             continue;
         if (failure || request->answered == request->chains)
-            answer(queue, request, failure);
+            answer(queue, request, now_ns, failure);
         else if (task_check_wanted(request->task, &error) != CLMATH_OK)
-            answer(queue, request, &error);
+            answer(queue, request, now_ns, &error);
     }
     queue->is_running = false;
     engine_stay_awake(queue->scheduler->engine);
@@ -140,9 +141,10 @@ static bool suits_the_loop(const struct pass_queue *queue) {
 
 /* It has waited for its turn, so that a stream of such passes keeps nothing else from the loop. */
 static void pass_on_the_loop(struct watch *turn, uint64_t now_ns) {
-    struct pass_queue *queue = CONTAINER_OF(turn, struct pass_queue, turn);
+    struct scheduler *scheduler = CONTAINER_OF(turn, struct scheduler, turn);
+    struct pass_queue *queue = CLMATH_TAKE(scheduler->on_the_loop);
     clmath_error error;
-    engine_unwatch(queue->scheduler->engine, turn);
+    engine_unwatch(scheduler->engine, turn);
     on_passed(&queue->job, run_pass(&queue->job, NULL, &error) == CLMATH_OK ? NULL : &error);
 }
 
@@ -166,12 +168,14 @@ static void start_pass(struct pass_queue *queue) {
     queue->job.run = run_pass;
     queue->job.done = on_passed;
     queue->job.is_brief = runner->design->shape.rows <= runner->span_rows;
-    struct engine *engine = queue->scheduler->engine;
-    struct worker *worker = engine->workers[runner->backend->place];
-    if (suits_the_loop(queue) && worker_is_idle(worker))
-        engine_watch(engine, &queue->turn, pass_on_the_loop);
-    else
+    struct scheduler *scheduler = queue->scheduler;
+    struct worker *worker = scheduler->engine->workers[runner->backend->place];
+    if (suits_the_loop(queue) && !scheduler->on_the_loop && worker_is_idle(worker)) {
+        scheduler->on_the_loop = queue;
+        engine_watch(scheduler->engine, &scheduler->turn, pass_on_the_loop);
+    } else {
         worker_submit(worker, &queue->job);
+    }
 }
 
 static void start_overdue_passes(struct scheduler *scheduler, uint64_t now_ns) {
@@ -261,9 +265,9 @@ void scheduler_submit(struct pass_queue *queue, struct gradient_request *request
         sampler->misses = MIN(sampler->misses + 1, MISSES_TO_GIVE_UP);
 
     TAILQ_INSERT_TAIL(&queue->waiting, request, link);
-    engine_stay_awake(queue->scheduler->engine);
     scheduler_withdraw(sampler);
     consider(queue);
+    engine_stay_awake(queue->scheduler->engine);
 }
 
 clmath_status scheduler_start(struct scheduler *scheduler, struct engine *engine,

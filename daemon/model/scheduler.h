@@ -3,7 +3,9 @@
  * A model has one pass under way at a time, and a worker takes passes in turn, so no
  * model starves another. Samplers fall into step if a pass waits for those that the one before it
  * answered. It waits for a fraction of what a pass costs, and only for samplers that have lately
- * come back in time. A lone sampler is itself all that is expected, so it never waits. */
+ * come back in time. A lone sampler is itself all that is expected, so it never waits.
+ *
+ * A brief pass on the host runs on the loop, unless it would have to queue there. */
 #pragma once
 
 #include "daemon/pass/pass.h"
@@ -65,7 +67,6 @@ struct pass_queue {
     TAILQ_HEAD(, gradient_request) waiting;
 
     bool is_running;
-    struct watch turn; /* for a pass that the loop runs itself */
     struct job job;
     struct runner *runner;
     int lane_count;
@@ -96,6 +97,8 @@ struct scheduler {
     uv_poll_t timer_poll;
     struct watch clock;
     TAILQ_HEAD(pass_queues, pass_queue) gathering; /* the earliest deadline first */
+    struct pass_queue *on_the_loop; /* whose pass the loop will run itself, or NULL */
+    struct watch turn;
     struct meter meter;
 };
 

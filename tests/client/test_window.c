@@ -174,6 +174,16 @@ START_TEST(a_daemon_that_has_died_is_noticed) {
 }
 END_TEST
 
+START_TEST(a_hot_client_does_not_keep_a_daemon_from_stopping) {
+    start(_i, (clmath_connect_opts){ 0 });
+    kill(own.pid, SIGTERM);
+    while (gradient_is_right(model, 1))
+        continue;
+    ck_assert_int_eq(error.code, CLMATH_E_CONNECTION);
+    stop();
+}
+END_TEST
+
 static clmath_status bind_again(clmath_client *owner, void *context, clmath_error *err) {
     clmath_glm_unbind(bind_example(owner, "example"));
     return CLMATH_OK;
@@ -218,6 +228,7 @@ TCase *window_tests(void) {
     tcase_add_test(tests, an_eviction_by_force_reaches_a_hot_client);
     tcase_add_test(tests, a_request_that_timed_out_does_not_touch_the_next);
     tcase_add_test(tests, a_daemon_that_has_died_is_noticed);
+    tcase_add_test(tests, a_hot_client_does_not_keep_a_daemon_from_stopping);
     tcase_add_test(tests, a_hot_client_outlives_a_restart);
     tcase_add_test(tests, a_client_that_does_not_spin_uses_a_window_only_for_a_long_theta);
     return tests;
