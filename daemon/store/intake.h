@@ -26,19 +26,19 @@ struct intake {
 };
 
 /* These four are for the loop. Clear it even after a failure. */
-clmath_status intake_begin(struct intake *intake, struct account *owner, const clmath_array *type,
+clmath_status intake_begin(struct intake *it, struct account *owner, const clmath_array *type,
                            const char *name, clmath_error *err);
-void intake_clear(struct intake *intake);
+void intake_clear(struct intake *it);
 
 /* After rows are written, frees the memory that is no longer needed. */
-void intake_tidy(struct intake *intake);
+void intake_tidy(struct intake *it);
 
 /* The memory that it holds. */
-uint64_t intake_bytes(const struct intake *intake);
+uint64_t intake_bytes(const struct intake *it);
 
 /* On the bulk worker, for each piece in turn. The first checks it and looks at its values, and says
  * whether earlier rows have to move, which takes long. */
-clmath_status intake_look(struct intake *intake, const clmath_array *rows, bool *moves,
+clmath_status intake_look(struct intake *it, const clmath_array *rows, bool *moves,
                           clmath_error *err);
-clmath_status intake_write(struct intake *intake, const clmath_array *rows, struct worker *worker,
+clmath_status intake_write(struct intake *it, const clmath_array *rows, struct worker *worker,
                            clmath_error *err);
