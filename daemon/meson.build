@@ -11,7 +11,6 @@ daemon_sources = files(
   'store/binding.c', 'store/copy.c', 'store/intake.c',
   'store/matrix.c', 'store/name.c', 'store/operand.c', 'store/panels.c',
   'store/registry.c', 'store/store.c', 'store/transfer.c',
-  'store/compress.c', 'store/sparse.c', 'methods/sparse.c',
   'dense/adjoint.c', 'dense/execute.c', 'dense/graph.c', 'dense/launcher.c', 'dense/operations.c',
   'dense/schedule.c', 'dense/stack.c', 'dense/toolkit.c',
   'family/family.c',
@@ -22,13 +21,14 @@ daemon_sources = files(
   'methods/about.c', 'methods/arguments.c', 'methods/bindings.c', 'methods/dispatch.c',
   'methods/glm_definition.c', 'methods/glm_eval.c', 'methods/glm_grad.c', 'methods/glm_models.c',
   'methods/glm_moments.c', 'methods/matrix.c', 'methods/operands.c', 'methods/programs.c',
-  'methods/reply.c', 'methods/run.c', 'methods/script.c', 'methods/service.c', 'methods/stack.c',
+  'methods/reply.c', 'methods/run.c', 'methods/script.c', 'methods/service.c',
+  'methods/sparse.c', 'methods/stack.c',
   'methods/window.c',
   'server/connection.c', 'server/hot.c', 'server/inbox.c', 'server/server.c',
   'selftest/checks.c', 'selftest/selftest.c')
 subdir('pass/host')
 
-storage = static_library('storage', 'store/storage.c',
+storage = static_library('storage', 'store/compress.c', 'store/sparse.c', 'store/storage.c',
   c_args: vectorising,
   dependencies: daemon_dependencies)
 

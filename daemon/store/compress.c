@@ -137,7 +137,10 @@ static clmath_status read_integers(const struct piece *piece, struct worker *wor
 
 /* The place of the first that is not from 0 to `most`, or `count`. */
 static int64_t find_outside(const int32_t *values, int64_t count, int64_t most) {
-    int64_t at = 0;
+    uint32_t largest = 0; /* a loop that never ends early becomes vector instructions */
+    for (int64_t i = 0; i < count; i++)
+        largest = MAX(largest, (uint32_t)values[i]);
+    int64_t at = largest <= most ? count : 0;
     while (at < count && values[at] >= 0 && values[at] <= most)
         at++;
     return at;

@@ -58,7 +58,10 @@ ALWAYS_INLINE void copy_array(const clmath_array *array, int64_t first, struct c
     copy.row_step = by_rows ? copy.columns * size : size;
     copy.column_step = by_rows ? size : clmath_array_rows(array) * size;
     copy.array = (char *)array->data + first * copy.row_step;
-    if (size == 1)
+    if (copy.columns == 1)
+        move(copy.panels + copy.panel_row * size, copy.array, (size_t)(copy.count * size),
+             copy.into_panels);
+    else if (size == 1)
         copy_rows(copy, 1);
     else if (size == 2)
         copy_rows(copy, 2);
