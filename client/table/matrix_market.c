@@ -228,6 +228,7 @@ static clmath_status write_mirrored(const struct reader *reader, const double *t
 
 static clmath_status read_array(struct reader *reader, struct grid *grid, clmath_error *err) {
     CLMATH_CLEANUP(clmath_buffer_release) struct clmath_buffer triangle = { 0 };
+    CLMATH_TRY(ALLOCATED(clmath_buffer_reserve(&triangle, sizeof(double)), err));
     grid->array = clmath_matrix(NULL, reader->rows, reader->columns, CLMATH_COLUMN_MAJOR);
     for (int64_t done = 0; done < reader->promised; done++) {
         double value;

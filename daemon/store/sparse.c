@@ -107,7 +107,7 @@ clmath_status sparse_write(struct sparse *sparse, const struct sparse_rows *rows
     const struct part values = { sparse->values_at, sparse->value_type, .doubles = rows->values };
     CLMATH_TRY(write_part(sparse, starts, sparse->rows + 1, worker, err));
     CLMATH_TRY(write_part(sparse, columns, entries, worker, err));
-    return write_part(sparse, values, sparse->has_values ? entries : 0, worker, err);
+    return values.doubles ? write_part(sparse, values, entries, worker, err) : CLMATH_OK;
 }
 
 /* ---- Reading --------------------------------------------------------------------------------- */
