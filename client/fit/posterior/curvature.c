@@ -302,7 +302,8 @@ static clmath_status make_stretch(const struct lanczos *lanczos, struct stretch 
     return CLMATH_OK;
 }
 
-/* The basis doubles for as long as it keeps turning up eigenvalues that are far from 1. */
+/* The basis doubles for as long as it keeps turning up eigenvalues that are far from 1. Those of
+ * a cluster, as of factors that are nested, turn up only one by one. */
 static clmath_status fit_stretch(struct posterior *posterior, size_t index, double *widest,
                                  clmath_error *err) {
     const size_t dim = posterior->dim;
@@ -316,9 +317,13 @@ static clmath_status fit_stretch(struct posterior *posterior, size_t index, doub
     CLMATH_TRY(ALLOCATED(lanczos.basis && lanczos.eigenvectors, err));
 
     start_afresh(&lanczos);
-    do
+    size_t extreme = 0, before;
+    do {
         CLMATH_TRY(extend(&lanczos, posterior, MAX(2 * lanczos.size, FIRST_BASIS), err));
-    while (lanczos.size < lanczos.largest && count_outside(&lanczos, 4) > lanczos.size / 8);
+        before = extreme;
+        extreme = count_outside(&lanczos, 30);
+    } while (lanczos.size < lanczos.largest &&
+             (count_outside(&lanczos, 4) > lanczos.size / 8 || extreme > before + 1));
     return make_stretch(&lanczos, &posterior->stretches[index], widest, err);
 }
 

@@ -24,6 +24,10 @@
 /* Defaults that are this much wider are as good as none, but the posterior is proper. */
 #define LOOSE 1e6
 
+/* A dummy's is at least 5 units already. Less keeps dummies that are aliased from being flat, where
+ * there are too many columns to know them. */
+#define LOOSE_FOR_DUMMIES 30
+
 /* Levels whose sd is this many units are as good as free of it. */
 #define FREE 1e5
 
@@ -87,12 +91,16 @@ static bool weighs(const struct density *density, double value, double error) {
     return fmax(error, fabs(value - peak_of(density))) * error > WEIGHT * sd * sd;
 }
 
-static struct density loosened(struct density density) {
-    if (density.kind == DENSITY_NORMAL)
-        density.arguments[1] *= LOOSE;
+static void loosen(const struct posterior *posterior, size_t value, struct prior *prior) {
+    const struct block *beta = posterior->parameters->predictors->beta;
+    const bool is_dummy =
+        value >= beta->value && value < beta->value + beta->count &&
+        moment_is_dummy(posterior->likelihood->x[(value - beta->value) % beta->rows]);
+    prior->density = prior->usual;
+    if (prior->usual.kind == DENSITY_NORMAL)
+        prior->density.arguments[1] *= is_dummy ? LOOSE_FOR_DUMMIES : LOOSE;
     else
-        density.arguments[0] /= LOOSE;
-    return density;
+        prior->density.arguments[0] /= LOOSE;
 }
 
 static bool any_weighs(const struct transform *transform, const struct estimates *estimates) {
@@ -106,7 +114,7 @@ static bool any_weighs(const struct transform *transform, const struct estimates
 }
 
 static clmath_status find_near_mode(struct posterior *posterior, clmath_error *err) {
-    CLMATH_TRY(walls_find(posterior, err));
+    CLMATH_TRY(walls_find(posterior, WALLS_OF_ALL, err));
     bool has_dropped = true;
     for (int reviews = 0; has_dropped; reviews++) {
         CLMATH_TRY(mode_find(posterior, MODE_NEAR, err));
@@ -117,11 +125,13 @@ static clmath_status find_near_mode(struct posterior *posterior, clmath_error *e
     return CLMATH_OK;
 }
 
-/* Walls suit only the priors that they were found for. */
+/* Under priors that were loosened, which it then puts back. A wall under a prior that was not would
+ * move the mode, and make an estimate seem clear. */
 static clmath_status find_loose_mode(struct posterior *posterior, enum mode_accuracy accuracy,
                                      clmath_error *err) {
-    posterior->transform.wall_count = 0;
-    const clmath_status status = mode_find(posterior, accuracy, err);
+    clmath_status status = walls_find(posterior, WALLS_OF_DEFAULTS, err);
+    if (status == CLMATH_OK)
+        status = mode_find(posterior, accuracy, err);
     priors_set_defaults(posterior->priors);
     return status;
 }
@@ -137,7 +147,7 @@ static clmath_status widen(struct posterior *posterior, struct estimates *estima
         /* The sd of a few levels would run off without its prior. */
         if (prior->usual.kind == DENSITY_NORMAL ||
             weighs(&prior->usual, estimates->values[i], estimates->errors[i]))
-            prior->density = loosened(prior->usual);
+            loosen(posterior, i, prior);
     }
     const clmath_status status = find_loose_mode(posterior, MODE_EXACT, err);
     if (status != CLMATH_OK)
@@ -146,7 +156,7 @@ static clmath_status widen(struct posterior *posterior, struct estimates *estima
     estimate(posterior, estimates);
     for (size_t i = 0; i < transform->parameters->value_count; i++) {
         struct prior *prior = widenable(transform, i);
-        if (prior &&
+        if (prior && !walls_include(transform, i) &&
             fabs(estimates->values[i] - peak_of(&prior->usual)) > CLEAR * estimates->errors[i])
             priors_make_room(prior, estimates->values[i]);
     }
@@ -192,7 +202,7 @@ static clmath_status fit_free_levels(struct posterior *posterior, struct estimat
     for (size_t i = 0; i < parameters->theta_length; i++) {
         struct prior *prior = widenable(&posterior->transform, i);
         if (prior && prior->usual.kind == DENSITY_NORMAL)
-            prior->density = loosened(prior->usual);
+            loosen(posterior, i, prior);
     }
     for (size_t t = 0; t < parameters->term_count; t++)
         posterior->first_sds[t] = FREE * parameters_unit(parameters, parameters->sd, t);

@@ -11,6 +11,10 @@
 /* In `moments`. The rows and the weight travel with the rest, as means. */
 enum { AT_ROWS, AT_WEIGHT, AT_Y, AT_OFFSET, AT_X };
 
+bool moment_is_dummy(struct moment x) {
+    return x.mean > 0 && x.mean < 1 && fabs(x.sd * x.sd - x.mean * (1 - x.mean)) < 1e-9 * x.mean;
+}
+
 static clmath_status check_description(struct likelihood *likelihood, clmath_error *err) {
     const clmath_model_info *info = likelihood->info;
     bool is_whole = info->predictor_count > 0 && info->predictors && info->block_info;

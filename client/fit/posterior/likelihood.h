@@ -8,6 +8,9 @@ struct moment {
     double mean, sd;
 };
 
+/* Whether it is that of a column of zeros and ones. */
+bool moment_is_dummy(struct moment x);
+
 struct likelihood {
     clmath_posterior_opts source;
     const clmath_model_info *info;

@@ -22,10 +22,6 @@
 
 enum { HIDING_TRIALS = 64, SWAYING_TRIALS = 16, LONGEST_MOVE = 16, BISECTIONS = 7 };
 
-static bool is_dummy(struct moment x) {
-    return x.mean > 0 && x.mean < 1 && fabs(x.sd * x.sd - x.mean * (1 - x.mean)) < NOTHING * x.mean;
-}
-
 static bool is_discrete(clmath_response response) {
     return response == CLMATH_RESPONSE_BINARY || response == CLMATH_RESPONSE_SUCCESSES ||
            response == CLMATH_RESPONSE_COUNT || response == CLMATH_RESPONSE_ORDERED ||
@@ -41,12 +37,12 @@ static void reset_theta(struct posterior *posterior) {
 
 /* Adds the dummies whose likelihood has levelled off far out on one side. */
 static clmath_status add_side(struct posterior *posterior, const struct block *beta, double side,
-                              clmath_error *err) {
+                              enum wall_choice choice, clmath_error *err) {
     const struct likelihood *likelihood = posterior->likelihood;
     struct transform *transform = &posterior->transform;
     reset_theta(posterior);
     for (size_t i = 0; i < beta->count; i++)
-        if (is_dummy(likelihood->x[i % beta->rows]))
+        if (moment_is_dummy(likelihood->x[i % beta->rows]))
             posterior->theta[beta->value + i] += side * FAR;
     double lp;
     CLMATH_TRY(posterior_evaluate_likelihood(posterior, 1, &lp, err));
@@ -55,7 +51,8 @@ static clmath_status add_side(struct posterior *posterior, const struct block *b
         const struct moment x = likelihood->x[i % beta->rows];
         const struct prior *prior = priors_at(posterior->priors, beta, i);
         const double weight = x.mean * likelihood->weight;
-        if (is_dummy(x) && fabs(posterior->d_theta[beta->value + i]) < NOTHING * weight)
+        if (moment_is_dummy(x) && (choice == WALLS_OF_ALL || !prior->is_chosen) &&
+            fabs(posterior->d_theta[beta->value + i]) < NOTHING * weight)
             transform->walls[transform->wall_count++] =
                 (struct wall){ beta->value + i, beta->coordinate + i, side,
                                .thickness = fmax(1, 1 / weight),
@@ -98,12 +95,12 @@ static int by_value(const void *a, const void *b) {
     return (x->value > y->value) - (x->value < y->value);
 }
 
-clmath_status walls_find(struct posterior *posterior, clmath_error *err) {
+clmath_status walls_find(struct posterior *posterior, enum wall_choice choice, clmath_error *err) {
     struct transform *transform = &posterior->transform;
     const struct block *beta = posterior->parameters->predictors->beta;
     bool has_dummies = false;
     for (size_t k = 0; k < beta->rows; k++)
-        has_dummies |= is_dummy(posterior->likelihood->x[k]);
+        has_dummies |= moment_is_dummy(posterior->likelihood->x[k]);
     if (!has_dummies || !is_discrete(posterior->likelihood->info->response))
         return CLMATH_OK;
 
@@ -112,9 +109,9 @@ clmath_status walls_find(struct posterior *posterior, clmath_error *err) {
     CLMATH_TRY(ALLOCATE(transform->walls, 2 * beta->count, err));
     posterior_guess(posterior);
     transform_to_values(transform, posterior->origin, posterior->values);
-    CLMATH_TRY(add_side(posterior, beta, -1, err));
+    CLMATH_TRY(add_side(posterior, beta, -1, choice, err));
     if (!beta->classes) /* they cannot all be likely at once */
-        CLMATH_TRY(add_side(posterior, beta, 1, err));
+        CLMATH_TRY(add_side(posterior, beta, 1, choice, err));
     qsort(transform->walls, transform->wall_count, sizeof(struct wall), by_value);
     drop_short_walls(transform);
     return drop_hidden_walls(posterior, err);

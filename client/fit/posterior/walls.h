@@ -3,9 +3,11 @@
 
 #include "client/fit/posterior/posterior.h"
 
+enum wall_choice { WALLS_OF_ALL, WALLS_OF_DEFAULTS };
+
 /* Gives the transform a wall for each that its prior lets go far. Call it before a search for
  * the mode. */
-clmath_status walls_find(struct posterior *posterior, clmath_error *err);
+clmath_status walls_find(struct posterior *posterior, enum wall_choice choice, clmath_error *err);
 
 /* Moves each wall to where it is while all other values are those of the origin. */
 clmath_status walls_place(struct posterior *posterior, clmath_error *err);

@@ -166,9 +166,16 @@ END_TEST
 
 enum { LEVELS = 2100, TRIALS = 20 };
 
-/* A logistic regression with an intercept. The reference has half of the rows, which fix that at 0.
- */
+/* A logistic regression with an intercept. The reference level has half of the rows. */
+struct factor_case {
+    const char *prior;
+    double reference_rate;
+    size_t parents; /* the levels of a second factor, within which the first is nested */
+    size_t most_gradients;
+};
+
 static struct {
+    struct factor_case given;
     struct described model;
     size_t gradients;
 } factor;
@@ -185,23 +192,29 @@ static double binomial_log(double successes, double trials, double eta, double *
 
 static clmath_status factor_gradients(void *context, size_t count, const double *theta, double *lp,
                                       double *grad, clmath_error *err) {
-    for (size_t i = 0; i < count; i++, theta += 1 + LEVELS, grad += 1 + LEVELS) {
-        lp[i] = binomial_log(LEVELS * TRIALS / 2.0, LEVELS * TRIALS, theta[0], &grad[0]);
+    const size_t parents = factor.given.parents, dim = 1 + LEVELS + parents;
+    const double rows = LEVELS * TRIALS;
+    memset(grad, 0, count * dim * sizeof *grad);
+    for (size_t i = 0; i < count; i++, theta += dim, grad += dim) {
+        lp[i] = binomial_log(factor.given.reference_rate * rows, rows, theta[0], &grad[0]);
         for (size_t k = 1; k <= LEVELS; k++) {
-            lp[i] += binomial_log(successes_of(k), TRIALS, theta[0] + theta[k], &grad[k]);
+            const size_t parent = parents ? 1 + LEVELS + k / 10 % parents : 0;
+            const double eta = theta[0] + theta[k] + (parent ? theta[parent] : 0);
+            lp[i] += binomial_log(successes_of(k), TRIALS, eta, &grad[k]);
             grad[0] += grad[k];
+            grad[parent] += parent ? grad[k] : 0;
         }
     }
     factor.gradients += count;
     return CLMATH_OK;
 }
 
-static clmath_posterior *prepare_factor(const char *prior) {
+static clmath_posterior *prepare_factor(struct factor_case given) {
     static const clmath_predictor eta = { sizeof eta, CLMATH_LINK_LOGIT, "eta" };
     static const clmath_predictor *const predictors[] = { &eta };
     static char alpha[] = "alpha", beta[16];
     struct described *model = &factor.model;
-    snprintf(beta, sizeof beta, "beta:%d", LEVELS);
+    snprintf(beta, sizeof beta, "beta:%zu", LEVELS + given.parents);
     described_start(model);
     described_add(model, alpha);
     described_add(model, beta);
@@ -210,16 +223,17 @@ static clmath_posterior *prepare_factor(const char *prior) {
     model->info.predictor_count = 1;
     model->info.rows = (int64_t)2 * LEVELS * TRIALS;
     model->moments.weight = (double)model->info.rows;
-    for (size_t k = 0; k < LEVELS; k++) {
-        model->means[k] = 0.5 / LEVELS;
+    for (size_t k = 0; k < LEVELS + given.parents; k++) {
+        model->means[k] = 0.5 / (double)(k < LEVELS ? LEVELS : given.parents);
         model->sds[k] = sqrt(model->means[k] * (1 - model->means[k]));
     }
     clmath_posterior_opts opts = described_opts(model);
     opts.gradients = factor_gradients;
-    opts.priors = &prior;
-    opts.prior_count = prior != NULL;
+    opts.priors = &given.prior;
+    opts.prior_count = given.prior != NULL;
     clmath_posterior *posterior = NULL;
     clmath_error err;
+    factor.given = given;
     factor.gradients = 0;
     ck_assert_msg(!clmath_posterior_new(&opts, &posterior, &err) &&
                       !clmath_posterior_prepare(posterior, &err),
@@ -227,9 +241,22 @@ static clmath_posterior *prepare_factor(const char *prior) {
     return posterior;
 }
 
-START_TEST(the_mode_takes_fewer_gradients_than_there_are_levels) {
-    clmath_posterior_free(prepare_factor(_i ? "beta=normal(0,2.5)" : NULL));
-    ck_assert_uint_lt(factor.gradients, LEVELS);
+/* Each round would take twice as many as there are levels, if it measured them one by one. */
+static const struct factor_case factor_cases[] = {
+    { NULL, 0.5, .most_gradients = LEVELS },
+    { "beta=normal(0,2.5)", 0.5, .most_gradients = LEVELS },
+    { NULL, 0, .most_gradients = 2 * LEVELS },
+};
+
+START_TEST(the_mode_of_many_levels_takes_few_gradients) {
+    clmath_posterior_free(prepare_factor(factor_cases[_i]));
+    ck_assert_uint_lt(factor.gradients, factor_cases[_i].most_gradients);
+}
+END_TEST
+
+START_TEST(the_aliases_of_nested_factors_are_not_taken_for_flat) {
+    clmath_posterior_free(
+        prepare_factor((struct factor_case){ "beta=normal(0,100)", 0.5, .parents = 30 }));
 }
 END_TEST
 
@@ -247,7 +274,7 @@ static double mean_of_level(size_t level, double prior_sd) {
 }
 
 START_TEST(levels_with_only_zeros_or_ones_are_sampled_rightly_and_in_short_trees) {
-    clmath_posterior *posterior = prepare_factor("beta=normal(0,200)");
+    clmath_posterior *posterior = prepare_factor((struct factor_case){ "beta=normal(0,200)", 0.5 });
     clmath_fit *fit;
     const clmath_summary *summary;
     ck_assert(!clmath_fit_new(
@@ -276,8 +303,10 @@ int main(void) {
     tcase_add_loop_test(tests, eigenvectors_are_orthonormal_and_belong_to_their_eigenvalues, 0,
                         2 * LARGEST);
     tcase_add_loop_test(tests, the_gradient_agrees_with_differences, 0, COUNT_OF(models) * PRIORS);
-    tcase_add_loop_test(tests, the_mode_takes_fewer_gradients_than_there_are_levels, 0, 2);
+    tcase_add_loop_test(tests, the_mode_of_many_levels_takes_few_gradients, 0,
+                        COUNT_OF(factor_cases));
     tcase_add_test(tests, levels_with_only_zeros_or_ones_are_sampled_rightly_and_in_short_trees);
+    tcase_add_test(tests, the_aliases_of_nested_factors_are_not_taken_for_flat);
     tcase_set_timeout(tests, 120);
     Suite *suite = suite_create("sampler");
     suite_add_tcase(suite, tests);
