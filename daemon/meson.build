@@ -15,7 +15,7 @@ daemon_sources = files(
   'dense/schedule.c', 'dense/stack.c', 'dense/toolkit.c',
   'family/family.c',
   'design/block.c', 'design/design.c', 'design/layout.c', 'design/row_table.c',
-  'pass/pass.c', 'pass/opencl/backend.c', 'pass/opencl/level_index.c', 'pass/opencl/moments.c',
+  'pass/pass.c', 'pass/opencl/backend.c', 'pass/opencl/strips.c', 'pass/opencl/moments.c',
   'pass/opencl/plan.c', 'pass/opencl/recipes.c',
   'model/model.c', 'model/placement.c', 'model/scheduler.c',
   'methods/about.c', 'methods/arguments.c', 'methods/bindings.c', 'methods/dispatch.c',

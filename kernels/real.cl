@@ -7,7 +7,9 @@
 
 #define INLINE static inline __attribute__((always_inline))
 #define UNROLLED _Pragma("unroll")
-#define ROLLED _Pragma("unroll 1")
+#define PRAGMA(text) _Pragma(#text)
+#define UNROLL(times) PRAGMA(unroll times)
+#define ROLLED UNROLL(1)
 #define VALUE_STRIDE 1 /* see family.cl */
 
 #if LANES == 1
@@ -67,16 +69,11 @@ INLINE real gather(const global double *from, real index) {
     return load_doubles(lanes);
 }
 
-INLINE real load_strided(const global double *from, int stride) {
-    double lanes[LANES];
+/* For memory that no other work-item has. */
+INLINE void add_scattered(global double *to, real index, real value) {
+    double places[LANES], values[LANES];
+    store_doubles(index, places);
+    store_doubles(value, values);
     for (int lane = 0; lane < LANES; lane++)
-        lanes[lane] = from[lane * stride];
-    return load_doubles(lanes);
-}
-
-INLINE void store_strided(real value, global double *to, int stride) {
-    double lanes[LANES];
-    store_doubles(value, lanes);
-    for (int lane = 0; lane < LANES; lane++)
-        to[lane * stride] = lanes[lane];
+        to[(long)places[lane]] += values[lane];
 }

@@ -46,6 +46,11 @@ INLINE void start_copy(local double2 *to, const global double2 *from) {
                      : "memory");
 }
 
+INLINE void start_short_copy(local uchar *to, const global uchar *from) {
+    __asm__ volatile("cp.async.ca.shared.global [%0], [%1], 8;" ::"r"((uint)(size_t)to), "l"(from)
+                     : "memory");
+}
+
 /* The same for the first `bytes` of 16, with zeros for the rest. */
 INLINE void start_partial_copy(local double2 *to, const global double *from, int bytes) {
     __asm__ volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"((uint)(size_t)to),

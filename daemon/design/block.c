@@ -4,46 +4,77 @@
 
 #include <float.h>
 
-/* A block of theta with a column for each class, where predictors are by class. */
-static clmath_array type_of(const struct shape *shape, int64_t rows) {
-    return (clmath_array){ .rank = 1 + shape_is_by_class(shape),
-                           .shape = { rows, shape->offsets } };
+/* ---- Reading rows back ----------------------------------------------------------------------- */
+
+clmath_status row_reader_init(struct row_reader *reader, const struct row_table *table,
+                              int64_t most_rows, clmath_error *err) {
+    const int64_t rows = roundup(most_rows, PANEL_ROWS);
+    *reader = (struct row_reader){ table };
+    CLMATH_TRY(ALLOCATE(reader->panels, rows * table->row_bytes, err));
+    CLMATH_TRY(ALLOCATE(reader->levels, rows, err));
+    CLMATH_TRY(ALLOCATE(reader->z, rows, err));
+    CLMATH_TRY(ALLOCATE(reader->by_level.starts, rows + 1, err));
+    return ALLOCATE(reader->by_level.columns, rows, err);
+}
+
+void row_reader_clear(struct row_reader *reader) {
+    free(reader->panels);
+    free(reader->levels);
+    free(reader->z);
+    free(reader->by_level.starts);
+    free(reader->by_level.columns);
+    sparse_rows_clear(&reader->of_sparse);
+}
+
+clmath_status row_reader_seek(struct row_reader *reader, int64_t first, int64_t count,
+                              struct worker *worker, clmath_error *err) {
+    reader->first = first;
+    reader->count = count;
+    CLMATH_TRY(worker_pause(worker, err));
+    return matrix_read_panels(reader->table->matrix, worker, first, count, reader->panels, err);
+}
+
+/* Each row has `z` in the key that lies `shift` levels after its own, unless its level is 0. */
+static const struct sparse_rows *read_keys(const struct block *block, struct row_reader *reader,
+                                           struct field z, int shift) {
+    const struct row_table *table = reader->table;
+    const bool has_values = z.type != FIELD_SAME || z.value != 1;
+    struct sparse_rows *rows = &reader->by_level;
+    rows->count = reader->count;
+    rows->values = has_values ? reader->z : NULL;
+    row_table_unpack(table, table->fields[block->key_field], reader->panels, rows->count,
+                     reader->levels);
+    if (has_values)
+        row_table_unpack(table, z, reader->panels, rows->count, reader->z);
+
+    const int step = block->kind->keys_per_level;
+    const int key_of_zero = block->kind->keys_before + (shift - 1) * step;
+    int32_t count = 0;
+    for (int64_t row = 0; row < rows->count; row++) {
+        const int32_t level = (int32_t)reader->levels[row];
+        rows->columns[count] = key_of_zero + level * step;
+        reader->z[count] = reader->z[row];
+        count += level > 0 && (!has_values || reader->z[row] != 0);
+        rows->starts[row + 1] = count;
+    }
+    return rows;
 }
 
 /* ---- Dense columns --------------------------------------------------------------------------- */
 
-/* The intercept is the coefficient of a column of ones after the last. */
-static void dense_lay_out(struct block *block, const struct shape *shape, struct layout *layout) {
-    for (int p = 0; p < shape->family->predictor_count; p++) {
-        const int64_t slot = layout->beta_slot + p * layout->predictor_slots;
-        if (shape->has_intercept || p > 0)
-            layout_add(layout, (struct theta_block){ family_block_name(shape->family, p, "alpha"),
-                                                     ROLE_INTERCEPT, .predictor = p,
-                                                     .type = { .rank = shape_is_by_class(shape),
-                                                               .shape = { shape->offsets } },
-                                                     .slot = slot + shape->columns,
-                                                     .row_step = layout->predictor_slots });
-        layout_add(layout, (struct theta_block){
-                               family_block_name(shape->family, p, "beta"), ROLE_COEFFICIENTS,
-                               .predictor = p, .type = type_of(shape, shape->columns), .slot = slot,
-                               .row_step = 1, .column_step = layout->predictor_slots });
-    }
+static bool reads_in_place(const struct block *block) {
+    return block->given->matrix && block->given->array.rank == 2;
 }
 
-static bool reads_in_place(const struct block_kind *kind, const struct operand *x) {
-    return kind->is_tiled && x->matrix && x->array.rank == 2 && matrix_is_wide(x->matrix);
-}
-
-static clmath_status dense_inspect(struct block *block, const struct operand *x, clmath_status code,
-                                   XXH128_hash_t *digest, struct worker *worker,
-                                   clmath_error *err) {
+static clmath_status dense_inspect(struct block *block, clmath_status code, XXH128_hash_t *digest,
+                                   struct worker *worker, clmath_error *err) {
+    const struct operand *x = block->given;
     struct survey survey;
     CLMATH_TRY(operand_survey(x, worker, &survey, err));
     digest_add(digest, &survey.digest, sizeof survey.digest);
     if (survey.bad_row < 0)
-        return reads_in_place(block->kind, x)
-                   ? CLMATH_OK
-                   : copy_plan_make(&block->copy, x, &survey, worker, err);
+        return reads_in_place(block) ? CLMATH_OK
+                                     : copy_plan_make(&block->copy, x, &survey, worker, err);
     if (x->array.rank == 1)
         return clmath_fail(err, code, "x is %g in column %" PRId64 ", but must be finite",
                            survey.bad_value, survey.bad_row + 1);
@@ -52,35 +83,58 @@ static clmath_status dense_inspect(struct block *block, const struct operand *x,
                        survey.bad_value, survey.bad_row + 1, survey.bad_column + 1);
 }
 
-static clmath_status dense_reserve(struct block *block, const struct operand *x,
-                                   const struct shape *shape, struct account *owner,
-                                   clmath_error *err) {
-    if (!reads_in_place(block->kind, x))
-        return copy_reserve(&block->copy, x, ONLY_DOUBLES, owner, &block->matrix, err);
-    block->matrix = matrix_ref(x->matrix);
+static clmath_status share_matrix(struct block *block, struct account *owner, clmath_error *err) {
+    block->matrix = matrix_ref(block->given->matrix);
     return CLMATH_OK;
 }
 
-static clmath_status dense_load(struct block *block, const struct operand *x,
-                                const struct shape *shape, struct worker *worker,
-                                clmath_error *err) {
-    return reads_in_place(block->kind, x) ? CLMATH_OK : copy_load(block->matrix, x, worker, err);
+static clmath_status dense_reserve(struct block *block, struct account *owner, clmath_error *err) {
+    if (reads_in_place(block))
+        return share_matrix(block, owner, err);
+    return copy_reserve(&block->copy, block->given, owner, &block->matrix, err);
 }
 
-/* ---- Group terms ----------------------------------------------------------------------------- */
+static clmath_status dense_load(struct block *block, struct worker *worker, clmath_error *err) {
+    return reads_in_place(block) ? CLMATH_OK : copy_load(block->matrix, block->given, worker, err);
+}
 
-/* A level has a slot for each predictor, and they lie together since a row reads them together. */
-static void group_lay_out(struct block *block, const struct shape *shape, struct layout *layout) {
+/* ---- A sparse matrix ------------------------------------------------------------------------- */
+
+/* Its values were checked when it was stored. */
+static clmath_status sparse_inspect(struct block *block, clmath_status code, XXH128_hash_t *digest,
+                                    struct worker *worker, clmath_error *err) {
+    digest_add(digest, &block->given->matrix->sparse->digest, sizeof *digest);
+    return CLMATH_OK;
+}
+
+static clmath_status read_sparse(const struct block *block, struct row_reader *reader,
+                                 int derivative, const struct sparse_rows **out,
+                                 struct worker *worker, clmath_error *err) {
+    *out = &reader->of_sparse;
+    return sparse_read(block->matrix->sparse, worker, reader->first, reader->count,
+                       &reader->of_sparse, err);
+}
+
+/* ---- Factors and group terms ----------------------------------------------------------------- */
+
+static clmath_status read_levels(const struct block *block, struct row_reader *reader,
+                                 int derivative, const struct sparse_rows **out,
+                                 struct worker *worker, clmath_error *err) {
+    *out = read_keys(block, reader, reader->table->fields[block->key_field + 1], 0);
+    return CLMATH_OK;
+}
+
+static void group_lay_out(const struct block *block, const struct shape *shape,
+                          struct layout *layout) {
     struct theta_block u = { .role = ROLE_GROUP_TERM,
                              .number = block->term,
-                             .type = type_of(shape, block->levels),
-                             .slot = layout->chain_slots,
-                             .row_step = shape->predictors,
-                             .column_step = 1 };
+                             .type = { .rank = 1 + shape_is_by_class(shape),
+                                       .shape = { block->levels, shape->offsets } },
+                             .slot = layout->keyed_slot + block->first_key,
+                             .row_step = 1,
+                             .column_step = layout->keyed_slots };
     snprintf(u.name.text, sizeof u.name.text, "u.%d", block->term + 1);
-    block->coefficients = layout_add(layout, u);
-    block->first_slot = u.slot;
-    layout->chain_slots += block->levels * shape->predictors;
+    layout_add(layout, u);
     layout->has_gaps |= shape->offsets < shape->predictors;
 }
 
@@ -102,35 +156,48 @@ static void complete_classes(double *first_cut, int64_t cuts) {
     }
 }
 
-static void cuts_lay_out(struct block *block, const struct shape *shape, struct layout *layout) {
-    block->first_slot = layout->chain_slots;
-    block->coefficients = layout_add(
-        layout, (struct theta_block){ { "cuts" },
-                                      ROLE_CUTS,
-                                      .increases = true,
-                                      .type = { .rank = 1, .shape = { shape->classes - 1 } },
-                                      .slot = block->first_slot + CLASS_STEP,
-                                      .row_step = CLASS_STEP,
-                                      .complete = complete_classes });
-    layout->chain_slots += (int64_t)shape->classes * CLASS_STEP + 1;
+static void cuts_lay_out(const struct block *block, const struct shape *shape,
+                         struct layout *layout) {
+    layout_add(layout,
+               (struct theta_block){ { "cuts" },
+                                     ROLE_CUTS,
+                                     .increases = true,
+                                     .type = { .rank = 1, .shape = { shape->classes - 1 } },
+                                     .slot = layout->keyed_slot + block->first_key + CLASS_STEP,
+                                     .row_step = CLASS_STEP,
+                                     .complete = complete_classes });
+}
+
+/* A row has a derivative for its class's first slot, and one for the next's. */
+static clmath_status read_classes(const struct block *block, struct row_reader *reader,
+                                  int derivative, const struct sparse_rows **out,
+                                  struct worker *worker, clmath_error *err) {
+    *out = read_keys(block, reader, (struct field){ FIELD_SAME, .value = 1 }, derivative);
+    return CLMATH_OK;
 }
 
 /* ---- The table ------------------------------------------------------------------------------- */
 
-#define DENSE(type)                                                                                \
-    .is_tiled = true, .dtype = (type), .lay_out = dense_lay_out, .inspect = dense_inspect,         \
-    .reserve = dense_reserve, .load = dense_load
-
 const struct block_kind block_kinds[] = {
-    [DENSE_DOUBLES] = { "dense_doubles", DENSE(CLMATH_F64) },
-    [GROUP_LEVELS] = { "group_term", .lay_out = group_lay_out },
-    [CUT_POINTS] = { "cut_points", .lookup_values = CLASS_VALUES, .lookup_step = CLASS_STEP,
-                     .lookup_derivatives = 2, .lay_out = cuts_lay_out },
+    [DENSE_BLOCK] = { .has_columns = true,
+                      .inspect = dense_inspect,
+                      .reserve = dense_reserve,
+                      .load = dense_load },
+    [SPARSE_BLOCK] = { .has_columns = true,
+                       .keys_per_level = 1,
+                       .inspect = sparse_inspect,
+                       .reserve = share_matrix,
+                       .read = read_sparse },
+    /* The level 0 has a slot that is zero, so a pass need not tell it from the others. */
+    [FACTOR_BLOCK] = { .has_columns = true,
+                       .keys_before = 1,
+                       .keys_per_level = 1,
+                       .read = read_levels },
+    [GROUP_BLOCK] = { .keys_per_level = 1, .lay_out = group_lay_out, .read = read_levels },
+    [CUTS_BLOCK] = { .keys_per_level = CLASS_STEP,
+                     .keys_after = 1,
+                     .lookup_values = CLASS_VALUES,
+                     .lookup_derivatives = 2,
+                     .lay_out = cuts_lay_out,
+                     .read = read_classes },
 };
-
-const struct block_kind *block_kind_for(const struct operand *x) {
-    for (size_t i = 0; i < COUNT_OF(block_kinds); i++)
-        if (reads_in_place(&block_kinds[i], x))
-            return &block_kinds[i];
-    return &block_kinds[DENSE_DOUBLES];
-}

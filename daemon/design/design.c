@@ -15,13 +15,16 @@ static struct row_input input_called(const char *name, const struct rule *rule,
 }
 
 clmath_status definition_init(struct definition *definition, const struct family *family,
-                              int group_count, clmath_error *err) {
+                              int group_count, int factor_count, clmath_error *err) {
     static const struct rule weight = { "finite and not negative", -DBL_TRUE_MIN, INFINITY };
     static const struct rule level = { "a whole number from 1 to the number of levels", 0, 1,
                                        true };
-    const int count = level_field(family, group_count);
-    *definition = (struct definition){ family, .group_count = group_count };
-    CLMATH_TRY(ALLOCATE(definition->levels, group_count, err));
+    static const struct rule level_or_none = { "a whole number from 0 to the number of levels", -1,
+                                               1, true };
+    const int terms = group_count + factor_count, count = level_field(family, terms);
+    *definition =
+        (struct definition){ family, .group_count = group_count, .factor_count = factor_count };
+    CLMATH_TRY(ALLOCATE(definition->levels, terms, err));
     CLMATH_TRY(ALLOCATE(definition->inputs, count, err));
     definition->input_count = count;
 
@@ -37,18 +40,23 @@ clmath_status definition_init(struct definition *definition, const struct family
     for (int i = 0; i < family->parameter_count; i++)
         inputs[parameter_field(family, i)] =
             input_called(family->parameters[i].name, family->parameters[i].rule, CLMATH_E_DOMAIN);
-    for (int t = 0; t < group_count; t++) {
+    for (int t = 0; t < terms; t++) {
         struct row_input *key = &inputs[level_field(family, t)], *z = key + 1;
-        *key = (struct row_input){ .rule = level, .code = CLMATH_E_DATA };
+        const bool is_group = t < group_count;
+        *key =
+            (struct row_input){ .rule = is_group ? level : level_or_none, .code = CLMATH_E_DATA };
         *z = (struct row_input){ .rule = any_finite, .otherwise = 1, .code = CLMATH_E_DATA };
-        snprintf(key->name, sizeof key->name, "level of group term %d", t + 1);
-        snprintf(z->name, sizeof z->name, "z of group term %d", t + 1);
+        snprintf(key->name, sizeof key->name, "level of %s %d", is_group ? "group term" : "factor",
+                 1 + (is_group ? t : t - group_count));
+        snprintf(z->name, sizeof z->name, "z%.40s", key->name + strlen("level"));
     }
     return CLMATH_OK;
 }
 
 void definition_clear(struct definition *definition) {
     operand_clear(&definition->x);
+    operand_clear(&definition->sparse);
+    operand_clear(&definition->order);
     for (int i = 0; i < definition->input_count; i++)
         operand_clear(&definition->inputs[i].operand);
     free(definition->inputs);
@@ -61,6 +69,8 @@ void definition_clear(struct definition *definition) {
 /* Where x is one row that is repeated, the first input that is no number counts the rows. As in
  * Stan, parameters do not count, but for the alpha of a family with further data. */
 static int64_t count_repeats(const struct definition *definition) {
+    if (definition->sparse.is_given)
+        return definition->sparse.array.shape[0];
     for (int n = 0; n < definition->input_count; n++) {
         const int field = nth_field(definition->family, n);
         const struct row_input *input = &definition->inputs[field];
@@ -80,8 +90,31 @@ static clmath_status check_rows(const struct shape *shape, const struct row_inpu
     const clmath_array wanted = { .rank = columns > 1 ? 2 : 1, .shape = { shape->rows, columns } };
     return clmath_fail(err, CLMATH_E_SHAPE, "%s is %s, but must be a number or %s, to match %s%s",
                        input->name, clmath_shape_text(given).text, clmath_shape_text(&wanted).text,
-                       shape->repeats_x ? "y and the other operands" : "the rows of x",
+                       !shape->repeats_x   ? "the rows of x"
+                       : shape->has_sparse ? "the rows of the sparse matrix"
+                                           : "y and the other operands",
                        columns > 1 ? " and the classes" : "");
+}
+
+static clmath_status count_columns(const struct definition *definition, struct shape *shape,
+                                   clmath_error *err) {
+    const clmath_array *sparse = &definition->sparse.array, *order = &definition->order.array;
+    shape->columns = shape->dense_columns + (shape->has_sparse ? sparse->shape[1] : 0);
+    for (int i = 0; i < definition->factor_count; i++)
+        shape->columns += definition->levels[definition->group_count + i];
+    if (shape->columns > CLMATH_MAX_COLUMNS)
+        return clmath_fail(err, CLMATH_E_LIMIT, "%s has %" PRId64 " columns, and the limit is %d",
+                           shape->columns > shape->dense_columns ? "the model" : "x",
+                           shape->columns, CLMATH_MAX_COLUMNS);
+    if (shape->has_sparse && sparse->shape[0] != shape->rows)
+        return clmath_fail(err, CLMATH_E_SHAPE,
+                           "the sparse matrix has %" PRId64 " rows, but x has %" PRId64,
+                           sparse->shape[0], shape->rows);
+    if (definition->order.is_given && !has_sizes(order, shape->columns, 1))
+        return clmath_fail(err, CLMATH_E_SHAPE,
+                           "order is %s, but must be a vector of %" PRId64 ", to match the columns",
+                           clmath_shape_text(order).text, shape->columns);
+    return CLMATH_OK;
 }
 
 static clmath_status measure(const struct definition *definition, struct shape *out,
@@ -90,6 +123,7 @@ static clmath_status measure(const struct definition *definition, struct shape *
     const struct row_input *inputs = definition->inputs;
     const enum classes classes = family->response->classes;
     const clmath_array *x = &definition->x.array;
+    const struct matrix *sparse = definition->sparse.matrix;
     if (x->rank != 1 && x->rank != 2)
         return clmath_fail(err, CLMATH_E_SHAPE,
                            "x is %s, but must be a matrix, or a vector to serve as every row",
@@ -105,23 +139,23 @@ static clmath_status measure(const struct definition *definition, struct shape *
     *out = (struct shape){
         .family = family,
         .rows = x->rank == 2 ? x->shape[0] : count_repeats(definition),
-        .columns = x->shape[x->rank - 1],
+        .dense_columns = x->shape[x->rank - 1],
+        .sparse_entries = sparse ? sparse->sparse->entries : 0,
         .classes = (int)definition->classes,
         .predictors = offsets * family->predictor_count,
         .offsets = offsets,
         .group_count = definition->group_count,
+        .factor_count = definition->factor_count,
+        .has_sparse = sparse,
         .derivatives = family->parameter_count,
         .repeats_x = x->rank == 1,
         .has_intercept = definition->has_intercept && classes != ORDERED_CLASSES,
         .has_terms = inputs[WEIGHT_FIELD].operand.is_given ||
-                     inputs[OFFSET_FIELD].operand.is_given ||
-                     inputs[ALPHA_FIELD].operand.is_given || definition->group_count > 0,
+                     inputs[OFFSET_FIELD].operand.is_given || inputs[ALPHA_FIELD].operand.is_given,
         .has_row_parameters =
             family->parameter_count > 0 && inputs[parameter_field(family, 0)].operand.is_given,
     };
-    if (out->columns > CLMATH_MAX_COLUMNS)
-        return clmath_fail(err, CLMATH_E_LIMIT, "x has %" PRId64 " columns, and the limit is %d",
-                           out->columns, CLMATH_MAX_COLUMNS);
+    CLMATH_TRY(count_columns(definition, out, err));
     for (int n = 0; n < definition->input_count; n++) {
         const int field = nth_field(definition->family, n);
         CLMATH_TRY(check_rows(out, &inputs[field], field_columns(out, field), err));
@@ -129,23 +163,62 @@ static clmath_status measure(const struct definition *definition, struct shape *
     return CLMATH_OK;
 }
 
-static void add_block(struct design *design, struct block block) {
-    struct shape *shape = &design->shape;
-    struct block *added = &design->blocks[design->block_count++];
-    *added = block;
-    block.kind->lay_out(added, shape, &design->layout);
-    shape->lookup_values += block.kind->lookup_values;
-    shape->lookup_step += block.kind->lookup_step;
-    shape->derivatives += block.kind->lookup_derivatives;
-}
-
 static void bound(struct row_input *input, int64_t most) {
     input->most = most;
     input->rule.upper = (double)most + 1;
 }
 
+static void add_term(struct design *design, struct definition *definition, int kind, int term) {
+    const int field = level_field(definition->family, term);
+    bound(&definition->inputs[field], definition->levels[term]);
+    design->blocks[design->block_count++] =
+        (struct block){ &block_kinds[kind], NULL, definition->levels[term], term, field };
+}
+
+static clmath_status list_blocks(struct design *design, struct definition *definition,
+                                 clmath_error *err) {
+    const struct shape *shape = &design->shape;
+    CLMATH_TRY(ALLOCATE(design->blocks, shape_level_terms(shape) + 3, err));
+    design->blocks[design->block_count++] =
+        (struct block){ &block_kinds[DENSE_BLOCK], &definition->x, shape->dense_columns, NOWHERE };
+    if (shape->has_sparse) {
+        design->sparse = &design->blocks[design->block_count];
+        design->blocks[design->block_count++] =
+            (struct block){ &block_kinds[SPARSE_BLOCK], &definition->sparse,
+                            definition->sparse.array.shape[1], NOWHERE };
+    }
+    for (int i = 0; i < shape->factor_count; i++)
+        add_term(design, definition, FACTOR_BLOCK, shape->group_count + i);
+    for (int i = 0; i < shape->group_count; i++)
+        add_term(design, definition, GROUP_BLOCK, i);
+    if (shape->classes > 0)
+        bound(&definition->inputs[Y_FIELD], shape->classes);
+    if (shape->family->response->classes == ORDERED_CLASSES)
+        design->blocks[design->block_count++] =
+            (struct block){ &block_kinds[CUTS_BLOCK], NULL, shape->classes, NOWHERE, Y_FIELD };
+    return CLMATH_OK;
+}
+
+static clmath_status lay_out(struct design *design, clmath_error *err) {
+    struct shape *shape = &design->shape;
+    int64_t keys = 0;
+    FOR_EACH_DESIGN_BLOCK(it, design) {
+        it->first_key = keys;
+        keys += block_keys(it);
+        shape->lookup_values += it->kind->lookup_values;
+        shape->lookup_step += it->kind->lookup_values > 0 ? it->kind->keys_per_level : 0;
+        shape->derivatives += it->kind->lookup_derivatives;
+    }
+    CLMATH_TRY(layout_begin(&design->layout, shape, design->block_count, keys, err));
+    FOR_EACH_DESIGN_BLOCK(it, design) {
+        design->layout.has_gaps |= it->kind->keys_before > 0;
+        if (it->kind->lay_out)
+            it->kind->lay_out(it, shape, &design->layout);
+    }
+    return layout_end(&design->layout, shape, err);
+}
+
 clmath_status design_init(struct design *design, struct definition *definition, clmath_error *err) {
-    const struct family *family = definition->family;
     struct shape *shape = &design->shape;
     CLMATH_TRY(measure(definition, shape, err));
     /* Rows without columns take no memory, but they do take time. */
@@ -155,49 +228,66 @@ clmath_status design_init(struct design *design, struct definition *definition, 
                            "the model has %" PRId64 " rows, and the limit is %" PRIu64
                            ": one for every 4 bytes of the memory limit",
                            shape->rows, most_rows);
-
-    const int most_blocks = shape->group_count + 2;
-    CLMATH_TRY(ALLOCATE(design->blocks, most_blocks, err));
-    CLMATH_TRY(layout_begin(&design->layout, shape, most_blocks, err));
-    add_block(design, (struct block){ block_kind_for(&definition->x), .key_field = NOWHERE });
-    for (int t = 0; t < shape->group_count && design->layout.dim <= CLMATH_MAX_DIM; t++) {
-        const int key = level_field(family, t);
-        bound(&definition->inputs[key], definition->levels[t]);
-        add_block(design, (struct block){ &block_kinds[GROUP_LEVELS], definition->levels[t], t, key,
-                                          key + 1 });
-    }
-    if (shape->classes > 0)
-        bound(&definition->inputs[Y_FIELD], shape->classes);
-    if (family->response->classes == ORDERED_CLASSES)
-        add_block(design, (struct block){ &block_kinds[CUT_POINTS], shape->classes, NOWHERE,
-                                          Y_FIELD, NOWHERE });
-    return layout_end(&design->layout, shape, err);
+    CLMATH_TRY(list_blocks(design, definition, err));
+    return lay_out(design, err);
 }
 
 void design_clear(struct design *design) {
-    for (int i = 0; i < design->block_count; i++) {
-        matrix_unref(design->blocks[i].matrix);
-        copy_plan_clear(&design->blocks[i].copy);
+    FOR_EACH_DESIGN_BLOCK(it, design) {
+        matrix_unref(it->matrix);
+        copy_plan_clear(&it->copy);
     }
     free(design->blocks);
+    free(design->order);
     row_table_clear(&design->table);
     layout_clear(&design->layout);
 }
 
 /* ---- Values ---------------------------------------------------------------------------------- */
 
+/* Keeps none where the columns are in order, so that the digest is the same. */
+static clmath_status read_order(struct design *design, const struct operand *order,
+                                struct worker *worker, clmath_error *err) {
+    const int64_t columns = design->shape.columns;
+    const struct rule rule = { .upper = (double)columns + 1, .is_whole = true };
+    CLMATH_CLEANUP(clmath_freep) double *values = NULL;
+    CLMATH_CLEANUP(clmath_freep) bool *is_taken = NULL;
+    CLMATH_TRY(ALLOCATE(values, roundup(columns, PANEL_ROWS), err));
+    CLMATH_TRY(ALLOCATE(is_taken, columns, err));
+    CLMATH_TRY(ALLOCATE(design->order, columns, err));
+    CLMATH_TRY(operand_read_panels(order, worker, 0, columns, values, err));
+    bool is_in_order = true;
+    for (int64_t k = 0; k < columns; k++) {
+        if (!rule_accepts(&rule, values[k]) || is_taken[(int64_t)values[k] - 1])
+            return clmath_fail(err, CLMATH_E_DATA,
+                               "order is %s in row %" PRId64
+                               ", but must have each whole number from 1 to %" PRId64 " once",
+                               number_text(values[k]).text, k + 1, columns);
+        design->order[k] = (int32_t)values[k] - 1;
+        is_taken[design->order[k]] = true;
+        is_in_order &= design->order[k] == k;
+    }
+    if (is_in_order)
+        free(CLMATH_TAKE(design->order));
+    return CLMATH_OK;
+}
+
 clmath_status design_inspect(struct design *design, const struct definition *definition,
                              XXH128_hash_t *digest, struct worker *worker, clmath_error *err) {
     const struct shape *shape = &design->shape;
     const clmath_status code = definition->x_is_parameter ? CLMATH_E_DOMAIN : CLMATH_E_DATA;
-    const int64_t facts[] = { shape->rows, shape->columns, shape->classes, shape->repeats_x,
-                              shape->has_intercept };
+    const int64_t facts[] = { shape->rows,      shape->columns,       shape->classes,
+                              shape->repeats_x, shape->has_intercept, shape->factor_count };
     digest_add(digest, facts, sizeof facts);
     digest_add(digest, shape->family->name, strlen(shape->family->name));
-    for (struct block *it = design->blocks; it < design->blocks + design->block_count; it++) {
+    if (definition->order.is_given)
+        CLMATH_TRY(read_order(design, &definition->order, worker, err));
+    if (design->order)
+        digest_add(digest, design->order, (size_t)shape->columns * sizeof *design->order);
+    FOR_EACH_DESIGN_BLOCK(it, design) {
         digest_add(digest, &it->levels, sizeof it->levels);
         if (it->kind->inspect)
-            CLMATH_TRY(it->kind->inspect(it, &definition->x, code, digest, worker, err));
+            CLMATH_TRY(it->kind->inspect(it, code, digest, worker, err));
     }
     for (int i = 0; i < definition->input_count; i++)
         digest_add(digest, &definition->inputs[i].operand.is_given, sizeof(bool));
@@ -207,66 +297,111 @@ clmath_status design_inspect(struct design *design, const struct definition *def
     return CLMATH_OK;
 }
 
-clmath_status design_reserve(struct design *design, const struct definition *definition,
-                             clmath_error *err) {
-    const struct shape *shape = &design->shape;
-    design->segment_rows = INT64_MAX;
-    for (struct block *it = design->blocks; it < design->blocks + design->block_count; it++) {
-        if (it->kind->reserve)
-            CLMATH_TRY(it->kind->reserve(it, &definition->x, shape, design->owner, err));
-        if (it->matrix && !shape->repeats_x)
-            design->segment_rows = MIN(design->segment_rows, it->matrix->segment_rows);
-    }
-    const clmath_array table = { .rank = 2,
-                                 .dtype = CLMATH_I32,
-                                 .shape = { shape->rows, design->table.columns } };
-    CLMATH_TRY(matrix_new(design->owner, &table, "the model's copy of y and its terms",
-                          &design->table.matrix, err));
-    design->segment_rows = MIN(design->segment_rows, design->table.matrix->segment_rows);
+clmath_status design_reserve(struct design *design, clmath_error *err) {
+    FOR_EACH_DESIGN_BLOCK(it, design)
+    if (it->kind->reserve)
+        CLMATH_TRY(it->kind->reserve(it, design->owner, err));
+    CLMATH_TRY(row_table_reserve(&design->table, &design->shape, design->owner, err));
+    const struct matrix *x = design->blocks->matrix;
+    design->shape.form = x->form;
+    design->segment_rows = MIN(design->table.matrix->segment_rows,
+                               design->shape.repeats_x ? INT64_MAX : x->segment_rows);
     return CLMATH_OK;
+}
+
+static int64_t column_slot(const struct layout *layout, const struct block *block, int64_t column) {
+    if (block_keys(block) > 0)
+        return layout->keyed_slot + block->first_key + block->kind->keys_before + column;
+    return layout->beta_slot + matrix_place(block->matrix, column);
+}
+
+static clmath_status place_columns(struct design *design, clmath_error *err) {
+    const int64_t columns = design->shape.columns;
+    CLMATH_CLEANUP(clmath_freep) int32_t *order = CLMATH_TAKE(design->order);
+    CLMATH_CLEANUP(clmath_freep) int32_t *slots = NULL;
+    CLMATH_TRY(ALLOCATE(slots, columns, err));
+    int32_t *next = slots;
+    FOR_EACH_DESIGN_BLOCK(it, design)
+    for (int64_t k = 0; it->kind->has_columns && k < it->levels; k++)
+        *next++ = (int32_t)column_slot(&design->layout, it, k);
+    for (int64_t k = 0; order && k < columns; k++)
+        order[k] = slots[order[k]];
+    return layout_place_columns(&design->layout, order ? order : slots, columns, err);
 }
 
 clmath_status design_load(struct design *design, const struct definition *definition,
                           struct worker *worker, clmath_error *err) {
-    for (struct block *it = design->blocks; it < design->blocks + design->block_count; it++)
+    FOR_EACH_DESIGN_BLOCK(it, design) {
         if (it->kind->load)
-            CLMATH_TRY(it->kind->load(it, &definition->x, &design->shape, worker, err));
+            CLMATH_TRY(it->kind->load(it, worker, err));
+        it->given = NULL;
+    }
+    CLMATH_TRY(place_columns(design, err));
     return row_table_load(&design->table, definition->inputs, &design->shape, worker, err);
 }
 
 uint64_t design_bytes(const struct design *design) {
     uint64_t bytes = matrix_kept_bytes(design->table.matrix);
-    for (int i = 0; i < design->block_count; i++)
-        bytes += matrix_kept_bytes(design->blocks[i].matrix);
+    FOR_EACH_DESIGN_BLOCK(it, design)
+    bytes += matrix_kept_bytes(it->matrix);
     return bytes;
 }
 
-bool design_is_small(const struct design *design) {
+/* ---- What passes need to know ---------------------------------------------------------------- */
+
+int64_t design_row_work(const struct design *design) {
     const struct shape *shape = &design->shape;
-    const int64_t row_values =
-        (shape->columns + 16 + 16 * (int64_t)shape->group_count) * shape->predictors;
-    return shape->rows <= (4 << 20) / row_values;
+    return (shape->dense_columns + 16 + 8 * shape_row_keys(shape)) * shape->predictors;
+}
+
+bool design_is_small(const struct design *design) {
+    return design->shape.rows <= (4 << 20) / design_row_work(design);
+}
+
+static struct sparse_block describe_sparse(const struct block *block) {
+    const struct sparse *sparse = block->matrix->sparse;
+    return (struct sparse_block){
+        .columns_at = (glm_index)sparse->columns_at,
+        .values_at = (glm_index)sparse->values_at,
+        .key = (int)block->first_key,
+        .column_type = sparse->column_type,
+        .value_type = sparse->has_values ? (int)sparse->value_type : FIELD_SAME,
+    };
 }
 
 struct pass design_pass(const struct design *design) {
     const struct shape *shape = &design->shape;
+    const struct layout *layout = &design->layout;
     const struct field *fields = design->table.fields;
     struct pass pass = {
-        .x_stride = shape->repeats_x ? 0 : shape->columns * PANEL_ROWS,
-        .table_stride = design->table.columns * PANEL_ROWS,
-        .chain_slots = design->layout.chain_slots,
-        .summed_slots = design->layout.summed_slots,
-        .lookup_slot = design->blocks[design->block_count - 1].first_slot,
-        .beta_slot = (int)design->layout.beta_slot,
-        .predictor_slots = (int)design->layout.predictor_slots,
+        .x_stride = shape->repeats_x ? 0 : shape->form.bytes,
+        .table_stride = design->table.row_bytes * PANEL_ROWS,
+        .chain_slots = layout->chain_slots,
+        .beta_slot = (int)layout->beta_slot,
+        .dense_slots = (int)layout->dense_slots,
+        .keyed_slot = (int)layout->keyed_slot,
+        .keyed_slots = (int)layout->keyed_slots,
+        .lookup_slot =
+            (int)(layout->keyed_slot + design->blocks[design->block_count - 1].first_key),
         .predictors = shape->predictors,
-        .columns = (int)shape->columns,
-        .group_terms = shape->group_count,
+        .columns = (int)shape->dense_columns,
+        .level_terms = shape_level_terms(shape),
+        .x = shape->form,
         .weight = fields[WEIGHT_FIELD],
         .offset = fields[OFFSET_FIELD],
         .constant_term = fields[CONSTANT_FIELD],
     };
+    if (design->sparse)
+        pass.sparse = describe_sparse(design->sparse);
     const int values = level_field(shape->family, 0) - Y_FIELD;
     memcpy(pass.values, fields + Y_FIELD, (size_t)values * sizeof *fields);
     return pass;
+}
+
+void design_level_terms(const struct design *design, struct level_term *terms) {
+    const struct field *fields = design->table.fields;
+    FOR_EACH_DESIGN_BLOCK(it, design)
+    if (it->term != NOWHERE)
+        terms[it->term] = (struct level_term){ fields[it->key_field], fields[it->key_field + 1],
+                                               it->first_key + it->kind->keys_before - 1 };
 }

@@ -2,16 +2,16 @@
 #pragma once
 
 #include "daemon/design/block.h"
-#include "daemon/design/row_table.h"
 #include "daemon/device/target.h"
 
 struct definition {
     const struct family *family;
-    struct operand x;
+    struct operand x, sparse;
+    struct operand order;     /* of the columns in beta */
     struct row_input *inputs; /* one for each field of the row table */
     int input_count;
-    int64_t *levels; /* of each group term */
-    int group_count;
+    int64_t *levels; /* of each group term, and then of each factor */
+    int group_count, factor_count;
     int64_t classes;
     bool has_intercept;
     bool x_is_parameter; /* so a bad value is a domain error */
@@ -19,10 +19,10 @@ struct definition {
 
 /* Names the inputs and gives them their rules. Their operands are for the caller to read. */
 clmath_status definition_init(struct definition *definition, const struct family *family,
-                              int group_count, clmath_error *err);
+                              int group_count, int factor_count, clmath_error *err);
 void definition_clear(struct definition *definition);
 
-/* That of a group term's levels. Its z is the next. */
+/* That of a term's levels, in the order of `levels`. Its z is the next. */
 static inline int level_field(const struct family *family, int term) {
     return parameter_field(family, family->parameter_count) + 2 * term;
 }
@@ -34,11 +34,17 @@ struct design {
     uint64_t memory_limit;
     struct shape shape;
     struct layout layout;
-    struct block *blocks; /* the first is the tiled one */
+    struct block *blocks; /* the dense one, and then those with further columns */
     int block_count;
+    const struct block *sparse; /* or NULL */
+    int32_t *order;             /* from 0; NULL once it is loaded, or if the columns are in order */
     struct row_table table;
     int64_t segment_rows; /* the least of the matrices that a pass reads */
 };
+
+#define FOR_EACH_DESIGN_BLOCK(it, design)                                                          \
+    for (struct block * (it) = (design)->blocks; (it) < (design)->blocks + (design)->block_count;  \
+         (it)++)
 
 /* On the loop, with the owner, the target and the limit set. Checks all sizes, and no values. Clear
  * it even after a failure. */
@@ -50,16 +56,21 @@ clmath_status design_inspect(struct design *design, const struct definition *def
                              XXH128_hash_t *digest, struct worker *worker, clmath_error *err);
 
 /* On the loop, and then on the bulk worker: puts the data on the device. */
-clmath_status design_reserve(struct design *design, const struct definition *definition,
-                             clmath_error *err);
+clmath_status design_reserve(struct design *design, clmath_error *err);
 clmath_status design_load(struct design *design, const struct definition *definition,
                           struct worker *worker, clmath_error *err);
 
 /* Without the matrices that have names. */
 uint64_t design_bytes(const struct design *design);
 
+/* Roughly what a row costs one chain, in values of x. */
+int64_t design_row_work(const struct design *design);
+
 /* Whether any work on it takes a few milliseconds at most. */
 bool design_is_small(const struct design *design);
 
 /* What all its launches have in common, on any back end. */
 struct pass design_pass(const struct design *design);
+
+/* Fills one for each factor and group term. */
+void design_level_terms(const struct design *design, struct level_term *terms);

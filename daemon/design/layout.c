@@ -3,15 +3,36 @@
 #include "proto/array.h"
 #include "proto/wire.h"
 
+/* The intercept is the coefficient of a column of ones after the last dense one. */
+static void add_predictor(struct layout *layout, const struct shape *shape, int p) {
+    const int by_class = shape_is_by_class(shape);
+    if (shape->has_intercept || p > 0)
+        layout_add(layout,
+                   (struct theta_block){
+                       family_block_name(shape->family, p, "alpha"), ROLE_INTERCEPT, .predictor = p,
+                       .type = { .rank = by_class, .shape = { shape->offsets } },
+                       .slot = layout->beta_slot + p * layout->dense_slots + shape->dense_columns,
+                       .row_step = layout->dense_slots });
+    layout_add(layout,
+               (struct theta_block){
+                   family_block_name(shape->family, p, "beta"), ROLE_COEFFICIENTS, .predictor = p,
+                   .type = { .rank = 1 + by_class, .shape = { shape->columns, shape->offsets } } });
+}
+
 clmath_status layout_begin(struct layout *layout, const struct shape *shape, int design_blocks,
-                           clmath_error *err) {
+                           int64_t keys, clmath_error *err) {
     const struct family *family = shape->family;
     const int most = design_blocks + 2 * family->predictor_count + family->parameter_count;
     *layout = (struct layout){ .beta_slot = BETA_SLOT_AFTER(family->parameter_count),
-                               .predictor_slots = roundup(shape->columns + 1, 2) };
-    layout->summed_slots = layout->beta_slot + shape->predictors * layout->predictor_slots;
-    layout->chain_slots = layout->summed_slots;
-    return ALLOCATE(layout->blocks, most, err);
+                               .dense_slots = roundup(shape->dense_columns + 1, 2),
+                               .keyed_slots = keys,
+                               .offsets = shape->offsets };
+    layout->keyed_slot = layout->beta_slot + shape->predictors * layout->dense_slots;
+    layout->chain_slots = layout->keyed_slot + shape->predictors * keys;
+    CLMATH_TRY(ALLOCATE(layout->blocks, most, err));
+    for (int p = 0; p < family->predictor_count; p++)
+        add_predictor(layout, shape, p);
+    return CLMATH_OK;
 }
 
 const struct theta_block *layout_add(struct layout *layout, struct theta_block block) {
@@ -33,13 +54,31 @@ clmath_status layout_end(struct layout *layout, const struct shape *shape, clmat
         return clmath_fail(err, CLMATH_E_LIMIT,
                            "the model has at least %" PRId64 " parameters, and the limit is %d",
                            layout->dim, CLMATH_MAX_DIM);
-    layout->chain_slots = roundup(layout->chain_slots, 2);
     return CLMATH_OK;
 }
 
 void layout_clear(struct layout *layout) {
     free(layout->blocks);
+    free(layout->runs);
     *layout = (struct layout){ 0 };
+}
+
+/* The last dense column is never next to a keyed slot, since alpha lies between. */
+clmath_status layout_place_columns(struct layout *layout, const int32_t *slots, int64_t count,
+                                   clmath_error *err) {
+    int64_t runs = 0;
+    for (int64_t k = 0; k < count; k++)
+        runs += k == 0 || slots[k] != slots[k - 1] + 1;
+    CLMATH_TRY(ALLOCATE(layout->runs, runs, err));
+    for (int64_t k = 0; k < count; k++) {
+        if (k == 0 || slots[k] != slots[k - 1] + 1)
+            layout->runs[layout->run_count++] =
+                (struct column_run){ k, 0, slots[k],
+                                     slots[k] < layout->keyed_slot ? layout->dense_slots
+                                                                   : layout->keyed_slots };
+        layout->runs[layout->run_count - 1].count++;
+    }
+    return CLMATH_OK;
 }
 
 static clmath_status refuse(const struct theta_block *block, int64_t index, double value,
@@ -55,26 +94,29 @@ static clmath_status refuse(const struct theta_block *block, int64_t index, doub
                        number_text(value).text, must_be);
 }
 
-static clmath_status check(const struct theta_block *block, const double *values,
-                           clmath_error *err) {
+static clmath_status check_rule(const struct theta_block *block, const double *values, int64_t step,
+                                clmath_error *err) {
     const struct rule *rule = block->rule;
     const int64_t count = clmath_array_count(&block->type);
-    for (int64_t i = all_are_finite(values, count) ? count : 0; i < count; i++)
-        if (!isfinite(values[i]))
-            return refuse(block, i, values[i], "finite", err);
     for (int64_t i = 0; rule != &any_finite && i < count; i++)
-        if (!rule_accepts(rule, values[i]))
-            return refuse(block, i, values[i], rule->if_finite ? rule->if_finite : rule->must_be,
-                          err);
+        if (!rule_accepts(rule, values[i * step]))
+            return refuse(block, i, values[i * step],
+                          rule->if_finite ? rule->if_finite : rule->must_be, err);
     for (int64_t i = 1; block->increases && i < count; i++)
-        if (values[i] <= values[i - 1])
-            return refuse(block, i, values[i], "above the cut point before it", err);
+        if (values[i * step] <= values[(i - 1) * step])
+            return refuse(block, i, values[i * step], "above the cut point before it", err);
     return CLMATH_OK;
 }
 
 clmath_status layout_check(const struct layout *layout, const double *theta, clmath_error *err) {
-    FOR_EACH_BLOCK (block, layout)
-        CLMATH_TRY(check(block, theta + block->offset, err));
+    FOR_EACH_BLOCK (block, layout) {
+        const double *values = theta + block->offset;
+        const int64_t count = clmath_array_count(&block->type);
+        for (int64_t i = all_are_finite(values, count) ? count : 0; i < count; i++)
+            if (!isfinite(values[i]))
+                return refuse(block, i, values[i], "finite", err);
+        CLMATH_TRY(check_rule(block, values, 1, err));
+    }
     return CLMATH_OK;
 }
 
@@ -88,35 +130,57 @@ void layout_fill(const struct layout *layout, double *theta) {
     }
 }
 
+/* Either theta goes to the slots, or those go to the gradient. */
+struct transfer {
+    const double *from;
+    double *to;
+    bool is_to_slots;
+};
+
 /* A model can have a million levels, so contiguous runs are worth a memcpy. */
-static void copy_strided(double *to, int64_t to_step, const double *from, int64_t from_step,
-                         int64_t count) {
-    if (to_step == 1 && from_step == 1)
+static void copy_run(struct transfer it, int64_t offset, int64_t slot, int64_t step,
+                     int64_t count) {
+    const double *from = it.from + (it.is_to_slots ? offset : slot);
+    double *to = it.to + (it.is_to_slots ? slot : offset);
+    if (step == 1)
         memcpy(to, from, (size_t)count * sizeof *to);
     else
         for (int64_t i = 0; i < count; i++)
-            to[i * to_step] = from[i * from_step];
+            to[it.is_to_slots ? i * step : i] = from[it.is_to_slots ? i : i * step];
 }
 
-void layout_to_slots(const struct layout *layout, const double *theta, double *slots) {
-    const int64_t zeros = layout->has_gaps ? layout->chain_slots : layout->summed_slots;
-    memset(slots, 0, (size_t)zeros * sizeof *slots);
-    slots[layout->chain_slots - 1] = 0;
-    FOR_EACH_BLOCK (it, layout) {
-        const int64_t rows = clmath_array_rows(&it->type);
-        for (int64_t column = 0; column < clmath_array_columns(&it->type); column++, theta += rows)
-            copy_strided(slots + it->slot + column * it->column_step, it->row_step, theta, 1, rows);
-        if (it->complete)
-            it->complete(slots + it->slot, rows);
+static void copy_block(const struct layout *layout, const struct theta_block *block,
+                       struct transfer transfer) {
+    const int64_t rows = clmath_array_rows(&block->type);
+    for (int64_t column = 0; column < clmath_array_columns(&block->type); column++) {
+        const int64_t offset = block->offset + column * rows;
+        if (block->role != ROLE_COEFFICIENTS) {
+            copy_run(transfer, offset, block->slot + column * block->column_step, block->row_step,
+                     rows);
+            continue;
+        }
+        const int64_t predictor = (int64_t)block->predictor * layout->offsets + column;
+        for (const struct column_run *run = layout->runs; run < layout->runs + layout->run_count;
+             run++)
+            copy_run(transfer, offset + run->first, run->slot + predictor * run->predictor_step, 1,
+                     run->count);
     }
+}
+
+bool layout_to_slots(const struct layout *layout, const double *theta, double *slots) {
+    const int64_t zeros = layout->has_gaps ? layout->chain_slots : layout->keyed_slot;
+    bool is_sound = true;
+    memset(slots, 0, (size_t)zeros * sizeof *slots);
+    FOR_EACH_BLOCK (it, layout) {
+        copy_block(layout, it, (struct transfer){ theta, slots, true });
+        is_sound &= check_rule(it, slots + it->slot, it->row_step, NULL) == CLMATH_OK;
+        if (it->complete)
+            it->complete(slots + it->slot, clmath_array_rows(&it->type));
+    }
+    return is_sound && all_are_finite(slots, layout->chain_slots);
 }
 
 void layout_from_slots(const struct layout *layout, const double *slots, double *gradient) {
-    FOR_EACH_BLOCK (it, layout) {
-        const int64_t rows = clmath_array_rows(&it->type);
-        for (int64_t column = 0; column < clmath_array_columns(&it->type);
-             column++, gradient += rows)
-            copy_strided(gradient, 1, slots + it->slot + column * it->column_step, it->row_step,
-                         rows);
-    }
+    FOR_EACH_BLOCK (it, layout)
+        copy_block(layout, it, (struct transfer){ slots, gradient, false });
 }

@@ -10,16 +10,28 @@
 struct shape {
     const struct family *family;
     int64_t rows, columns;
-    int classes;    /* 0 for a family without */
-    int predictors; /* of a row */
-    int offsets;    /* those of them that take the offset and the group terms */
-    int group_count;
+    int64_t dense_columns;  /* those of them that x has */
+    int64_t sparse_entries; /* those that the sparse block has */
+    struct panel_form form; /* of the dense columns, once they have a place on the device */
+    int classes;            /* 0 for a family without */
+    int predictors;         /* of a row */
+    int offsets;            /* those of them that take the offset and the group terms */
+    int group_count, factor_count;
     int lookup_values, lookup_step; /* of a block that rows look up by y; see block.h */
     int derivatives;                /* that the row function gives, beside those by eta */
-    bool repeats_x, has_intercept;
-    bool has_terms; /* anything in eta beyond alpha + x beta, or weights */
+    bool repeats_x, has_intercept, has_sparse;
+    bool has_terms; /* weights or an offset */
     bool has_row_parameters;
 };
+
+static inline int shape_level_terms(const struct shape *shape) {
+    return shape->group_count + shape->factor_count;
+}
+
+/* How many keyed slots a row adds to its eta, on average. */
+static inline int64_t shape_row_keys(const struct shape *shape) {
+    return shape_level_terms(shape) + howmany(shape->sparse_entries, MAX(shape->rows, 1));
+}
 
 static inline bool shape_is_by_class(const struct shape *shape) {
     return shape->family->response->classes == UNORDERED_CLASSES;
@@ -39,21 +51,30 @@ struct theta_block {
     void (*complete)(double *first, int64_t count);
 };
 
+/* Neighbouring coefficients of beta that lie in neighbouring slots. */
+struct column_run {
+    int64_t first, count;
+    int64_t slot, predictor_step;
+};
+
 struct layout {
     struct theta_block *blocks;
     int count;
     int64_t dim;
-    int64_t beta_slot, predictor_slots, summed_slots, chain_slots;
-    bool has_gaps; /* past the summed slots, that no block fills */
+    int64_t beta_slot, dense_slots, keyed_slot, keyed_slots, chain_slots;
+    bool has_gaps; /* among the keyed slots, that no block fills */
+    int offsets;
+    struct column_run *runs; /* which stand for the slots of every block of coefficients */
+    int64_t run_count;
 };
 
 #define FOR_EACH_BLOCK(block, layout)                                                              \
     for (const struct theta_block *(block) = (layout)->blocks;                                     \
          (block) < (layout)->blocks + (layout)->count; (block)++)
 
-/* Leaves room for a block of theta for each of the design's. */
+/* Leaves room for a block of theta for each of the design's, and adds each alpha and beta. */
 clmath_status layout_begin(struct layout *layout, const struct shape *shape, int design_blocks,
-                           clmath_error *err);
+                           int64_t keys, clmath_error *err);
 
 /* Gives it its offset. A missing rule is that of any finite value. */
 const struct theta_block *layout_add(struct layout *layout, struct theta_block block);
@@ -62,12 +83,16 @@ const struct theta_block *layout_add(struct layout *layout, struct theta_block b
 clmath_status layout_end(struct layout *layout, const struct shape *shape, clmath_error *err);
 void layout_clear(struct layout *layout);
 
+/* Says which of the first predictor's slots each coefficient of beta has. */
+clmath_status layout_place_columns(struct layout *layout, const int32_t *slots, int64_t count,
+                                   clmath_error *err);
+
 /* Refuses values outside the parameters' domains. */
 clmath_status layout_check(const struct layout *layout, const double *theta, clmath_error *err);
 
 /* Some theta that it accepts. */
 void layout_fill(const struct layout *layout, double *theta);
 
-/* Fills all of a chain's slots. */
-void layout_to_slots(const struct layout *layout, const double *theta, double *slots);
+/* Fills all of a chain's slots. If they fail a quick look, layout_check has to decide. */
+bool layout_to_slots(const struct layout *layout, const double *theta, double *slots);
 void layout_from_slots(const struct layout *layout, const double *slots, double *gradient);

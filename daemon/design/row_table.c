@@ -87,6 +87,8 @@ static clmath_status take(struct reader *reader, int field, struct worker *worke
                 return refuse(input, reader->first + row, column, value, limit, err);
         }
     }
+    for (int64_t row = 0; input->rule.is_whole && row < count; row++)
+        values[row] += 0.0; /* no integer type holds -0.0 */
     add_to_digest(reader, values, columns);
     return CLMATH_OK;
 }
@@ -132,28 +134,38 @@ static clmath_status read_next(struct reader *reader, struct worker *worker, clm
 
 /* ---- The table ------------------------------------------------------------------------------- */
 
-static bool fits_an_integer(double value) {
-    return fabs(value) <= INT32_MAX && value == (int32_t)value;
+/* What all of a field's values so far have in common. */
+struct likeness {
+    storage_set types;
+    bool varies;
+};
+
+static void compare_run(struct likeness *it, struct field *field, const struct reader *reader,
+                        int number) {
+    enum { FIELD_TYPES = 1 << AS_F64 | 1 << AS_I32 | 1 << AS_U16 | 1 << AS_U8 };
+    const double *values = values_of(reader, number);
+    const int columns = field_columns(reader->shape, number);
+    if (reader->first == 0) {
+        field->value = values[0];
+        it->types = columns == 1 ? FIELD_TYPES : ONLY_DOUBLES;
+    }
+    if (number >= Y_FIELD + family_data_columns(reader->shape->family) &&
+        !reader->inputs[number].operand.is_given)
+        return;
+    it->types = storage_narrow_down(it->types, values, reader->count);
+    for (int64_t row = 0; row < reader->count && !it->varies; row++)
+        for (int column = 0; column < columns; column++)
+            it->varies |= values[panel_index(row, column, columns)] != field->value;
 }
 
-static void widen_to_hold(struct field *field, const double *values, int64_t rows, int columns) {
-    for (int64_t row = 0; row < rows && field->encoding != FIELD_F64; row++)
-        for (int column = 0; column < columns; column++) {
-            const double value = values[panel_index(row, column, columns)];
-            if (value == field->value)
-                continue;
-            const bool is_narrow =
-                columns == 1 && fits_an_integer(value) && fits_an_integer(field->value);
-            field->encoding = is_narrow ? FIELD_I32 : FIELD_F64;
-        }
-}
-
-static void place_fields(struct row_table *table, const struct shape *shape) {
+static void place_fields(struct row_table *table, const struct likeness *likeness,
+                         const struct shape *shape) {
     for (int i = 0; i < table->count; i++) {
         struct field *field = &table->fields[i];
-        field->column = (int)table->columns;
-        if (field->encoding != FIELD_SAME)
-            table->columns += field->encoding == FIELD_F64 ? 2 * field_columns(shape, i) : 1;
+        field->type = likeness[i].varies ? (int)storage_best(likeness[i].types) : FIELD_SAME;
+        field->offset = (int)table->row_bytes * PANEL_ROWS;
+        if (likeness[i].varies)
+            table->row_bytes += (int64_t)STORAGE_BYTES(field->type) * field_columns(shape, i);
     }
 }
 
@@ -173,58 +185,64 @@ clmath_status row_table_inspect(struct row_table *table, const struct row_input 
     CLMATH_TRY(reader_init(&reader, inputs, count, shape, err));
     table->count = count;
     CLMATH_TRY(ALLOCATE(table->fields, count, err));
+    CLMATH_CLEANUP(clmath_freep) struct likeness *likeness = NULL;
+    CLMATH_TRY(ALLOCATE(likeness, count, err));
 
     long double constant = 0;
     do {
         CLMATH_TRY(read_next(&reader, worker, err));
         constant += sum_constants(&reader);
-        for (int i = 0; i < table->count; i++) {
-            const double *values = values_of(&reader, i);
-            if (reader.first == 0)
-                table->fields[i].value = values[0];
-            widen_to_hold(&table->fields[i], values, reader.count, field_columns(shape, i));
-        }
+        for (int i = 0; i < table->count; i++)
+            compare_run(&likeness[i], &table->fields[i], &reader, i);
     } while (has_more(&reader));
 
-    place_fields(table, shape);
+    place_fields(table, likeness, shape);
     table->constant = (double)constant;
     table->digest = reader.digest;
     return CLMATH_OK;
 }
 
+/* To the store, it is a matrix of bytes. */
+clmath_status row_table_reserve(struct row_table *table, const struct shape *shape,
+                                struct account *owner, clmath_error *err) {
+    const clmath_array type = { .rank = 2,
+                                .dtype = CLMATH_I32,
+                                .shape = { shape->rows, table->row_bytes } };
+    const struct panel_form form =
+        panel_form_of((int[STORAGE_TYPES]){ [AS_U8] = (int)table->row_bytes });
+    return matrix_new_in_form(owner, &type, &form, "the model's copy of y and its terms",
+                              &table->matrix, err);
+}
+
 /* The padding repeats the last row, so that its classes and levels are safe to look up. */
 static void write_field(const struct row_table *table, const struct reader *reader, int number,
-                        int32_t *panels) {
+                        uint8_t *panels) {
     const struct field field = table->fields[number];
     const int columns = field_columns(reader->shape, number);
-    const double *values = values_of(reader, number);
-    for (int64_t row = 0; row < roundup(reader->count, PANEL_ROWS); row++) {
-        const int64_t lane = row % PANEL_ROWS, source = MIN(row, reader->count - 1);
-        int32_t *column = panels + panel_index(row - lane, field.column, table->columns);
-        if (field.encoding == FIELD_I32)
-            column[lane] = (int32_t)values[source];
-        else
-            for (int64_t c = 0; c < columns; c++)
-                memcpy(column + 2 * (c * PANEL_ROWS + lane),
-                       &values[panel_index(source, c, columns)], sizeof *values);
-    }
+    double *values = values_of(reader, number);
+    for (int64_t row = reader->count; row % PANEL_ROWS != 0; row++)
+        for (int column = 0; column < columns; column++)
+            values[panel_index(row, column, columns)] =
+                values[panel_index(row - 1, column, columns)];
+    for (int64_t row = 0; row < reader->count; row += PANEL_ROWS)
+        storage_encode(field.type, values + row * columns, (int64_t)PANEL_ROWS * columns,
+                       panels + row * table->row_bytes + field.offset);
 }
 
 clmath_status row_table_load(struct row_table *table, const struct row_input *inputs,
                              const struct shape *shape, struct worker *worker, clmath_error *err) {
-    if (table->columns == 0)
+    if (table->row_bytes == 0)
         return CLMATH_OK;
     CLMATH_TRY(matrix_allocate(table->matrix, worker, err));
     CLMATH_CLEANUP(reader_clear) struct reader reader = { 0 };
     CLMATH_TRY(reader_init(&reader, inputs, table->count, shape, err));
-    CLMATH_CLEANUP(clmath_freep)
-    int32_t *panels = NULL;
-    CLMATH_TRY(ALLOCATE(panels, reader.capacity * table->columns, err));
+    CLMATH_CLEANUP(clmath_freep) uint8_t *panels = NULL;
+    CLMATH_TRY(ALLOCATE(panels, reader.capacity * table->row_bytes, err));
 
     while (has_more(&reader)) {
         CLMATH_TRY(read_next(&reader, worker, err));
         for (int i = 0; i < table->count; i++)
-            if (table->fields[i].encoding != FIELD_SAME)
+            if (table->fields[i].type != FIELD_SAME)
                 write_field(table, &reader, i, panels);
         CLMATH_TRY(
             matrix_write_panels(table->matrix, worker, reader.first, reader.count, panels, err));

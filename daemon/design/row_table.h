@@ -1,5 +1,6 @@
 /* All that the kernels read of a row beside x, in one matrix of panels. Each field takes the least
- * room that holds it exactly: none if it never varies, else an integer's or a double's. */
+ * room that holds it exactly: none if it never varies, else 1, 2 or 4 bytes for whole numbers,
+ * or a double's 8. */
 #pragma once
 
 #include "daemon/design/layout.h"
@@ -31,7 +32,7 @@ struct row_input {
 struct row_table {
     struct field *fields;
     int count;
-    int64_t columns; /* of integers */
+    int64_t row_bytes;
     double constant; /* the weighted sum of the family's constant terms */
     XXH128_hash_t digest;
     struct matrix *matrix;
@@ -46,6 +47,10 @@ clmath_status row_table_inspect(struct row_table *table, const struct row_input 
                                 const struct shape *shape, struct worker *worker,
                                 clmath_error *err);
 
+/* On the loop. */
+clmath_status row_table_reserve(struct row_table *table, const struct shape *shape,
+                                struct account *owner, clmath_error *err);
+
 /* On the bulk worker: fills the matrix. It reads the operands again, since only all rows tell how
  * wide a field is, and whether an equal model makes the table needless. */
 clmath_status row_table_load(struct row_table *table, const struct row_input *inputs,
@@ -55,15 +60,21 @@ void row_table_clear(struct row_table *table);
 
 /* A field's values in whole panels of the table that are on the host. */
 static inline void row_table_unpack(const struct row_table *table, struct field field,
-                                    const int32_t *panels, int64_t rows, double *restrict out) {
-    const int32_t *column = panels + (int64_t)field.column * PANEL_ROWS;
-    for (int64_t row = 0; row < rows; row += PANEL_ROWS, column += table->columns * PANEL_ROWS)
-        if (field.encoding == FIELD_F64)
-            memcpy(out + row, column, PANEL_ROWS * sizeof *out);
-        else if (field.encoding == FIELD_I32)
-            for (int i = 0; i < PANEL_ROWS; i++)
-                out[row + i] = column[i];
-        else
-            for (int i = 0; i < PANEL_ROWS; i++)
-                out[row + i] = field.value;
+                                    const uint8_t *panels, int64_t rows, double *restrict out) {
+    const uint8_t *column = panels + field.offset;
+#define UNPACK(value)                                                                              \
+    for (int64_t row = 0; row < rows; row += PANEL_ROWS, column += table->row_bytes * PANEL_ROWS)  \
+        for (int i = 0; i < PANEL_ROWS; i++)                                                       \
+    out[row + i] = (value)
+    if (field.type == AS_F64)
+        UNPACK(((const double *)column)[i]);
+    else if (field.type == AS_I32)
+        UNPACK(((const int32_t *)column)[i]);
+    else if (field.type == AS_U16)
+        UNPACK(((const uint16_t *)column)[i]);
+    else if (field.type == AS_U8)
+        UNPACK(column[i]);
+    else
+        UNPACK(field.value);
+#undef UNPACK
 }

@@ -73,6 +73,7 @@ static void describe(struct interview *it, struct device_facts *facts) {
     facts->is_pocl_cpu = facts->is_pocl && !facts->is_gpu;
     facts->memory = ASK(it, CL_DEVICE_GLOBAL_MEM_SIZE, cl_ulong);
     facts->max_buffer = ASK(it, CL_DEVICE_MAX_MEM_ALLOC_SIZE, cl_ulong);
+    facts->argument_bytes = (int64_t)ASK(it, CL_DEVICE_MAX_PARAMETER_SIZE, size_t);
     facts->local_memory = ASK(it, CL_DEVICE_LOCAL_MEM_SIZE, cl_ulong);
     if (strcmp(facts->platform_name, "NVIDIA CUDA") == 0) {
         facts->nvidia_major = (int)ASK(it, CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV, cl_uint);

@@ -9,12 +9,12 @@
 struct program;
 struct kernel;
 
-enum { MAX_SOURCES = 20 };
+enum { MAX_SOURCES = 24 };
 
 /* Two equal recipes give the same program. Start from zeros, so that they compare as bytes. */
 struct recipe {
     char sources[MAX_SOURCES][48]; /* names in kernels/, joined in this order */
-    char options[512];
+    char options[768];
     int threads; /* in a work-group of any of its kernels, which see this as THREADS */
 };
 

@@ -62,32 +62,44 @@ uint64_t mailbox_next_tick(struct mailbox *mailbox) {
     return mailbox->tick *= 0x9e3779b97f4a7c15;
 }
 
-bool mailbox_read(const struct mailbox *mailbox, int64_t first, int64_t step, int64_t count,
-                  double *values) {
+/* Goes on from `done` as far as the values have arrived. */
+static int64_t read_sealed(const struct mailbox *mailbox, int64_t done, int64_t count,
+                           double *values) {
     /* Read once, so that the bits which are checked are those which are kept. */
     const volatile struct sealed_value *contents = mailbox->contents;
     const uint64_t tick = mailbox->tick;
-    uint64_t misfit = 0;
-    for (int64_t at = first; at < first + count * step; at += step) {
-        const uint64_t bits = contents[at].bits;
-        misfit |= bits ^ contents[at].seal ^ tick;
-        memcpy(&values[at], &bits, sizeof bits);
+    for (; done < count; done++) {
+        const uint64_t bits = contents[done].bits;
+        if ((bits ^ contents[done].seal) != tick)
+            break;
+        memcpy(&values[done], &bits, sizeof bits);
     }
-    return misfit == 0;
+    return done;
 }
 
 struct mailbox *queue_mailbox(struct queue *queue, int64_t values) {
-    return queue->mailbox.buffer && values <= MAILBOX_VALUES ? &queue->mailbox : NULL;
+    return queue->mailbox.buffer && values <= 32 << 10 ? &queue->mailbox : NULL;
 }
 
-void queue_note_result(struct queue *queue, bool is_fresh) {
-    if (is_fresh) {
+clmath_status queue_read_mailbox(struct queue *queue, int64_t count, double *values, bool *is_fresh,
+                                 clmath_error *err) {
+    enum { WATCH_NS = 2 * 1000 * 1000 };
+    CLMATH_TRY(CHECK_CL(err, clFlush(queue->handle)));
+    int64_t done = 0;
+    for (const uint64_t deadline = uv_hrtime() + WATCH_NS; done < count && uv_hrtime() < deadline;)
+        done = read_sealed(&queue->mailbox, done, count, values);
+    if (done < count)
+        CLMATH_TRY(queue_finish(queue, err));
+    queue->sending = false;
+    *is_fresh = read_sealed(&queue->mailbox, done, count, values) == count;
+    if (*is_fresh) {
         queue->device->mailbox_results++;
-        return;
+        return CLMATH_OK;
     }
     log_line(LOG_WARNING, "the driver left a stale result in mapped memory; it was not used, and "
                           "results are copied from now on, which is a little slower");
     close_mailbox(queue);
+    return CLMATH_OK;
 }
 
 /* ---- Commands -------------------------------------------------------------------------------- */

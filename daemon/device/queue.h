@@ -45,7 +45,7 @@ clmath_status event_wait(struct event *event, clmath_error *err);
 /* On the device's clock, for an event that has happened. */
 clmath_status event_time(struct event *event, uint64_t *ns, clmath_error *err);
 
-enum { MAILBOX_VALUES = 16 << 10 };
+enum { MAILBOX_VALUES = 128 << 10 };
 
 /* Host memory that kernels write to directly. It spares a short job the copy of its result, which
  * takes 6 microseconds. Only NVIDIA's driver has such memory.
@@ -64,13 +64,11 @@ struct mailbox {
 /* NULL unless it has one of that size. Timed queues have none. */
 struct mailbox *queue_mailbox(struct queue *queue, int64_t values);
 
-/* Counts a fresh result. After a stale one, the queue has no mailbox any more. */
-void queue_note_result(struct queue *queue, bool is_fresh);
-
 /* For a new job. It is never 0. */
 uint64_t mailbox_next_tick(struct mailbox *mailbox);
 
-/* Once the job has finished, copies `count` values to the same places in `values`. False unless the
- * job has written them all. */
-bool mailbox_read(const struct mailbox *mailbox, int64_t first, int64_t step, int64_t count,
-                  double *values);
+/* Waits for the job that is queued, and copies its first values. It watches them arrive, which is
+ * quicker than asking the driver. If they are stale when the job has ended, *is_fresh is false and
+ * the queue has no mailbox any more. */
+clmath_status queue_read_mailbox(struct queue *queue, int64_t count, double *values, bool *is_fresh,
+                                 clmath_error *err);

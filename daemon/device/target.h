@@ -20,6 +20,7 @@ struct device_facts {
     int compute_units;
     int max_threads; /* in a work-group of one dimension */
     uint64_t memory, max_buffer, local_memory;
+    int64_t argument_bytes;     /* that a kernel may take */
     uint64_t unit_local_memory; /* that a compute unit's work-groups share; NVIDIA alone tells */
 };
 

@@ -20,7 +20,10 @@
 #define DEFINITION(presence) \
     { "family", ARG_TEXT, presence, "One of the [families](models.md#families)" }, \
     { "y", ARG_OPERAND, presence, "The response" }, \
-    { "x", ARG_OPERAND, presence, "N by K; or a vector of K, which serves as every row" }, \
+    { "x", ARG_OPERAND, OPTIONAL, "N by K; or a vector of K, which serves as every row. Needed unless there are [other columns](models.md#columns)" }, \
+    { "sparse", ARG_OPERAND, OPTIONAL, "A sparse matrix of further columns" }, \
+    { "factors", ARG_LIST, OPTIONAL, "Maps with `level`, `levels` and perhaps `z`, which stand for further columns" }, \
+    { "order", ARG_OPERAND, OPTIONAL, "For each coefficient of `beta`, the number of its column" }, \
     { "trials", ARG_OPERAND, OPTIONAL, "For the binomial" }, \
     { "the family's further data", ARG_FAMILY_DATA, OPTIONAL, "As `glm.families` names them" }, \
     { "weights", ARG_OPERAND, OPTIONAL, "Multiply each row's log density" }, \

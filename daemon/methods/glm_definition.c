@@ -8,8 +8,9 @@ clmath_status family_check_argument(const struct call *call, const struct family
                        is_needed ? "needs the argument" : "takes no", name);
 }
 
-static clmath_status read_group(const struct call *call, const msgpack_object *map, int term,
-                                bool with_u, struct definition *out, clmath_error *err) {
+/* A group term or a factor. */
+static clmath_status read_term(const struct call *call, const msgpack_object *map, int term,
+                               bool with_u, struct definition *out, clmath_error *err) {
     const struct argument fields[] = {
         { "level", ARG_OPERAND, .presence = REQUIRED },
         { "levels", ARG_COUNT, .presence = REQUIRED },
@@ -17,14 +18,13 @@ static clmath_status read_group(const struct call *call, const msgpack_object *m
         { with_u ? "u" : NULL, ARG_OPERAND, .presence = REQUIRED },
         { 0 },
     };
-    char owner[32];
-    snprintf(owner, sizeof owner, "group term %d", term + 1);
+    struct row_input *level = &out->inputs[level_field(out->family, term)], *z = level + 1;
+    const char *owner = level->name + strlen("level of ");
     CLMATH_TRY(arguments_check(fields, map, owner, err));
     const int64_t levels = out->levels[term] = argument_count(map, "levels", 0);
     if (levels > CLMATH_MAX_DIM)
         return clmath_fail(err, CLMATH_E_LIMIT, "%s has %" PRId64 " levels, and the limit is %d",
                            owner, levels, CLMATH_MAX_DIM);
-    struct row_input *level = &out->inputs[level_field(out->family, term)], *z = level + 1;
     CLMATH_TRY(operand_read_real(call, map, "level", level->name, &level->operand, err));
     return operand_read_real(call, map, "z", z->name, &z->operand, err);
 }
@@ -43,30 +43,63 @@ static clmath_status refuse_others(const struct call *call, const struct family 
     return CLMATH_OK;
 }
 
+static clmath_status count_terms(const msgpack_object *list, const char *noun, int *out,
+                                 clmath_error *err) {
+    const uint32_t count = list ? list->via.array.size : 0;
+    if (count > CLMATH_MAX_GROUP_TERMS)
+        return clmath_fail(err, CLMATH_E_LIMIT, "there are %u %s, and the limit is %d", count, noun,
+                           CLMATH_MAX_GROUP_TERMS);
+    *out = (int)count;
+    return CLMATH_OK;
+}
+
+/* Without dense columns, x is a row of none. */
+static clmath_status read_matrices(const struct call *call, struct definition *out,
+                                   clmath_error *err) {
+    const msgpack_object *map = call->arguments;
+    CLMATH_TRY(operand_read_real_or_sparse(call, map, "x", "x", &out->x, err));
+    CLMATH_TRY(operand_read_real_or_sparse(call, map, "sparse", "sparse", &out->sparse, err));
+    if (out->sparse.is_given && !(out->sparse.matrix && out->sparse.matrix->sparse))
+        return clmath_fail(err, CLMATH_E_INVALID, "sparse must be the name of a sparse matrix");
+    if (out->x.matrix && out->x.matrix->sparse) {
+        if (out->sparse.is_given)
+            return clmath_fail(err, CLMATH_E_INVALID,
+                               "x is sparse too, but a model takes only one sparse matrix");
+        out->sparse = out->x;
+        out->x.is_given = false;
+    }
+    if (!out->x.is_given)
+        out->x = (struct operand){ .array = { .rank = 1 } };
+    return operand_read_real(call, map, "order", "order", &out->order, err);
+}
+
 clmath_status definition_read(const struct call *call, bool with_u, struct definition *out,
                               clmath_error *err) {
     const msgpack_object *map = call->arguments, *groups = argument(map, "groups");
-    const uint32_t group_count = groups ? groups->via.array.size : 0;
+    const msgpack_object *factors = argument(map, "factors");
     const struct family *family;
     CLMATH_TRY(family_find(argument_text(map, "family").text, &family, err));
     CLMATH_TRY(family_check_argument(call, family, "y", true, err));
-    CLMATH_TRY(family_check_argument(call, family, "x", true, err));
+    if (!factors && !argument(map, "sparse"))
+        CLMATH_TRY(family_check_argument(call, family, "x", true, err));
     for (int i = 0; i < family->data_count; i++)
         CLMATH_TRY(family_check_argument(call, family, family->data[i].name, true, err));
     CLMATH_TRY(refuse_others(call, family, err));
-    if (group_count > CLMATH_MAX_GROUP_TERMS)
-        return clmath_fail(err, CLMATH_E_LIMIT, "there are %u group terms, and the limit is %d",
-                           group_count, CLMATH_MAX_GROUP_TERMS);
+    int group_count, factor_count;
+    CLMATH_TRY(count_terms(groups, "group terms", &group_count, err));
+    CLMATH_TRY(count_terms(factors, "factors", &factor_count, err));
 
-    CLMATH_TRY(definition_init(out, family, (int)group_count, err));
+    CLMATH_TRY(definition_init(out, family, group_count, factor_count, err));
     CLMATH_TRY(operand_read_real(call, map, "y", "y", &out->inputs[Y_FIELD].operand, err));
-    CLMATH_TRY(operand_read_real(call, map, "x", "x", &out->x, err));
+    CLMATH_TRY(read_matrices(call, out, err));
     for (int n = 1; n <= Y_FIELD + family->data_count; n++) {
         struct row_input *it = &out->inputs[nth_field(family, n)];
         if (it->code == CLMATH_E_DATA)
             CLMATH_TRY(operand_read_real(call, map, it->name, it->name, &it->operand, err));
     }
-    for (int t = 0; t < (int)group_count; t++)
-        CLMATH_TRY(read_group(call, &groups->via.array.ptr[t], t, with_u, out, err));
+    for (int t = 0; t < group_count; t++)
+        CLMATH_TRY(read_term(call, &groups->via.array.ptr[t], t, with_u, out, err));
+    for (int t = 0; t < factor_count; t++)
+        CLMATH_TRY(read_term(call, &factors->via.array.ptr[t], group_count + t, false, out, err));
     return CLMATH_OK;
 }

@@ -77,7 +77,8 @@ static clmath_status complete_definition(struct eval *eval, clmath_error *err) {
 
     /* In JSON, a matrix without rows is [] however many columns it has. */
     if (is_empty_list(&definition->x) && is_empty_list(&definition->inputs[Y_FIELD].operand) &&
-        eval->beta.array.rank > 0) {
+        eval->beta.array.rank > 0 && definition->factor_count == 0 &&
+        !definition->sparse.is_given) {
         operand_clear(&definition->x);
         definition->x =
             (struct operand){ true,
@@ -157,6 +158,8 @@ static clmath_status read_wants(struct eval *eval, clmath_error *err) {
                                "want has '%s', but can have only d_x, d_y and pointwise",
                                item->type == MSGPACK_OBJECT_STR ? quoted(item).text : "?");
     }
+    if (eval->definition.x_is_parameter && !eval->definition.x.is_given)
+        return clmath_fail(err, CLMATH_E_INVALID, "d_x needs an x that is dense");
     if (eval->wants_d_y && family->response->rule->is_whole)
         return clmath_fail(err, CLMATH_E_INVALID,
                            "the family %s has no d_y, since its y is discrete", family->name);

@@ -208,6 +208,8 @@ static clmath_status add_matrices(struct bind *bind, clmath_error *err) {
     const struct definition *definition = &bind->definition;
     const struct design *design = &bind->model->design;
     CLMATH_TRY(bid_add_matrix(&bind->bid, definition->x.matrix, err));
+    CLMATH_TRY(bid_add_matrix(&bind->bid, definition->sparse.matrix, err));
+    CLMATH_TRY(bid_add_matrix(&bind->bid, definition->order.matrix, err));
     for (int i = 0; i < definition->input_count; i++)
         CLMATH_TRY(bid_add_matrix(&bind->bid, definition->inputs[i].operand.matrix, err));
     for (int i = 0; i < design->block_count; i++)

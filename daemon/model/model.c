@@ -96,7 +96,7 @@ enum purpose model_purpose_for(const struct model *model, enum placement placeme
 
 static clmath_status reserve_data(void *state, struct worker *worker, clmath_error *err) {
     const struct preparation *it = state;
-    return design_reserve(&it->model->design, it->definition, err);
+    return design_reserve(&it->model->design, err);
 }
 
 static clmath_status load_data(void *state, struct worker *worker, clmath_error *err) {

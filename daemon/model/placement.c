@@ -14,7 +14,8 @@ enum {
 };
 
 static bool is_in_doubt(const struct shape *shape) {
-    const int64_t row_values = MAX(shape->columns + shape->group_count, 1) * shape->predictors;
+    const int64_t row_values =
+        MAX(shape->dense_columns + shape_row_keys(shape), 1) * shape->predictors;
     return shape->rows <= MOST_VALUES_IN_DOUBT / row_values;
 }
 
@@ -48,10 +49,10 @@ static struct subject subject_of(const struct model *model) {
     const struct device_facts *facts = model->design.target->facts;
     struct subject out;
     snprintf(out.text, sizeof out.text,
-             "%s, %" PRId64 " rows, %" PRId64 " columns, %d group terms, %" PRId64
-             " parameters; %s, %d units, %s skeleton",
-             shape->family->name, shape->rows, shape->columns, shape->group_count,
-             model->design.layout.dim, facts->name, facts->compute_units,
+             "%s, %" PRId64 " rows, %" PRId64 " dense columns in %d bytes, %" PRId64
+             " keys a row, %" PRId64 " parameters; %s, %d units, %s skeleton",
+             shape->family->name, shape->rows, shape->dense_columns, shape->form.bytes / PANEL_ROWS,
+             shape_row_keys(shape), model->design.layout.dim, facts->name, facts->compute_units,
              model->design.target->skeleton == GPU_SKELETON ? "gpu" : "cpu");
     out.key = XXH3_64bits(out.text, strlen(out.text));
     return out;

@@ -65,22 +65,32 @@ static void deliver(const struct design *design, const double *slots, const stru
         reject(design, chain);
 }
 
+/* It is the copy that is checked, since a client may still be able to change theta. */
+static clmath_status take_theta(const struct layout *layout, const struct chain *chain,
+                                double *slots) {
+    if (layout_to_slots(layout, chain->theta, slots))
+        return CLMATH_OK;
+    layout_from_slots(layout, slots, chain->gradient);
+    return layout_check(layout, chain->gradient, chain->status);
+}
+
 clmath_status pass_chains(struct runner *runner, const struct chain *chains, int count,
                           struct row_results *by_row, bool *has_read_x, struct worker *worker,
                           clmath_error *err) {
     const struct design *design = runner->design;
     const struct chain *sound[MAX_CHAINS];
-    const double *thetas[MAX_CHAINS];
+    double *thetas;
     int sound_count = 0;
     *has_read_x = false;
+    CLMATH_TRY(runner->backend->stage(runner, count, &thetas, worker, err));
     for (const struct chain *chain = chains; chain < chains + count; chain++) {
-        chain->status->code = layout_check(&design->layout, chain->theta, chain->status);
+        chain->status->code =
+            take_theta(&design->layout, chain, thetas + sound_count * design->layout.chain_slots);
         if (chain->status->code != CLMATH_OK) {
             reject(design, chain);
             continue;
         }
         *has_read_x = true;
-        thetas[sound_count] = chain->theta;
         sound[sound_count++] = chain;
     }
     if (sound_count == 0)
@@ -92,7 +102,7 @@ clmath_status pass_chains(struct runner *runner, const struct chain *chains, int
         deliver(design, slots + i * design->layout.chain_slots, sound[i]);
     if (by_row && *chains->lp == -INFINITY) {
         zero_nans(by_row->d_x,
-                  (design->shape.repeats_x ? 1 : by_row->count) * design->shape.columns);
+                  (design->shape.repeats_x ? 1 : by_row->count) * design->shape.dense_columns);
         zero_nans(by_row->d_y, by_row->repeats_y ? 1 : by_row->count);
         for (int i = 0; i < design->shape.family->parameter_count; i++)
             zero_nans(by_row->d_parameter[i], by_row->count);
@@ -106,7 +116,10 @@ clmath_status pass_rows(struct runner *runner, const double *theta, struct row_r
     CLMATH_TRY(layout_check(&runner->design->layout, theta, err));
     if (results->count == 0)
         return CLMATH_OK;
-    CLMATH_TRY(runner->backend->run(runner, &theta, 1, results, NULL, worker, err));
+    double *slots;
+    CLMATH_TRY(runner->backend->stage(runner, 1, &slots, worker, err));
+    layout_to_slots(&runner->design->layout, theta, slots);
+    CLMATH_TRY(runner->backend->run(runner, slots, 1, results, NULL, worker, err));
 
     for (int64_t row = 0; results->pointwise && row < results->count; row++)
         CLMATH_TRY(judge_lp(shape->family, results->pointwise[row], err));

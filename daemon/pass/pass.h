@@ -64,9 +64,12 @@ struct backend {
     bool (*is_compiled)(const struct runner *runner);
     clmath_status (*compile_next)(struct runner *runner, struct worker *worker, clmath_error *err);
 
+    /* Lends room for the slots of this many chains' thetas. */
+    clmath_status (*stage)(struct runner *runner, int chains, double **thetas,
+                           struct worker *worker, clmath_error *err);
     /* *slots gets the results of one chain after another, and lasts until the next pass. Only the
      * device gives results by row, for one chain. Without `slots`, it reads only their rows. */
-    clmath_status (*run)(struct runner *runner, const double *const *thetas, int chains,
+    clmath_status (*run)(struct runner *runner, const double *thetas, int chains,
                          struct row_results *by_row, const double **slots, struct worker *worker,
                          clmath_error *err);
 };

@@ -45,14 +45,13 @@ void copy_plan_clear(struct copy_plan *plan) {
 }
 
 clmath_status copy_reserve(const struct copy_plan *plan, const struct operand *x,
-                           storage_set allowed, struct account *owner, struct matrix **out,
-                           clmath_error *err) {
+                           struct account *owner, struct matrix **out, clmath_error *err) {
     *out = matrix_ref(
         HASHMAP_FIND(&owner->copies, KEY_OF(NULL, plan->digest), struct matrix, copy.by_digest));
     if (*out)
         return CLMATH_OK;
     const clmath_array type = type_of_copy(x);
-    CLMATH_TRY(matrix_draft(owner, &type, plan->sets, allowed, "x", out, err));
+    CLMATH_TRY(matrix_draft(owner, &type, plan->sets, ANY_STORAGE, "x", out, err));
     CLMATH_TRY(matrix_reserve(out, "x", err));
     struct matrix *matrix = *out;
     matrix->copy = (struct copy_state){ .is_listed = true, plan->digest };

@@ -17,8 +17,7 @@ void copy_plan_clear(struct copy_plan *plan);
 
 /* On the loop: a reference to the owner's copy, or to a new one. That of a vector has one panel. */
 clmath_status copy_reserve(const struct copy_plan *plan, const struct operand *x,
-                           storage_set allowed, struct account *owner, struct matrix **out,
-                           clmath_error *err);
+                           struct account *owner, struct matrix **out, clmath_error *err);
 
 /* On the bulk worker: writes the rows that no other model has. */
 clmath_status copy_load(struct matrix *copy, const struct operand *x, struct worker *worker,

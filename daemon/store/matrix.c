@@ -5,10 +5,6 @@
 
 enum { LEAST_SAVING = 16 << 10 };
 
-int64_t type_row_bytes(const clmath_array *type) {
-    return clmath_array_columns(type) * (int64_t)clmath_dtype_size(type->dtype);
-}
-
 static int64_t padded_rows(const clmath_array *type) {
     return roundup(clmath_array_rows(type), PANEL_ROWS);
 }

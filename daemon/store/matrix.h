@@ -79,8 +79,12 @@ static inline bool matrix_is_wide(const struct matrix *matrix) {
     return panel_form_is_all(&matrix->form, AS_F64);
 }
 
+static inline int matrix_place(const struct matrix *matrix, int64_t column) {
+    return matrix->places ? matrix->places[column] : (int)column;
+}
+
 static inline enum storage matrix_column_type(const struct matrix *matrix, int column) {
-    return panel_form_type(&matrix->form, matrix->places ? matrix->places[column] : column);
+    return panel_form_type(&matrix->form, matrix_place(matrix, column));
 }
 
 static inline int64_t matrix_row_bytes(const struct matrix *matrix) {
@@ -101,5 +105,3 @@ clmath_status matrix_allocate(struct matrix *matrix, struct worker *worker, clma
 
 /* The buffer that holds the panel that starts at `row`, and the byte at which it starts. */
 struct buffer *matrix_locate(const struct matrix *matrix, int64_t row, int64_t *start);
-
-int64_t type_row_bytes(const clmath_array *type);

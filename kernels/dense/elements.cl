@@ -64,8 +64,8 @@ DENSE_KERNEL(map) {
 }
 
 /* Whole vectors are read, since a resident matrix is padded. */
-INLINE real read_stored(const global uchar *panel, const struct panel_form *form, int place,
-                        int lane) {
+INLINE real read_place(const global uchar *panel, const struct panel_form *form, int place,
+                       int lane) {
 #define READ_IF(storage, type)                                                                     \
     if (place < form->first[(storage) + 1])                                                        \
     return load_integers((const global type *)(panel + form->offset[storage]) +                    \
@@ -87,7 +87,7 @@ DENSE_KERNEL(widen) {
     FOR_EACH_ELEMENT (corner) {
         const int place = b ? (int)b[locate(it.b, column, 0)] : (int)column;
         const global uchar *panel = (const global uchar *)a + row / PANEL_ROWS * it.form.bytes;
-        write_rows(read_stored(panel, &it.form, place, (int)(row % PANEL_ROWS)), out, &it, row,
+        write_rows(read_place(panel, &it.form, place, (int)(row % PANEL_ROWS)), out, &it, row,
                    column, &bad_row);
     }
 }

@@ -13,11 +13,20 @@ INLINE void visit_tile(visit at, parameters prepared, global real *eta, totals *
     }
 }
 
+INLINE void multiply_keyed(keyed_rows rows, bool is_way_back, global double *slots) {
+    rows.is_way_back = is_way_back;
+    rows.slots = slots;
+    if (HAS_LEVELS)
+        levels_multiply(&rows);
+    if (HAS_SPARSE)
+        sparse_multiply(&rows);
+}
+
 GLM_KERNEL glm_pass(GLM_ARGUMENTS) {
     const long tile_rows = CPU_TILE_PANELS * PANEL_ROWS, group = get_group_id(0);
     const long tiles = (pass.rows + tile_rows - 1) / tile_rows, groups = get_num_groups(0);
     global real *eta = (global real *)scratch + group * pass.chains * PREDICTORS * CPU_TILE_PANELS;
-    global double *mine = group_partials(&pass, partials);
+    global double *mine = group_partials(&pass, partials, group);
     for (long slot = 0; slot < pass.chains * pass.summed_slots; slot++)
         mine[slot] = 0;
 
@@ -29,12 +38,23 @@ GLM_KERNEL glm_pass(GLM_ARGUMENTS) {
     }
 
     for (long i = tiles * group / groups; i < tiles * (group + 1) / groups; i++) {
-        const tile t = tile_at(&pass, x, i * tile_rows);
+        const long first = i * tile_rows;
+        const tile t = tile_at(&pass, x, first);
+        const keyed_rows rows = { &pass,
+                                  table,
+                                  sparse,
+                                  (const global struct level_term *)index,
+                                  first,
+                                  min(tile_rows, pass.rows - first),
+                                  (global double *)eta };
         tile_predict(&pass, &t, theta, eta);
+        multiply_keyed(rows, false, (global double *)theta);
         for (int chain = 0; chain < pass.chains; chain++)
-            visit_tile((visit){ &pass, table, theta, by_row, i * tile_rows, chain },
+            visit_tile((visit){ &pass, table, theta, by_row, first, chain,
+                                mine + chain * pass.summed_slots },
                        prepared[chain], eta + chain * PREDICTORS * CPU_TILE_PANELS, &sums[chain]);
         tile_accumulate(&pass, &t, eta, mine, pass.summed_slots);
+        multiply_keyed(rows, true, mine);
     }
 
     for (int chain = 0; chain < pass.chains; chain++, mine += pass.summed_slots)

@@ -1,19 +1,25 @@
 /* The two products with a tile of x on a CPU. This file is compiled as OpenCL C for cpu.cl, and as
  * C for the host. A `vector` is VECTOR_ROWS neighbouring rows, and a predictor's values lie
  * ETA_VECTORS after those of the one before. A tile comes from memory once. The products take it a
- * strip of columns at a time, which serves all the pass's predictors. */
+ * bundle of columns at a time, which serves all the pass's predictors. */
 
-#define STRIP 4
+#define BUNDLE 4
 #define PANEL_VECTORS (PANEL_ROWS / VECTOR_ROWS)
 #define TILE_VECTORS (CPU_TILE_PANELS * PANEL_VECTORS)
 
 typedef struct {
-    const global x_element *panel[CPU_TILE_PANELS];
-    const global x_element *next; /* the tile that follows, to be fetched meanwhile */
+    const global uchar *panel[CPU_TILE_PANELS];
+    const global uchar *next; /* the tile that follows, to be fetched meanwhile */
 } tile;
 
+/* Columns of one type. */
+typedef struct {
+    int type, width;
+    long place, byte;
+} bundle;
+
 /* Panels past the end repeat the last one. Their derivatives are zero. */
-INLINE tile tile_at(const struct pass *pass, const global x_element *x, long first_row) {
+INLINE tile tile_at(const struct pass *pass, const global uchar *x, long first_row) {
     const long first = first_row / PANEL_ROWS, last = (pass->rows - 1) / PANEL_ROWS;
     tile t = { .next = x + pass->x_start + (first + CPU_TILE_PANELS) * pass->x_stride };
     UNROLLED
@@ -22,57 +28,73 @@ INLINE tile tile_at(const struct pass *pass, const global x_element *x, long fir
     return t;
 }
 
-INLINE vector tile_vector(const tile *t, long column, int v) {
-    return x_read_vector(t->panel[v / PANEL_VECTORS] + column * PANEL_ROWS +
-                         v % PANEL_VECTORS * VECTOR_ROWS);
+INLINE vector tile_vector(const tile *t, bundle s, int k, int v) {
+    const int element = k * PANEL_ROWS + v % PANEL_VECTORS * VECTOR_ROWS;
+    return x_read_vector(s.type,
+                         t->panel[v / PANEL_VECTORS] + s.byte + element * STORAGE_BYTES(s.type));
 }
 
 /* The hardware's prefetcher stands still while we compute on a tile that has arrived. So each of
- * the two products asks for half of the next tile, a little with every column. */
-INLINE void fetch_ahead(const tile *t, long step, int width) {
+ * the two products asks for half of the next tile, a little with every bundle. */
+INLINE void fetch_ahead(const tile *t, long done, bundle s) {
 #ifdef PREFETCH_BUILTIN
-    const global x_element *from = t->next + step * (CPU_TILE_PANELS / 2) * PANEL_ROWS;
+    const global uchar *from = t->next + (done + s.byte) * (CPU_TILE_PANELS / 2);
+    const int bytes = s.width * PANEL_ROWS * STORAGE_BYTES(s.type) * (CPU_TILE_PANELS / 2);
     UNROLLED
-    for (int line = 0; line < width * CPU_TILE_PANELS / 2; line++)
-        __builtin_prefetch((const void *)(size_t)(from + line * PANEL_ROWS), 0, 2);
+    for (int at = 0; at < bytes; at += 64)
+        __builtin_prefetch((const void *)(size_t)(from + at), 0, 2);
 #endif
 }
 
-/* A strip that the registers can hold is read once for all predictors. */
-#define HOLDS_STRIP (STRIP * TILE_VECTORS <= 16)
-#define STRIP_VECTOR(k, v) (HOLDS_STRIP ? held[k][v] : tile_vector(t, first + (k), v))
+/* A bundle that the registers can hold is read once for all predictors. */
+#define HOLDS_BUNDLE (BUNDLE * TILE_VECTORS <= 16)
+#define BUNDLE_VECTOR(k, v) (HOLDS_BUNDLE ? held[k][v] : tile_vector(t, s, k, v))
 
-INLINE void hold_strip(const tile *t, long first, int width, vector (*held)[TILE_VECTORS]) {
+INLINE void hold_bundle(const tile *t, bundle s, vector (*held)[TILE_VECTORS]) {
     UNROLLED
-    for (int k = 0; HOLDS_STRIP && k < width; k++) {
+    for (int k = 0; HOLDS_BUNDLE && k < s.width; k++) {
         UNROLLED
         for (int v = 0; v < TILE_VECTORS; v++)
-            held[k][v] = tile_vector(t, first + k, v);
+            held[k][v] = tile_vector(t, s, k, v);
     }
 }
+
+/* Does `action` with each bundle `s`, whose type and width are constants there. */
+#define FOR_EACH_BUNDLE(pass, action)                                                              \
+    UNROLLED                                                                                       \
+    for (int type = 0; type < STORAGE_TYPES; type++) {                                             \
+        const int first = (pass)->x.first[type], end = (pass)->x.first[type + 1];                  \
+        const long bytes = PANEL_ROWS * STORAGE_BYTES(type);                                       \
+        bundle s = { type, BUNDLE, first, (pass)->x.offset[type] };                                \
+        for (; X_HAS(type) && s.place + BUNDLE <= end;                                             \
+             s.place += BUNDLE, s.byte += BUNDLE * bytes)                                          \
+            action;                                                                                \
+        for (s.width = 1; X_HAS(type) && s.place < end; s.place++, s.byte += bytes)                \
+            action;                                                                                \
+    }
 
 /* Runs through the pass's predictors, with `slot` at each one's first coefficient. */
 #define FOR_EACH_PREDICTOR(pass, chain_slots, values)                                              \
     for (long chain = 0; chain < (pass)->chains; chain++)                                          \
         for (long c = 0, slot = chain * (chain_slots) + (pass)->beta_slot; c < PREDICTORS;         \
-             c++, slot += (pass)->predictor_slots, (values) += ETA_VECTORS)
+             c++, slot += (pass)->dense_slots, (values) += ETA_VECTORS)
 
-INLINE void strip_predict(const struct pass *pass, const tile *t, long first, int width,
-                          const global double *theta, global vector *eta) {
-    vector held[STRIP][TILE_VECTORS];
-    fetch_ahead(t, first, width);
-    hold_strip(t, first, width, held);
+INLINE void bundle_predict(const struct pass *pass, const tile *t, bundle s,
+                           const global double *theta, global vector *eta) {
+    vector held[BUNDLE][TILE_VECTORS];
+    fetch_ahead(t, 0, s);
+    hold_bundle(t, s, held);
     FOR_EACH_PREDICTOR (pass, pass->chain_slots, eta) {
-        vector beta[STRIP] = { 0 };
+        vector beta[BUNDLE] = { 0 };
         UNROLLED
-        for (int k = 0; k < width; k++)
-            beta[k] = vector_of(theta[slot + first + k]);
+        for (int k = 0; k < s.width; k++)
+            beta[k] = vector_of(theta[slot + s.place + k]);
         UNROLLED
         for (int v = 0; v < TILE_VECTORS; v++) {
             vector sum = eta[v];
             UNROLLED
-            for (int k = 0; k < width; k++)
-                sum = multiply_add(STRIP_VECTOR(k, v), beta[k], sum);
+            for (int k = 0; k < s.width; k++)
+                sum = multiply_add(BUNDLE_VECTOR(k, v), beta[k], sum);
             eta[v] = sum;
         }
     }
@@ -87,43 +109,35 @@ INLINE void tile_predict(const struct pass *pass, const tile *t, const global do
         for (int v = 0; v < TILE_VECTORS; v++)
             each[v] = alpha;
     }
-    const int in_strips = pass->columns / STRIP * STRIP;
-    for (int k = 0; k < in_strips; k += STRIP)
-        strip_predict(pass, t, k, STRIP, theta, eta);
-    for (int k = in_strips; k < pass->columns; k++)
-        strip_predict(pass, t, k, 1, theta, eta);
+    FOR_EACH_BUNDLE(pass, bundle_predict(pass, t, s, theta, eta))
 }
 
-INLINE void strip_accumulate(const struct pass *pass, const tile *t, long first, int width,
-                             const global vector *d_eta, global double *sums, long chain_slots) {
-    vector held[STRIP][TILE_VECTORS];
-    fetch_ahead(t, pass->columns + first, width);
-    hold_strip(t, first, width, held);
+INLINE void bundle_accumulate(const struct pass *pass, const tile *t, bundle s,
+                              const global vector *d_eta, global double *sums, long chain_slots) {
+    vector held[BUNDLE][TILE_VECTORS];
+    fetch_ahead(t, pass->x_stride, s);
+    hold_bundle(t, s, held);
     FOR_EACH_PREDICTOR (pass, chain_slots, d_eta) {
-        vector sum[STRIP];
+        vector sum[BUNDLE];
         UNROLLED
         for (int v = 0; v < TILE_VECTORS; v++) {
             UNROLLED
-            for (int k = 0; k < width; k++) {
-                const vector x = STRIP_VECTOR(k, v);
+            for (int k = 0; k < s.width; k++) {
+                const vector x = BUNDLE_VECTOR(k, v);
                 sum[k] = v == 0 ? x * d_eta[0] : multiply_add(x, d_eta[v], sum[k]);
             }
         }
-        if (width == STRIP)
-            add_four_sums(sum, sums + slot + first);
+        if (s.width == BUNDLE)
+            add_four_sums(sum, sums + slot + s.place);
         else
-            sums[slot + first] += sum_lanes(sum[0]);
+            sums[slot + s.place] += sum_lanes(sum[0]);
     }
 }
 
 /* Adds to sums that have `chain_slots` for each chain. */
 INLINE void tile_accumulate(const struct pass *pass, const tile *t, const global vector *d_eta,
                             global double *sums, long chain_slots) {
-    const int in_strips = pass->columns / STRIP * STRIP;
-    for (int k = 0; k < in_strips; k += STRIP)
-        strip_accumulate(pass, t, k, STRIP, d_eta, sums, chain_slots);
-    for (int k = in_strips; k < pass->columns; k++)
-        strip_accumulate(pass, t, k, 1, d_eta, sums, chain_slots);
+    FOR_EACH_BUNDLE(pass, bundle_accumulate(pass, t, s, d_eta, sums, chain_slots))
     FOR_EACH_PREDICTOR (pass, chain_slots, d_eta) {
         vector d_alpha = vector_of(0);
         UNROLLED
@@ -131,4 +145,25 @@ INLINE void tile_accumulate(const struct pass *pass, const tile *t, const global
             d_alpha += d_eta[v];
         sums[slot + pass->columns] += sum_lanes(d_alpha);
     }
+}
+
+/* The same rows, for one of the two products with the keyed blocks. A thread has sums of its own,
+ * so it simply adds to them. */
+typedef struct {
+    const struct pass *pass;
+    const global uchar *table, *sparse;
+    const global struct level_term *terms;
+    long first;
+    int count;
+    global double *eta;
+    bool is_way_back;
+    global double *slots; /* theta, which is only read; on the way back, the sums */
+} keyed_rows;
+
+INLINE global double *eta_of(const keyed_rows *rows, int predictor) {
+    return rows->eta + (long)predictor * ETA_VECTORS * VECTOR_ROWS;
+}
+
+INLINE global double *keyed_of(const keyed_rows *rows, int predictor) {
+    return rows->slots + keyed_slot(rows->pass, predictor);
 }

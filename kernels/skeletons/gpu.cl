@@ -6,10 +6,7 @@
  * of any sum: that is why a chain's bits do not depend on its company.
  *
  * gpu_fma.cl supplies a tile and the products with it, or gpu_tensor_tile.cl and gpu_tensor.cl do.
- * The kernels are in gpu_one_pass.cl, gpu_two_passes.cl and gpu_batch.cl. */
-
-#define THREAD ((int)(get_local_id(0) % THREADS)) /* which tells the compiler its range */
-#define CEILING(count, step) (((count) + (step)-1) / (step))
+ * The kernels are in gpu_one_pass.cl, gpu_two_passes.cl, gpu_batch.cl and gpu_strips.cl. */
 
 #define FIRST_ROW ((int)get_group_id(0) * TILE_ROWS)
 #define ROW_STRIDE ((int)get_num_groups(0) * TILE_ROWS)
@@ -22,34 +19,85 @@
 #define PARTS_ROOM CEILING(SLICES *WIDTH *ETA_STRIDE, 4)
 #define WORK_ROOM (PARTS_ROOM > THREADS ? PARTS_ROOM : THREADS)
 
+/* The threads that share a row take its columns in steps, and all of a step's have one type. So
+ * each type's run begins a step. Byte t of RUN_STEPS says which, and the byte after the last counts
+ * all. With two passes, each run begins a block of columns instead. */
+#define STEPS (TILE_COLUMNS / STEP_COLUMNS)
+#define LAST_TYPE (31 - __builtin_clz(X_TYPES))
+
+typedef struct {
+    int type;
+    int place, byte; /* of its first column */
+    int left;        /* the run's columns from there on */
+    bool is_full;    /* known to be */
+} step_columns;
+
 /* The columns and predictors that a work-group looks after. */
 typedef struct {
     const struct pass *pass;
-    int first_column, first_predictor;
+    int first_predictor;
+    step_columns first; /* with two passes */
 } block;
+
+INLINE int run_step(int type) {
+    return (ulong)RUN_STEPS >> 8 * type & 255;
+}
+
+INLINE step_columns run_columns(const struct pass *pass, int type) {
+    const bool is_first = (X_TYPES & ((1 << type) - 1)) == 0;
+    const int place = is_first ? 0 : pass->x.first[type];
+    return (step_columns){ type, place, is_first ? 0 : pass->x.offset[type],
+                           pass->x.first[type + 1] - place };
+}
+
+INLINE step_columns skip_columns(step_columns it, int count) {
+    return (step_columns){ it.type, it.place + count,
+                           it.byte + count * PANEL_ROWS * STORAGE_BYTES(it.type), it.left - count };
+}
+
+/* All but the pass's sizes is worked out by the compiler. */
+INLINE step_columns step_at(block b, int step) {
+    if (!ONE_PASS)
+        return skip_columns(b.first, step * STEP_COLUMNS);
+    int type = 0;
+    UNROLLED
+    for (int t = 1; t < STORAGE_TYPES; t++)
+        type += step >= run_step(t);
+    step_columns it =
+        skip_columns(run_columns(b.pass, type), (step - run_step(type)) * STEP_COLUMNS);
+    it.is_full = step + 1 < run_step(type + 1);
+    return it;
+}
+
+INLINE bool is_in_x(step_columns s, int column) {
+    return s.is_full || column < s.left;
+}
+
+/* It follows the last of x. Other columns that are not in x are zeros. */
+INLINE bool is_column_of_ones(step_columns s, int column) {
+    return !s.is_full && s.type == LAST_TYPE && column == s.left;
+}
 
 INLINE int block_width(block b) {
     return WIDTH == 1 ? 1 : min(WIDTH, b.pass->chains * PREDICTORS - b.first_predictor);
 }
 
-/* Reads run past a predictor's last column, into finite values that meet zeros of x. */
+/* By place. Reads run past a run's last column, into finite values that meet zeros of x. */
 INLINE const global double *block_beta(block b, const global double *theta, int w) {
-    return theta + predictor_slot(b.pass, b.first_predictor + w, b.pass->chain_slots) +
-           b.first_column;
+    return theta + predictor_slot(b.pass, b.first_predictor + w, b.pass->chain_slots);
 }
 
-INLINE void block_store(block b, global double *partials, int w, int column, double sum) {
-    if (w < block_width(b) && b.first_column + column <= b.pass->columns)
-        partials[predictor_slot(b.pass, b.first_predictor + w, b.pass->summed_slots) +
-                 b.first_column + column] = sum;
+INLINE void block_store(block b, global double *partials, int w, step_columns s, int column,
+                        double sum) {
+    if (w < block_width(b) && (is_in_x(s, column) || is_column_of_ones(s, column)))
+        partials[predictor_slot(b.pass, b.first_predictor + w, b.pass->summed_slots) + s.place +
+                 column] = sum;
 }
 
 /* Panels past the end repeat the last one. Their derivatives are zero. */
-INLINE const global x_pair *panel_at(const struct pass *pass, const global x_element *x,
-                                     uint panel) {
+INLINE const global uchar *panel_at(const struct pass *pass, const global uchar *x, uint panel) {
     const uint last = ((uint)pass->rows - 1) / PANEL_ROWS;
-    return (const global x_pair *)(x + pass->x_start) +
-           (ulong)min(panel, last) * ((uint)pass->x_stride / 2);
+    return x + pass->x_start + (ulong)min(panel, last) * (uint)pass->x_stride;
 }
 
 INLINE double sum_slices(const local double *parts, int w, int row) {
@@ -81,4 +129,13 @@ INLINE double4 fold(local double4 *work, double4 value, int stream, int streams,
 INLINE double4 totals_quad(totals sums, int q) {
     return (double4)(sums.slot[4 * q], sums.slot[4 * q + 1], sums.slot[4 * q + 2],
                      sums.slot[4 * q + 3]);
+}
+
+/* Brings what a work-group needs next to the L2 cache, on NVIDIA's data-centre cards. */
+INLINE void prefetch_bytes(const global void *from, int bytes) {
+#if TENSOR
+    ROLLED
+    for (int at = THREAD * 128; at < bytes; at += THREADS * 128)
+        __asm__ volatile("prefetch.global.L2 [%0];" ::"l"((const global char *)from + at));
+#endif
 }

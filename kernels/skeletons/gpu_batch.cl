@@ -25,25 +25,29 @@ INLINE void keep_coefficients(warp_coefficients beta, block b, const global doub
     const global double *first = block_beta(b, theta, lane_chain_or_last(b.pass, 0)) + PAIR;
     const global double *second = block_beta(b, theta, lane_chain_or_last(b.pass, 1)) + PAIR;
     UNROLLED
-    for (int i = 0; i < 2 * FRAGMENTS; i++)
-        beta[i / 2][i % 2][LANE] = (double2)(first[4 * i], second[4 * i]);
+    for (int i = 0; i < 2 * FRAGMENTS; i++) {
+        const int place = step_at(b, i / 2).place + i % 2 * 4;
+        beta[i / 2][i % 2][LANE] = (double2)(first[place], second[place]);
+    }
 }
 
-INLINE double element(const local double2 *panel, int f, int column, int row) {
-    const local double *first = (const local double *)(panel + cell(0, column, row / 2)) + row % 2;
-    return first[f * 64];
+INLINE double element(const local uchar *panel, block b, int f, int column, int row) {
+    if (step_at(b, f).type == AS_F64)
+        return ((const local double *)(panel + cell(b, f, column, row / 2)))[row % 2];
+    const double2 pair = cell_values(panel, b, f, column, row / 2);
+    return row % 2 ? pair.y : pair.x;
 }
 
-INLINE void predict(const tile *t, warp_coefficients beta, double2 (*eta)[2]) {
+INLINE void predict(const tile *t, block b, warp_coefficients beta, double2 (*eta)[2]) {
     UNROLLED
     for (int f = 0; f < FRAGMENTS; f++) {
         const double2 left = beta[f][0][LANE], right = beta[f][1][LANE];
         UNROLLED
         for (int p = 0; p < TILE_PANELS; p++) {
-            const local double2 *panel = warp_panel(t, p, 0);
+            const local uchar *panel = warp_panel(t, p, 0);
             multiply_fragments(
                 &eta[p][0], &eta[p][1], (double2)(left.x, right.x), (double2)(left.y, right.y),
-                (double2)(element(panel, f, PAIR, LINE), element(panel, f, PAIR + 4, LINE)));
+                (double2)(element(panel, b, f, PAIR, LINE), element(panel, b, f, PAIR + 4, LINE)));
         }
     }
 }
@@ -63,14 +67,16 @@ INLINE double sum_of_line(double value) {
     return value + from_lane(value, LANE ^ 2);
 }
 
-INLINE void chain_store(const struct pass *pass, int chain, totals sums, const double2 *gradient,
+INLINE void chain_store(block b, int chain, totals sums, const double2 *gradient,
                         global double *partials) {
+    const struct pass *pass = b.pass;
     UNROLLED
     for (int i = 0; i < BETA_SLOT; i++)
         sums.slot[i] = sum_of_line(sums.slot[i]);
     if (chain >= pass->chains)
         return;
-    global double *slots = group_partials(pass, partials) + chain * pass->summed_slots;
+    global double *slots =
+        group_partials(pass, partials, get_group_id(0)) + chain * pass->summed_slots;
     UNROLLED
     for (int q = 0; q < TOTALS_QUADS; q++) {
         if (PAIR == 0)
@@ -78,15 +84,15 @@ INLINE void chain_store(const struct pass *pass, int chain, totals sums, const d
     }
     UNROLLED
     for (int f = 0; f < FRAGMENTS; f++) {
-        if (8 * f + 2 * PAIR <= pass->columns)
-            vstore2(gradient[f], 4 * f + PAIR, slots + BETA_SLOT);
+        block_store(b, slots, 0, step_at(b, f), 2 * PAIR, gradient[f].x);
+        block_store(b, slots, 0, step_at(b, f), 2 * PAIR + 1, gradient[f].y);
     }
 }
 
 GLM_KERNEL glm_pass(GLM_ARGUMENTS) {
     local double2 tile_room[TILE_ROOM];
     warp_coefficients beta[THREADS / 32];
-    const block whole = { &pass, 0, 0 };
+    const block whole = { &pass };
     const int rows = (int)pass.rows;
     tile t = tile_new(tile_room, whole, x);
     keep_coefficients(beta[WARP], whole, theta);
@@ -111,7 +117,7 @@ GLM_KERNEL glm_pass(GLM_ARGUMENTS) {
             continue;
 
         double2 eta[TILE_PANELS][2] = { 0 };
-        predict(&t, beta[WARP], eta);
+        predict(&t, whole, beta[WARP], eta);
         UNROLLED
         for (int p = 0; p < TILE_PANELS; p++) {
             const visit at = { &pass, table, theta, by_row, first + p * PANEL_ROWS + 2 * PAIR };
@@ -120,9 +126,9 @@ GLM_KERNEL glm_pass(GLM_ARGUMENTS) {
             UNROLLED
             for (int f = 0; f < FRAGMENTS; f++)
                 multiply_fragments(&gradient[0][f], &gradient[1][f], d0, d1,
-                                   warp_panel(&t, p, 0)[cell(f, LINE, PAIR)]);
+                                   cell_values(warp_panel(&t, p, 0), whole, f, LINE, PAIR));
         }
     }
-    chain_store(&pass, lane_chain(0), sums[0], gradient[0], partials);
-    chain_store(&pass, lane_chain(1), sums[1], gradient[1], partials);
+    chain_store(whole, lane_chain(0), sums[0], gradient[0], partials);
+    chain_store(whole, lane_chain(1), sums[1], gradient[1], partials);
 }

@@ -1,7 +1,6 @@
 /* The products with a tile, for any GPU. A thread holds two rows of each of THREAD_PANELS panels,
  * in every SLICES-th column, so that neighbours read neighbouring memory. */
 
-#define THREAD_COLUMNS (TILE_COLUMNS / SLICES)
 #define BANDS (THREADS / (4 * SLICES))
 #define THREAD_PANELS (TILE_ROWS / PANEL_ROWS / BANDS)
 
@@ -13,13 +12,13 @@
 #define TILE_ROOM 1
 
 typedef struct {
-    const global x_element *x;
+    const global uchar *x;
     int first_row;
-    double2 pairs[THREAD_PANELS][THREAD_COLUMNS];
+    double2 pairs[THREAD_PANELS][STEPS];
 } tile;
 
 typedef struct {
-    double sum[WIDTH][THREAD_COLUMNS];
+    double sum[WIDTH][STEPS];
 } gradient;
 
 INLINE int pair_row(int p) {
@@ -29,41 +28,36 @@ INLINE int pair_row(int p) {
 /* Those of a single predictor stay in registers. */
 typedef struct {
     const global double *theta;
-    double held[THREAD_COLUMNS];
+    double held[STEPS];
 } coefficients;
 
 INLINE void coefficients_load(coefficients *beta, block b, const global double *theta) {
     beta->theta = theta;
     UNROLLED
-    for (int j = 0; WIDTH == 1 && j < THREAD_COLUMNS; j++)
-        beta->held[j] = block_beta(b, theta, 0)[SLICE + j * SLICES];
+    for (int j = 0; WIDTH == 1 && j < STEPS; j++)
+        beta->held[j] = block_beta(b, theta, 0)[step_at(b, j).place + SLICE];
 }
 
-/* Two rows of a column of x, of the column of ones that follows, or of zeros beyond. Where one tile
- * spans x, only a thread's last column can be one of those. */
-INLINE double2 load_pair(const struct pass *pass, const global x_pair *from, int column,
-                         bool is_last) {
-    double2 value = column == pass->columns ? 1.0 : 0.0;
-    if ((ONE_PASS && !is_last) || column < pass->columns)
-        value = x_read_pair(from);
+INLINE double2 load_pair(const global uchar *panel, step_columns s) {
+    double2 value = is_column_of_ones(s, SLICE) ? 1.0 : 0.0;
+    if (is_in_x(s, SLICE))
+        value =
+            x_read_pair(s.type, panel + s.byte + (SLICE * 4 + PAIR) * 2 * STORAGE_BYTES(s.type));
     return value;
 }
 
-INLINE tile tile_new(local double2 *room, block b, const global x_element *x) {
+INLINE tile tile_new(local double2 *room, block b, const global uchar *x) {
     return (tile){ x, FIRST_ROW };
 }
 
 INLINE void tile_load(tile *t, block b) {
-    const int column = b.first_column + SLICE;
     UNROLLED
     for (int p = 0; p < THREAD_PANELS; p++) {
-        const global x_pair *mine =
-            panel_at(b.pass, t->x, t->first_row / PANEL_ROWS + p * BANDS + BAND) + column * 4 +
-            PAIR;
+        const global uchar *panel =
+            panel_at(b.pass, t->x, t->first_row / PANEL_ROWS + p * BANDS + BAND);
         UNROLLED
-        for (int j = 0; j < THREAD_COLUMNS; j++)
-            t->pairs[p][j] = load_pair(b.pass, mine + j * SLICES * 4, column + j * SLICES,
-                                       j == THREAD_COLUMNS - 1);
+        for (int j = 0; j < STEPS; j++)
+            t->pairs[p][j] = load_pair(panel, step_at(b, j));
     }
 }
 
@@ -77,8 +71,8 @@ INLINE void tile_predict(const tile *t, block b, const coefficients *beta, local
         const global double *mine = block_beta(b, beta->theta, w) + SLICE;
         double2 sum[THREAD_PANELS] = { 0 };
         UNROLLED
-        for (int j = 0; j < THREAD_COLUMNS; j++) {
-            const double2 coefficient = WIDTH == 1 ? beta->held[j] : mine[j * SLICES];
+        for (int j = 0; j < STEPS; j++) {
+            const double2 coefficient = WIDTH == 1 ? beta->held[j] : mine[step_at(b, j).place];
             UNROLLED
             for (int p = 0; p < THREAD_PANELS; p++)
                 sum[p] = fma(t->pairs[p][j], coefficient, sum[p]);
@@ -99,7 +93,7 @@ INLINE void tile_accumulate(tile *t, block b, const local double *d_eta, gradien
         for (int p = 0; p < THREAD_PANELS; p++) {
             const double2 d = *(const local double2 *)&d_eta[w * D_STRIDE + pair_row(p)];
             UNROLLED
-            for (int j = 0; j < THREAD_COLUMNS; j++)
+            for (int j = 0; j < STEPS; j++)
                 g->sum[w][j] = fma(t->pairs[p][j].y, d.y, fma(t->pairs[p][j].x, d.x, g->sum[w][j]));
         }
     }
@@ -109,17 +103,19 @@ INLINE void tile_accumulate(tile *t, block b, const local double *d_eta, gradien
 INLINE void gradient_store(const gradient *g, block b, local double4 *work,
                            global double *partials) {
     /* A copy, since an array that is indexed at run time does not stay in registers. */
-    double sums[CEILING(WIDTH * THREAD_COLUMNS, 4) * 4] = { 0 };
+    double sums[CEILING(WIDTH * STEPS, 4) * 4] = { 0 };
     UNROLLED
-    for (int i = 0; i < WIDTH * THREAD_COLUMNS; i++)
-        sums[i] = g->sum[i / THREAD_COLUMNS][i % THREAD_COLUMNS];
+    for (int i = 0; i < WIDTH * STEPS; i++)
+        sums[i] = g->sum[i / STEPS][i % STEPS];
 
     const int stream = BAND * 4 + PAIR;
     ROLLED
-    for (int first = 0; first < block_width(b) * THREAD_COLUMNS; first += 4) {
+    for (int first = 0; first < block_width(b) * STEPS; first += 4)
         vstore4(fold(work, vload4(0, sums + first), stream, 4 * BANDS, SLICE), 0, sums + first);
-        for (int i = first; stream == 0 && i < first + 4; i++)
-            block_store(b, partials, i / THREAD_COLUMNS, SLICE + i % THREAD_COLUMNS * SLICES,
-                        sums[i]);
+    ROLLED
+    for (int w = 0; stream == 0 && w < block_width(b); w++) {
+        UNROLLED
+        for (int j = 0; j < STEPS; j++)
+            block_store(b, partials, w, step_at(b, j), SLICE, sums[w * STEPS + j]);
     }
 }

@@ -103,31 +103,29 @@ INLINE void totals_store(const struct pass *pass, const totals *sums, local doub
     }
 }
 
-/* Brings what a work-group's next tile needs to the L2 cache, on NVIDIA's data-centre cards. */
-INLINE void prefetch_bytes(const global void *from, int bytes) {
-#if TENSOR
-    ROLLED
-    for (int at = THREAD * 128; at < bytes; at += THREADS * 128)
-        __asm__ volatile("prefetch.global.L2 [%0];" ::"l"((const global char *)from + at));
-#endif
-}
-
 /* `at` is the tile's first row. A memory that is asked for too much at once slows down, so x is
  * left alone unless nothing else overlaps its reads with the arithmetic. */
-INLINE void prefetch_tile(visit at, const global x_element *x) {
+INLINE void prefetch_tile(visit at, const global uchar *x) {
     const struct pass *pass = at.pass;
     const int first = (uint)at.row / PANEL_ROWS;
     const int panels = min(TILE_ROWS / PANEL_ROWS, CEILING((int)pass->rows, PANEL_ROWS) - first);
     if (panels <= 0)
         return;
     if (SLOTS == 1)
-        prefetch_bytes(x + pass->x_start + first * pass->x_stride,
-                       panels * (int)pass->x_stride * sizeof *x);
+        prefetch_bytes(x + pass->x_start + first * pass->x_stride, panels * (int)pass->x_stride);
     prefetch_bytes(at.table + pass->table_start + first * pass->table_stride,
-                   panels * (int)pass->table_stride * sizeof *at.table);
-    if (HAS_GROUPS)
-        prefetch_bytes(plane_cell(at, pass->planes.shift, 0),
-                       panels * PANEL_ROWS * pass->chains * PREDICTORS * sizeof *at.by_row);
+                   panels * (int)pass->table_stride);
+    for (int w = 0; HAS_SHIFT && w < pass->chains * PREDICTORS; w++)
+        prefetch_bytes(plane_cell(at, pass->planes.shift, w), panels * PANEL_ROWS * sizeof(double));
+}
+
+/* A short theta comes with the launch, which spares a transfer. Each group makes its own copy. */
+INLINE const global double *receive_theta(const sent_theta *sent, int count, global double *room) {
+    room += get_group_id(0) * (SENT_SLOTS + TILE_COLUMNS);
+    for (int slot = THREAD; slot < count; slot += THREADS)
+        room[slot] = sent->slot[slot];
+    barrier(CLK_GLOBAL_MEM_FENCE);
+    return room;
 }
 
 GLM_KERNEL glm_pass(GLM_ARGUMENTS) {
@@ -135,8 +133,10 @@ GLM_KERNEL glm_pass(GLM_ARGUMENTS) {
     local double2 tile_room[TILE_ROOM], d_eta_pairs[WIDTH * D_STRIDE / 2];
     local parameters prepared[CHAINS];
     local double *parts = (local double *)work, *d_eta = (local double *)d_eta_pairs;
-    const block whole = { &pass, 0, 0 };
+    const block whole = { &pass };
     tile t = tile_new(tile_room, whole, x);
+    if (SENT_SLOTS > 1 && pass.sent_slots > 0)
+        theta = receive_theta(&sent, pass.sent_slots, scratch + 2);
 
     for (int chain = THREAD; chain < pass.chains; chain += THREADS)
         prepared[chain] = chain_parameters(&pass, theta, chain);
@@ -160,7 +160,12 @@ GLM_KERNEL glm_pass(GLM_ARGUMENTS) {
         tile_accumulate(&t, whole, d_eta, &g);
     }
 
-    global double *mine = group_partials(&pass, partials);
+    global double *mine = group_partials(&pass, partials, get_group_id(0));
     gradient_store(&g, whole, work, mine);
     totals_store(&pass, sums, work, mine);
+#if MAY_END_WITH_SUM
+    if (pass.ends_with_sum && is_last_to_arrive((global int *)scratch, (local int *)d_eta))
+        for (int task = 0; task < dense_tasks(&pass); task++)
+            sum_dense(&pass, task, partials, parts, (outlet){ result, mailbox });
+#endif
 }

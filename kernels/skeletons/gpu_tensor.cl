@@ -22,13 +22,13 @@ typedef struct {
     double2 held[OCTETS][WARP_FRAGMENTS];
 } coefficients;
 
-INLINE double2 read_coefficients(const coefficients *beta, int o, int f) {
-    const global double *fragment = beta->line[o] + FRAGMENT_COLUMN(f);
+INLINE double2 read_coefficients(const coefficients *beta, block b, int o, int f) {
+    const global double *fragment = beta->line[o] + step_at(b, f).place + FIRST_COLUMN;
     return (double2)(fragment[PAIR], fragment[PAIR + 4]);
 }
 
-INLINE double2 coefficient_pair(const coefficients *beta, int o, int f) {
-    return HOLDS_COEFFICIENTS ? beta->held[o][f] : read_coefficients(beta, o, f);
+INLINE double2 coefficient_pair(const coefficients *beta, block b, int o, int f) {
+    return HOLDS_COEFFICIENTS ? beta->held[o][f] : read_coefficients(beta, b, o, f);
 }
 
 INLINE void coefficients_load(coefficients *beta, block b, const global double *theta) {
@@ -37,7 +37,7 @@ INLINE void coefficients_load(coefficients *beta, block b, const global double *
         beta->line[o] = block_beta(b, theta, line_predictor(b, o));
         UNROLLED
         for (int f = 0; HOLDS_COEFFICIENTS && f < WARP_FRAGMENTS; f++)
-            beta->held[o][f] = read_coefficients(beta, o, f);
+            beta->held[o][f] = read_coefficients(beta, b, o, f);
     }
 }
 
@@ -53,15 +53,14 @@ INLINE void tile_predict(const tile *t, block b, const coefficients *beta, local
     for (int f = 0; f < WARP_FRAGMENTS; f++) {
         UNROLLED
         for (int i = 0; i < TWOS(WARP_PANELS); i++) {
-            const local double2 *panel =
-                warp_panel(t, WARP, WARP_PANELS > 1 ? 2 * i + LINE / 4 : 0);
-            const double2 left = panel[cell(f, PAIR, LINE % 4)];
-            const double2 right = panel[cell(f, PAIR + 4, LINE % 4)];
+            const local uchar *panel = warp_panel(t, WARP, WARP_PANELS > 1 ? 2 * i + LINE / 4 : 0);
+            const double2 left = cell_values(panel, b, f, PAIR, LINE % 4);
+            const double2 right = cell_values(panel, b, f, PAIR + 4, LINE % 4);
             UNROLLED
             for (int o = 0; o < OCTETS; o++)
                 multiply_fragments(&even[o][i + f % STRANDS], &odd[o][i + f % STRANDS],
                                    (double2)(left.x, right.x), (double2)(left.y, right.y),
-                                   coefficient_pair(beta, o, f));
+                                   coefficient_pair(beta, b, o, f));
         }
     }
     if (WARP_PANELS == 1 && LINE >= 4)
@@ -86,15 +85,15 @@ INLINE void tile_predict(const tile *t, block b, const coefficients *beta, local
     }
 }
 
-INLINE double2 by_column(const local double2 *panel, int f) {
-    return f < WARP_FRAGMENTS ? panel[cell(f, LINE, PAIR)] : (double2)0;
+INLINE double2 by_column(const local uchar *panel, block b, int f) {
+    return f < WARP_FRAGMENTS ? cell_values(panel, b, f, LINE, PAIR) : (double2)0;
 }
 
 /* Also releases the tile. */
 INLINE void tile_accumulate(tile *t, block b, const local double *d_eta, gradient *g) {
     UNROLLED
     for (int p = 0; p < WARP_PANELS; p++) {
-        const local double2 *panel = warp_panel(t, WARP, p);
+        const local uchar *panel = warp_panel(t, WARP, p);
         double2 d[OCTETS];
         UNROLLED
         for (int o = 0; o < OCTETS; o++) {
@@ -103,7 +102,7 @@ INLINE void tile_accumulate(tile *t, block b, const local double *d_eta, gradien
         }
         UNROLLED
         for (int f = 0; f < WARP_FRAGMENTS; f += 2) {
-            const double2 first = by_column(panel, f), second = by_column(panel, f + 1);
+            const double2 first = by_column(panel, b, f), second = by_column(panel, b, f + 1);
             UNROLLED
             for (int o = 0; o < OCTETS; o++)
                 multiply_fragments(&g->sum[o][f], &g->sum[o][f + 1], first, second, d[o]);
@@ -123,12 +122,12 @@ INLINE void gradient_store(const gradient *g, block b, local double4 *work,
             sums = fold(work, sums, BAND, BANDS, THREAD % (32 * SLICES));
         const int w = o * 8 + 2 * PAIR;
         if (BAND == 0) {
-            block_store(b, partials, w, FRAGMENT_COLUMN(f) + LINE, sums.s0);
-            block_store(b, partials, w + 1, FRAGMENT_COLUMN(f) + LINE, sums.s1);
+            block_store(b, partials, w, step_at(b, f), FIRST_COLUMN + LINE, sums.s0);
+            block_store(b, partials, w + 1, step_at(b, f), FIRST_COLUMN + LINE, sums.s1);
         }
         if (BAND == 0 && f + 1 < WARP_FRAGMENTS) {
-            block_store(b, partials, w, FRAGMENT_COLUMN(f + 1) + LINE, sums.s2);
-            block_store(b, partials, w + 1, FRAGMENT_COLUMN(f + 1) + LINE, sums.s3);
+            block_store(b, partials, w, step_at(b, f + 1), FIRST_COLUMN + LINE, sums.s2);
+            block_store(b, partials, w + 1, step_at(b, f + 1), FIRST_COLUMN + LINE, sums.s3);
         }
     }
 }

@@ -1,25 +1,27 @@
 /* A tile for the tensor cores, in local memory. Eight columns of a panel are one fragment as they
- * lie in x. A warp has every SLICES-th of them, in each of WARP_PANELS panels of a tile.
+ * lie in x, and in its type. A warp has every SLICES-th of them, in each of WARP_PANELS panels of a
+ * tile.
  *
  * Its panels go round a ring of SLOTS. As soon as it is done with one, it starts to copy a later
  * one into that slot, so x keeps arriving while the group computes. */
 
 #define WARP (THREAD / 32)
-#define WARP_FRAGMENTS (TILE_COLUMNS / SLICES / 8)
+#define WARP_FRAGMENTS STEPS
 #define BANDS (THREADS / (32 * SLICES))
 #define WARP_PANELS (TILE_ROWS / PANEL_ROWS / BANDS)
-#define SLOT_ROOM (THREADS * WARP_FRAGMENTS)
-#define TILE_ROOM (SLOTS * SLOT_ROOM)
+/* A warp's part of a panel takes WARP_BYTES. */
+#define SLOT_BYTES (THREADS / 32 * WARP_BYTES)
+#define TILE_ROOM (SLOTS * SLOT_BYTES / 16)
 
 #define PAIR (LANE % 4)
 #define LINE (LANE / 4)
 #define SLICE (WARP % SLICES)
 #define BAND (WARP / SLICES)
-#define FRAGMENT_COLUMN(f) (((f)*SLICES + SLICE) * 8)
+#define FIRST_COLUMN (SLICE * 8) /* of the warp, in each step */
 
 typedef struct {
-    local double2 *room;
-    const global x_element *x;
+    local uchar *room;
+    const global uchar *x;
     int first_row, first_slot;
 } tile;
 
@@ -31,49 +33,73 @@ INLINE int slot_after(int slot, int steps) {
     return slot + steps < SLOTS ? slot + steps : slot + steps - SLOTS;
 }
 
-INLINE local double2 *warp_panel(const tile *t, int warp, int p) {
+INLINE local uchar *warp_panel(const tile *t, int warp, int p) {
     const int slot = SLOTS == WARP_PANELS ? p : slot_after(t->first_slot, p);
-    return t->room + slot * SLOT_ROOM + warp * WARP_FRAGMENTS * 32;
+    return t->room + slot * SLOT_BYTES + warp * WARP_BYTES;
 }
 
-/* Two rows of a column. Every other pair of columns has its halves swapped, which keeps both
- * products clear of bank conflicts. */
-INLINE int cell(int f, int column, int pair) {
-    return f * 32 + column * 4 + (pair ^ (column & 2));
+/* The byte at which two rows of a column lie. Every other pair of columns of doubles has its halves
+ * swapped, which keeps both products clear of bank conflicts. */
+INLINE int cell(block b, int f, int column, int pair) {
+    const int type = step_at(b, f).type;
+    int sizes = ONE_PASS ? 0 : f * STORAGE_BYTES(type);
+    UNROLLED
+    for (int t = 0; ONE_PASS && t < STORAGE_TYPES; t++)
+        sizes += (min(f, run_step(t + 1)) - min(f, run_step(t))) * STORAGE_BYTES(t);
+    return sizes * 64 +
+           (column * 4 + (type == AS_F64 ? pair ^ (column & 2) : pair)) * 2 * STORAGE_BYTES(type);
 }
 
-/* Whether the lane's column is in x. Where one tile spans x, only its last can fail to be. */
-INLINE bool is_in_x(block b, int f) {
-    return (ONE_PASS && f < WARP_FRAGMENTS - 1) ||
-           b.first_column + FRAGMENT_COLUMN(f) + LINE < b.pass->columns;
+INLINE double2 cell_values(const local uchar *panel, block b, int f, int column, int pair) {
+    return x_read_local_pair(step_at(b, f).type, panel + cell(b, f, column, pair));
+}
+
+/* A lane copies 16 bytes, or a column of 8. So the warp takes several narrow fragments at once. */
+INLINE void start_fragments(const global uchar *panel, block b, int f, local uchar *slot) {
+    const step_columns s = step_at(b, f);
+    const int size = STORAGE_BYTES(s.type), column_lanes = max(size / 2, 1);
+    const int together = 4 / column_lanes, end = ONE_PASS ? run_step(s.type + 1) : STEPS;
+    if ((ONE_PASS ? f - run_step(s.type) : f) & (together - 1))
+        return;
+    const int later = LANE * together / 32, line = LANE * together / 4 % 8;
+    const int pair = LANE * together % 4, column = later * STEP_COLUMNS + FIRST_COLUMN + line;
+    const global uchar *from = panel + s.byte + (column * 4 + pair) * 2 * size;
+    local uchar *to = slot + cell(b, f, line, pair) + later * 64 * size;
+    if (!(ONE_PASS && f + together < end) && (f + later >= end || column >= s.left))
+        return;
+    if (size == 1)
+        start_short_copy(to, from);
+    else
+        start_copy((local double2 *)to, (const global double2 *)from);
 }
 
 /* Panels are counted on from this tile's through those of the group's later tiles. */
-INLINE void start_panel(const tile *t, block b, int panel, local double2 *slot) {
+INLINE void start_panel(const tile *t, block b, int panel, local uchar *slot) {
     const int first_row = t->first_row + panel / WARP_PANELS * ROW_STRIDE;
-    const global x_pair *mine =
-        panel_at(b.pass, t->x, (uint)(first_row + panel_row(panel % WARP_PANELS)) / PANEL_ROWS) +
-        (b.first_column + FRAGMENT_COLUMN(0)) * 4 + LANE;
+    const global uchar *from =
+        panel_at(b.pass, t->x, (uint)(first_row + panel_row(panel % WARP_PANELS)) / PANEL_ROWS);
     if (first_row < (int)b.pass->rows) {
         UNROLLED
-        for (int f = 0; f < WARP_FRAGMENTS; f++) {
-            if (is_in_x(b, f))
-                x_start_copy(slot + cell(f, LINE, PAIR), mine + f * SLICES * 32);
-        }
+        for (int f = 0; f < WARP_FRAGMENTS; f++)
+            start_fragments(from, b, f, slot);
     }
     close_copies();
 }
 
-/* The column of ones and the zeros after it are written once, and no copy touches them. */
-INLINE tile tile_new(local double2 *room, block b, const global x_element *x) {
-    const tile t = { room, x, FIRST_ROW };
+/* The column of ones and the zeros are written once, and no copy touches them. */
+INLINE tile tile_new(local double2 *room, block b, const global uchar *x) {
+    const tile t = { (local uchar *)room, x, FIRST_ROW };
     ROLLED
     for (int p = 0; p < SLOTS; p++) {
-        local double2 *slot = warp_panel(&t, WARP, p);
+        local uchar *slot = warp_panel(&t, WARP, p);
         start_panel(&t, b, p, slot);
-        for (int f = WARP_FRAGMENTS - 1; f >= 0 && !is_in_x(b, f); f--)
-            slot[cell(f, LINE, PAIR)] =
-                b.first_column + FRAGMENT_COLUMN(f) + LINE == b.pass->columns ? 1.0 : 0.0;
+        UNROLLED
+        for (int f = 0; f < WARP_FRAGMENTS; f++) {
+            const step_columns s = step_at(b, f);
+            if (!is_in_x(s, FIRST_COLUMN + LINE))
+                x_fill_local_pair(s.type, slot + cell(b, f, LINE, PAIR),
+                                  is_column_of_ones(s, FIRST_COLUMN + LINE));
+        }
     }
     return t;
 }

@@ -4,8 +4,28 @@
  * `scratch` holds x beta as [block of columns][predictor][row]. Its first block then takes the sum,
  * and in the end the derivatives. */
 
+INLINE int run_blocks(const struct pass *pass, int type) {
+    return X_HAS(type) ? CEILING(run_columns(pass, type).left + (type == LAST_TYPE), TILE_COLUMNS)
+                       : 0;
+}
+
+INLINE int count_blocks(const struct pass *pass) {
+    int count = 0;
+    UNROLLED
+    for (int type = 0; type < STORAGE_TYPES; type++)
+        count += run_blocks(pass, type);
+    return count;
+}
+
 INLINE block my_block(const struct pass *pass, int column_block) {
-    return (block){ pass, column_block * TILE_COLUMNS, get_group_id(2) * WIDTH };
+    block b = { pass, get_group_id(2) * WIDTH };
+    UNROLLED
+    for (int type = 0; type < STORAGE_TYPES; type++) {
+        if (X_HAS(type) && (column_block >= 0 || X_TYPES == 1 << type))
+            b.first = skip_columns(run_columns(pass, type), column_block * TILE_COLUMNS);
+        column_block -= run_blocks(pass, type);
+    }
+    return b;
 }
 
 INLINE global double *scratch_line(const struct pass *pass, global double *scratch,
@@ -41,7 +61,7 @@ GLM_KERNEL glm_predict(GLM_ARGUMENTS) {
 /* Several loads at a time, since each takes as long as all the rest. */
 INLINE double sum_blocks(const struct pass *pass, global double *row, int predictor) {
     enum { IN_FLIGHT = 20 };
-    const int blocks = pass->columns / TILE_COLUMNS + 1;
+    const int blocks = count_blocks(pass);
     double sum = 0;
     for (int first = 0; first < blocks; first += IN_FLIGHT) {
         double parts[IN_FLIGHT];
@@ -75,7 +95,8 @@ GLM_KERNEL glm_visit(GLM_ARGUMENTS) {
     for (int q = 0; q < TOTALS_QUADS; q++) {
         const double4 total = fold(work, totals_quad(sums, q), THREAD, THREADS, 0);
         if (THREAD == 0)
-            vstore4(total, q, group_partials(&pass, partials) + chain * pass.summed_slots);
+            vstore4(total, q,
+                    group_partials(&pass, partials, get_group_id(0)) + chain * pass.summed_slots);
     }
 }
 
@@ -100,5 +121,5 @@ GLM_KERNEL glm_accumulate(GLM_ARGUMENTS) {
         barrier(CLK_LOCAL_MEM_FENCE);
         tile_accumulate(&t, b, d_eta, &g);
     }
-    gradient_store(&g, b, work, group_partials(&pass, partials));
+    gradient_store(&g, b, work, group_partials(&pass, partials, get_group_id(0)));
 }

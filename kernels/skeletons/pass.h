@@ -2,9 +2,11 @@
  *
  * A chain's parameters and its results lie in the same slots:
  *
- *   lp | centred lp | the family's parameters | beta and alpha of each predictor | other blocks
+ *   lp | centred lp | the family's parameters | each predictor's dense slots | its keyed slots
  *
- * alpha is the coefficient of a column of ones that the kernels imagine after the last of x. */
+ * The dense slots follow the places of x's columns. After them comes alpha, as the coefficient of a
+ * column of ones that the kernels imagine. All other blocks lie side by side in the keyed slots,
+ * where a row reaches only a few: a key counts from a predictor's first. */
 
 #ifdef __OPENCL_VERSION__
 typedef long glm_index;
@@ -31,76 +33,104 @@ typedef int64_t glm_index;
 #define CENTRED_LP_SLOT 1
 #define PARAMETER_SLOT 2
 
-/* Those are summed in fours. That also lets coefficients be read in pairs, as every stride is even.
- */
+/* Those are summed in fours. */
 #define BETA_SLOT_AFTER(parameters) ((PARAMETER_SLOT + (parameters) + 3) / 4 * 4)
 
 #define CPU_TILE_PANELS 4
 
 #define NOWHERE (-1)
 
-/* How a column of the row table is stored. */
-#define FIELD_SAME 0 /* not at all: every row has `value` */
-#define FIELD_I32 1
-#define FIELD_F64 2 /* in the room of two columns of integers */
-
+/* A column of the row table. */
 struct field {
-    int encoding;
-    int column;
+    int type; /* an enum storage, or FIELD_SAME */
+    int offset;
     double value;
 };
+#define FIELD_SAME STORAGE_TYPES /* nothing is stored: every row has `value` */
 
-struct group_term {
+/* A factor or a group term. */
+struct level_term {
     struct field level, z;
-    glm_index slot;
+    glm_index key; /* of the level 0 */
 };
 
-/* Where per-row results start in the `by_row` buffer, or NOWHERE. Each plane has a row of
- * chains * predictors values for every row of the launch. */
+/* See daemon/store/sparse.h. */
+struct sparse_block {
+    glm_index columns_at, values_at;
+    int first_row, key;
+    int column_type, value_type; /* FIELD_SAME for ones */
+};
+
+/* Where per-row results start in the `by_row` buffer, or NOWHERE. A plane has a line of `rows`
+ * values for each predictor of each chain. */
 struct planes {
-    glm_index shift; /* read: what the group terms add to eta */
+    glm_index shift; /* read: what the keyed blocks add to eta */
     glm_index d_eta;
     glm_index d_parameter; /* and so on, `size` apart */
     glm_index d_y;
     glm_index pointwise;
     glm_index eta;
-    glm_index size;
+    glm_index size, rows;
 };
 
-/* Up to PIECE_ENTRIES values that belong to one level, and where their sum goes. */
-#define PIECE_ENTRIES 32
-struct piece {
-    int first;
-    int term;   /* whose z multiplies the values, or NOWHERE */
-    int target; /* a slot of the result for a level's last piece, else a row of `scratch` */
-    short count, is_last;
+/* ---- The index of a GPU's keyed blocks: see daemon/pass/opencl/strips.h ---------------------- */
+
+/* An entry has 16 bits: the number of an input, and whether the sum ends with it. */
+#define ENDS_SUM 0x8000
+#define PACK_ENTRIES 8
+
+/* Here and below, a place in the index counts its integers. */
+struct entry_list {
+    int firsts; /* the number of each thread's first sum */
+    int entries, values;
+    int threads, packs; /* which each of those threads has */
+    int value_type;
 };
 
-/* The pieces that are summed in one launch. Those of the first stage list rows of `by_row` in the
- * index; later ones cover rows of `scratch`. */
-struct stage {
-    int start; /* in the index */
-    int count;
-    int is_first;
+/* The entries for as many inputs as local memory holds. */
+struct part {
+    int first, count;
+    struct entry_list ones, others;
 };
 
-/* One launch: some rows of a model, for some chains. */
+/* Neighbouring results that one work-group adds up, with `streams` threads for each. */
+struct sum_task {
+    int first, count, streams;
+};
+
+struct strips {
+    int rows;
+    int parts, forward_parts, backward_parts; /* where they are, and how many a strip has */
+    /* The sums of each keyed slot, and then of each row, are those that `sources` lists from its
+     * start to the next one's. */
+    int starts, sources;
+    int tasks, task_count;
+    int sums; /* that each predictor has in `scratch` */
+};
+
+/* ---- One launch: some rows of a model, for some chains --------------------------------------- */
+
 struct pass {
     glm_index rows;
     glm_index x_start, x_stride; /* a stride leads from panel to panel; 0 repeats the panel */
     glm_index table_start, table_stride;
     glm_index chain_slots;
-    glm_index summed_slots; /* those before the group terms: a work-group sums them */
-    glm_index lookup_slot;  /* where a row whose y is 1 looks up its values */
-    glm_index tick;         /* not 0 if the result is a mailbox: see daemon/device/queue.h */
-    int beta_slot, predictor_slots;
+    glm_index summed_slots; /* the first of them, of which each work-group leaves sums */
+    glm_index first_slot;   /* of the launch's first chain */
+    glm_index tick;         /* not 0 if the result goes to the mailbox: see daemon/device/queue.h */
+    int beta_slot, dense_slots, keyed_slot, keyed_slots;
+    int lookup_slot; /* where a row whose y is 1 looks up its values */
     int predictors;
-    int columns;
+    int columns; /* dense ones */
     int chains;
-    int group_terms;
-    int groups;    /* the work-groups that leave partial sums */
-    int continues; /* the result holds the sums of earlier rows */
-    struct stage stage;
+    int level_terms;
+    int groups, streams; /* that leave sums, and that add those up */
+    int continues;       /* the result holds the sums of earlier rows */
+    int sent_slots;      /* of theta, that come with the launch */
+    int ends_with_sum;
+    struct panel_form x;
+    struct sparse_block sparse;
+    struct strips strips;
     struct planes planes;
     struct field weight, offset, constant_term;
     struct field values[ROW_VALUES]; /* the data, and any parameters that vary by row */

@@ -4,11 +4,12 @@
 /* One row of one chain, and the buffers that it reaches. */
 typedef struct {
     const struct pass *pass;
-    const global int *table;
+    const global uchar *table;
     const global double *theta;
     global double *by_row;
     long row;
     int chain;
+    global double *slots; /* on a CPU, the work-group's sums for the chain */
 } visit;
 
 #define BETA_SLOT BETA_SLOT_AFTER(PARAMETERS)
@@ -27,26 +28,24 @@ typedef struct {
 /* Predictors are numbered through the classes of one chain, then of the next. */
 INLINE long predictor_slot(const struct pass *pass, int predictor, long chain_slots) {
     return predictor / PREDICTORS * chain_slots + BETA_SLOT +
-           (long)(predictor % PREDICTORS) * pass->predictor_slots;
+           (long)(predictor % PREDICTORS) * pass->dense_slots;
 }
 
-INLINE global double *group_partials(const struct pass *pass, global double *partials) {
-    return partials + get_group_id(0) * pass->chains * pass->summed_slots;
+INLINE global double *group_partials(const struct pass *pass, global double *partials, long group) {
+    return partials + group * pass->chains * pass->summed_slots;
 }
 
 INLINE global double *plane_cell(visit at, long plane, int c) {
-    return at.by_row + plane + (at.row * at.pass->chains + at.chain) * PREDICTORS + c;
+    return at.by_row + plane + (at.chain * PREDICTORS + c) * at.pass->planes.rows + at.row;
 }
 
 INLINE void store_in_plane(visit at, long plane, int c, real value) {
     if (HAS_TERMS && plane != NOWHERE)
-        store_strided(value, plane_cell(at, plane, c), at.pass->chains * PREDICTORS);
+        store_doubles(value, plane_cell(at, plane, c));
 }
 
 INLINE real row_shift(visit at, int c) {
-    if (!HAS_GROUPS)
-        return 0;
-    return load_strided(plane_cell(at, at.pass->planes.shift, c), at.pass->chains * PREDICTORS);
+    return HAS_SHIFT ? load_doubles(plane_cell(at, at.pass->planes.shift, c)) : (real)0;
 }
 
 /* Apart from the rest, so that a GPU can ask for these while it waits for x. */
@@ -63,12 +62,12 @@ INLINE row_inputs row_request(visit at) {
     return in;
 }
 
-INLINE row_inputs row_values(const struct pass *pass, row_inputs in) {
-    in.offset = HAS_TERMS ? field_value(pass->offset, in.offset) : (real)0;
-    in.weight = HAS_TERMS ? field_value(pass->weight, in.weight) : (real)1;
+INLINE row_inputs row_values(visit at, row_inputs in) {
+    in.offset = HAS_TERMS ? field_value(at.pass->offset, at.row, in.offset) : (real)0;
+    in.weight = HAS_TERMS ? field_value(at.pass->weight, at.row, in.weight) : (real)1;
     UNROLLED
     for (int i = 0; i < DATA_COLUMNS; i++)
-        in.data[i] = field_value(pass->values[i], in.data[i]);
+        in.data[i] = field_value(at.pass->values[i], at.row, in.data[i]);
     return in;
 }
 
@@ -117,11 +116,12 @@ INLINE term row_term(visit at, row_inputs in, parameters p, predictors eta, real
 /* Turns x beta into eta. */
 INLINE void row_add_terms(visit at, row_inputs in, predictors eta) {
     struct field offset = at.pass->offset;
-    for (int c = 0; HAS_TERMS && c < PREDICTORS; c++, offset.column += 2) {
+    for (int c = 0; HAS_TERMS && c < PREDICTORS;
+         c++, offset.offset += PANEL_ROWS * sizeof(double)) {
         real sum = PREDICTOR(eta, c);
         if (c < OFFSETS)
             sum += c == 0 ? in.offset : load_field(at.pass, at.table, offset, at.row);
-        if (HAS_GROUPS)
+        if (HAS_SHIFT)
             sum += c == 0 ? in.shift : row_shift(at, c);
         PREDICTOR(eta, c) = sum;
         store_in_plane(at, at.pass->planes.eta, c, sum);
@@ -138,7 +138,7 @@ INLINE real weighted(visit at, row_inputs in, real value) {
 INLINE void row_visit(visit at, row_inputs requested, parameters of_chain, predictors eta,
                       totals *sums) {
     const struct planes *planes = &at.pass->planes;
-    const row_inputs in = row_values(at.pass, requested);
+    const row_inputs in = row_values(at, requested);
     row_add_terms(at, in, eta);
     real d_parameter[DERIVATIVES + 1];
     const term found = row_term(at, in, row_parameters(at, of_chain), eta, d_parameter);
@@ -151,6 +151,9 @@ INLINE void row_visit(visit at, row_inputs requested, parameters of_chain, predi
         const real derivative = weighted(at, in, d_parameter[i]);
         if (i < PARAMETERS)
             sums->slot[PARAMETER_SLOT + i] += derivative;
+        else if (LANES > 1)
+            add_scattered(at.slots + at.pass->lookup_slot,
+                          (in.data[0] + (i - PARAMETERS - 1)) * LOOKUP_STEP, derivative);
         if (planes->d_parameter != NOWHERE)
             store_in_plane(at, planes->d_parameter + i * planes->size, 0, derivative);
     }

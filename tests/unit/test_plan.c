@@ -49,7 +49,7 @@ static void make_random_design(struct design *design) {
     struct definition definition;
     const int terms = (int)ONE_OF(0, 0, 1, MOST_TERMS);
     if (family_find(names[ONE_OF(0, 0, 1, 2)], &family, NULL) ||
-        definition_init(&definition, family, terms, NULL))
+        definition_init(&definition, family, terms, 0, NULL))
         ck_abort();
     const enum classes classes = family->response->classes;
     definition.classes = classes == NO_CLASSES ? 0 : 1 + random_below(ONE_OF(8, 70, 1000));
@@ -180,9 +180,9 @@ FOR_MANY_MODELS(the_workspace_fits_the_largest_buffer) {
     const int64_t room = (int64_t)(it->facts.max_buffer / sizeof(double));
     const int64_t width = (int64_t)plan->chains * it->design.shape.predictors;
     EXPECT(it, plan->chains * it->design.layout.chain_slots + plan->tiling.columns <= room);
-    EXPECT(it, it->design.layout.summed_slots * plan->chains * plan->groups <= room);
+    EXPECT(it, plan->summed_slots * plan->chains * plan->groups <= room);
     EXPECT(it, plan->plane_count * plan->plane_rows * width <= room);
-    EXPECT(it, plan_scratch(plan, &it->design.shape) <= room);
+    EXPECT(it, plan_scratch(plan, &it->design) <= room);
 }
 
 FOR_MANY_MODELS(only_a_batch_gets_more_than_the_shared_chains) {

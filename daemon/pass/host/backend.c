@@ -9,17 +9,16 @@
 struct host_runner {
     struct runner runner;
     host_family *family;
-    host_block *multiply;
     struct pass pass;
 
     uint64_t bytes;
     char *memory; /* holds the rest */
-    void *x;
-    int32_t *table;
+    uint8_t *x, *table, *sparse;
+    struct level_term *terms;
     double *theta, *result; /* the slots of each chain */
     struct columns {
         tile_column weight; /* 0 in the padding */
-        tile_column key, z; /* of the block in hand, or an offset */
+        tile_column offset;
         tile_column lp, centred_lp;
     } * columns;
     tile_column *data, *d_parameter;
@@ -35,9 +34,6 @@ struct host_runner {
 #define EACH(name) host_family host_##name;
 FAMILIES
 #undef EACH
-#define EACH(name) host_block host_##name;
-BLOCKS
-#undef EACH
 
 #define EACH(name)                                                                                 \
     if (strcmp(wanted, #name) == 0)                                                                \
@@ -45,11 +41,6 @@ BLOCKS
 
 static host_family *find_family(const char *wanted) {
     FAMILIES
-    return NULL;
-}
-
-static host_block *find_block(const char *wanted) {
-    BLOCKS
     return NULL;
 }
 
@@ -63,12 +54,13 @@ static void *carve(struct host_runner *it, int64_t count, int64_t size) {
 static void carve_all(struct host_runner *it) {
     const struct design *design = it->runner.design;
     const struct shape *shape = &design->shape;
-    const struct matrix *x = design->blocks->matrix;
     const int64_t chains = it->runner.chains, column = sizeof(tile_column);
     it->bytes = 0;
-    it->x = carve(it, roundup(x->type.shape[0], PANEL_ROWS), type_row_bytes(&x->type));
-    it->table =
-        carve(it, roundup(shape->rows, PANEL_ROWS), type_row_bytes(&design->table.matrix->type));
+    it->x = carve(it, (int64_t)matrix_size(design->blocks->matrix), 1);
+    it->table = carve(it, (int64_t)matrix_size(design->table.matrix), 1);
+    it->sparse =
+        design->sparse ? carve(it, (int64_t)design->sparse->matrix->sparse->bytes, 1) : NULL;
+    it->terms = carve(it, shape_level_terms(shape), sizeof *it->terms);
     it->theta = carve(it, chains * design->layout.chain_slots, sizeof(double));
     it->result = carve(it, chains * design->layout.chain_slots, sizeof(double));
     it->columns = carve(it, 1, sizeof *it->columns);
@@ -88,21 +80,18 @@ static void close_runner(struct runner *runner) {
 static clmath_status open_runner(const struct design *design, enum purpose purpose, unsigned wants,
                                  struct runner **out, clmath_error *err) {
     const struct shape *shape = &design->shape;
-    const int64_t row_values =
-        (shape->columns + 16 + 8 * (int64_t)shape->group_count) * shape->predictors;
     CLMATH_CLEANUP(clmath_freep) struct host_runner *it = NULL;
     CLMATH_TRY(ALLOCATE(it, 1, err));
     *it = (struct host_runner){
         { &host_backend, design,
           runner_fit_chains(design, MIN(SHARED_CHAINS, MAX_CHAINS / shape->predictors)),
-          power_of_two_below(MAX((2 << 20) / row_values, HOST_TILE_ROWS)) },
+          power_of_two_below(MAX((2 << 20) / design_row_work(design), HOST_TILE_ROWS)) },
         find_family(shape->family->name),
-        find_block(design->blocks->kind->name),
         design_pass(design),
     };
-    if (!it->family || !it->multiply)
-        return clmath_fail(err, CLMATH_E_INVALID, "%s on %s was not built for the host",
-                           shape->family->name, design->blocks->kind->name);
+    if (!it->family)
+        return clmath_fail(err, CLMATH_E_INVALID, "%s was not built for the host",
+                           shape->family->name);
     it->pass.rows = shape->rows;
     carve_all(it);
     CLMATH_TRY(
@@ -121,29 +110,35 @@ static uint64_t count_bytes(const struct runner *runner) {
     return ((const struct host_runner *)runner)->bytes;
 }
 
-static clmath_status fetch(const struct matrix *matrix, void *panels, struct worker *worker,
+static clmath_status fetch(const struct matrix *matrix, uint8_t *panels, struct worker *worker,
                            clmath_error *err) {
-    const int64_t rows = matrix->type.shape[0],
-                  step = 4 * matrix_block_rows(type_row_bytes(&matrix->type));
+    const int64_t rows = matrix->type.shape[0], row_bytes = matrix_row_bytes(matrix);
+    const int64_t step = 4 * matrix_block_rows(row_bytes);
     for (int64_t first = 0; first < rows; first += step) {
         CLMATH_TRY(worker_pause(worker, err));
         CLMATH_TRY(matrix_read_panels(matrix, worker, first, MIN(step, rows - first),
-                                      (char *)panels + first * type_row_bytes(&matrix->type), err));
+                                      panels + first * row_bytes, err));
     }
     return CLMATH_OK;
 }
 
 static clmath_status load(struct runner *runner, struct worker *worker, clmath_error *err) {
     struct host_runner *it = (struct host_runner *)runner;
-    CLMATH_TRY(fetch(runner->design->blocks->matrix, it->x, worker, err));
-    return fetch(runner->design->table.matrix, it->table, worker, err);
+    const struct design *design = runner->design;
+    design_level_terms(design, it->terms);
+    if (design->sparse) {
+        const struct sparse *sparse = design->sparse->matrix->sparse;
+        CLMATH_TRY(sparse_copy(sparse, worker, 0, sparse->bytes, it->sparse, err));
+    }
+    CLMATH_TRY(fetch(design->blocks->matrix, it->x, worker, err));
+    return fetch(design->table.matrix, it->table, worker, err);
 }
 
 /* ---- A tile ---------------------------------------------------------------------------------- */
 
 /* The padding repeats the first row. */
 INLINE void load_field(const struct host_runner *it, struct field field, double *restrict out) {
-    const int32_t *panels = it->table + it->first / PANEL_ROWS * it->pass.table_stride;
+    const uint8_t *panels = it->table + it->first / PANEL_ROWS * it->pass.table_stride;
     row_table_unpack(&it->runner.design->table, field, panels, it->rows, out);
     for (int row = roundup(it->rows, PANEL_ROWS); row < it->padded; row++)
         out[row] = out[0];
@@ -169,40 +164,14 @@ INLINE double weigh(const struct host_runner *it, double *restrict values) {
 
 INLINE void add_offset(struct host_runner *it) {
     struct field offset = it->pass.offset;
-    const double *restrict values = it->columns->z;
-    for (int c = 0; c < it->runner.design->shape.offsets; c++, offset.column += 2) {
-        load_field(it, offset, it->columns->z);
+    const double *restrict values = it->columns->offset;
+    for (int c = 0; c < it->runner.design->shape.offsets;
+         c++, offset.offset += PANEL_ROWS * sizeof(double)) {
+        load_field(it, offset, it->columns->offset);
         for (int chain = 0; chain < it->pass.chains; chain++) {
             double *restrict eta = it->eta[chain * it->pass.predictors + c];
             for (int row = 0, end = it->padded; row < end; row++)
                 eta[row] += values[row];
-        }
-    }
-}
-
-/* Adds the blocks that go by level to eta or, on the way back, its derivative to their gradients.
- */
-INLINE void visit_levels(struct host_runner *it, bool is_way_back) {
-    const struct design *design = it->runner.design;
-    const int step = it->pass.predictors, rows = it->rows;
-    const double *key = it->columns->key, *z = it->columns->z;
-    for (const struct block *b = design->blocks; b < design->blocks + design->block_count; b++) {
-        if (b->kind->is_tiled || b->kind->lookup_values > 0)
-            continue;
-        load_field(it, design->table.fields[b->key_field], it->columns->key);
-        load_field(it, design->table.fields[b->z_field], it->columns->z);
-        int places[HOST_TILE_ROWS];
-        for (int row = 0; row < rows; row++)
-            places[row] = ((int)key[row] - 1) * step;
-        for (int w = 0; w < it->pass.chains * step; w++) {
-            double *restrict eta = it->eta[w];
-            double *restrict slots = (is_way_back ? it->result : it->theta) +
-                                     w / step * it->pass.chain_slots + b->first_slot + w % step;
-            for (int row = 0; row < rows; row++)
-                if (is_way_back)
-                    slots[places[row]] += z[row] * eta[row];
-                else
-                    eta[row] += z[row] * slots[places[row]];
         }
     }
 }
@@ -250,37 +219,38 @@ INLINE void visit_tile(struct host_runner *it) {
     const struct shape *shape = &it->runner.design->shape;
     for (int i = 0; i < family_data_columns(shape->family); i++)
         load_field(it, it->pass.values[i], it->data[i]);
-    it->is_weighted = it->pass.weight.encoding != FIELD_SAME || it->pass.weight.value != 1 ||
-                      it->rows < it->padded;
+    it->is_weighted =
+        it->pass.weight.type != FIELD_SAME || it->pass.weight.value != 1 || it->rows < it->padded;
     if (it->is_weighted)
         load_field(it, it->pass.weight, it->columns->weight);
     for (int row = it->rows; row < it->padded; row++)
         it->columns->weight[row] = 0;
 
-    struct host_product product = {
-        &it->pass, it->x, it->first, it->rows, it->theta, NULL, it->eta
-    };
-    it->multiply(&product);
-    if (it->pass.offset.encoding != FIELD_SAME || it->pass.offset.value != 0)
+    struct host_product product = { &it->pass, it->x,   it->table, it->sparse, it->terms,
+                                    it->theta, it->eta, it->first, it->rows };
+    host_multiply(&product);
+    if (it->pass.offset.type != FIELD_SAME || it->pass.offset.value != 0)
         add_offset(it);
-    visit_levels(it, false);
     for (int chain = 0; chain < it->pass.chains; chain++)
         visit_chain(it, chain);
     product.sums = it->result;
-    it->multiply(&product);
-    visit_levels(it, true);
+    host_multiply(&product);
 }
 
 static void take_tile(struct host_runner *it);
 WITH_BEST_VECTORS(take_tile, visit_tile, struct host_runner)
 
-static clmath_status run(struct runner *runner, const double *const *thetas, int chains,
+static clmath_status stage(struct runner *runner, int chains, double **thetas,
+                           struct worker *worker, clmath_error *err) {
+    *thetas = ((struct host_runner *)runner)->theta;
+    return CLMATH_OK;
+}
+
+static clmath_status run(struct runner *runner, const double *thetas, int chains,
                          struct row_results *by_row, const double **slots, struct worker *worker,
                          clmath_error *err) {
     struct host_runner *it = (struct host_runner *)runner;
     const struct layout *layout = &runner->design->layout;
-    for (int chain = 0; chain < chains; chain++)
-        layout_to_slots(layout, thetas[chain], it->theta + chain * layout->chain_slots);
     *slots = memset(it->result, 0, (size_t)(chains * layout->chain_slots) * sizeof(double));
 
     it->pass.chains = chains;
@@ -300,4 +270,5 @@ const struct backend host_backend = { ON_HOST,
                                       .close = close_runner,
                                       .bytes = count_bytes,
                                       .load = load,
+                                      .stage = stage,
                                       .run = run };

@@ -1,15 +1,24 @@
-/* The CPU skeleton's products with the kind of block SOURCE, compiled as C into FUNCTION. */
+/* The CPU skeleton's products with the blocks, compiled as C. */
 #include "daemon/pass/host/tile.h"
 
+#include <stdbool.h>
 #include <string.h>
+#include <sys/param.h>
 
 /* The words of kernels/real.cl. The compiler may fuse what it finds here. */
+typedef uint8_t uchar;
+typedef int8_t schar;
 typedef quad vector;
+#define X_TYPES ((1 << STORAGE_TYPES) - 1)
 #define VECTOR_ROWS 4
 #define ETA_VECTORS (HOST_TILE_ROWS / VECTOR_ROWS)
 #define PREDICTORS (pass->predictors)
 #define vector_of(value) ((vector){ value, value, value, value })
-#define load_vector(from) ((vector){ (from)[0], (from)[1], (from)[2], (from)[3] })
+#define load_vector(from)                                                                          \
+    __extension__({                                                                                \
+        typedef __typeof__(+*(from)) promoted __attribute__((vector_size(4 * sizeof(+*(from)))));  \
+        __builtin_convertvector((promoted){ (from)[0], (from)[1], (from)[2], (from)[3] }, vector); \
+    })
 #define multiply_add(a, b, c) ((a) * (b) + (c))
 #define sum_lanes(v) (((v)[0] + (v)[2]) + ((v)[1] + (v)[3]))
 
@@ -24,8 +33,11 @@ INLINE void add_four_sums(const vector *v, double *to) {
 }
 
 /* clang-format off */
-#include SOURCE
+#include "kernels/stored.cl"
+#include "kernels/blocks/dense.cl"
 #include "kernels/skeletons/cpu_products.cl"
+#include "kernels/blocks/levels.cl"
+#include "kernels/blocks/sparse.cl"
 /* clang-format on */
 
 INLINE void multiply(struct host_product *product) {
@@ -38,8 +50,19 @@ INLINE void multiply(struct host_product *product) {
             tile_accumulate(&pass, &t, eta, it.sums, pass.chain_slots);
         else
             tile_predict(&pass, &t, it.theta, eta);
+        const keyed_rows rows = { &pass,
+                                  it.table,
+                                  it.sparse,
+                                  it.terms,
+                                  it.first_row + row,
+                                  MIN(it.count - row, HOST_STRIDE_ROWS),
+                                  (double *)eta,
+                                  it.sums,
+                                  it.sums ? it.sums : it.theta };
+        levels_multiply(&rows);
+        if (it.sparse)
+            sparse_multiply(&rows);
     }
 }
 
-host_block FUNCTION;
-WITH_BEST_VECTORS(FUNCTION, multiply, struct host_product)
+WITH_BEST_VECTORS(host_multiply, multiply, struct host_product)

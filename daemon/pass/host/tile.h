@@ -1,5 +1,5 @@
 /* What the parts of the host's back end know of each other. The build compiles family.c once for
- * each family, and products.c once for each tiled kind of block. */
+ * each family. */
 #pragma once
 
 #include "kernels/skeletons/pass.h"
@@ -25,21 +25,24 @@ struct host_rows {
 };
 typedef void host_family(struct host_rows *rows);
 
-/* The same rows of all chains, for one of the two products with x. */
+/* The same rows of all chains, for one of the two products with the blocks. */
 struct host_product {
     const struct pass *pass;
-    const void *x;
+    const uint8_t *x, *table, *sparse;
+    const struct level_term *terms;
+    double *theta;
+    tile_column *eta;
     int64_t first_row;
     int count;
-    const double *theta;
     double *sums; /* NULL on the way to eta */
-    tile_column *eta;
 };
-typedef void host_block(struct host_product *product);
+void host_multiply(struct host_product *product);
 
 /* The words of OpenCL C that the kernels' sources use. */
 #define INLINE static inline __attribute__((always_inline))
 #define UNROLLED _Pragma("GCC unroll 8")
+#define PRAGMA(text) _Pragma(#text)
+#define UNROLL(times) PRAGMA(GCC unroll times)
 #define constant const
 #define global
 

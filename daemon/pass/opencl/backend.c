@@ -1,34 +1,46 @@
 /* A runner has the programs and the workspace for its plan. A pass sends the thetas, queues the
  * kernels for one span of rows after another, and waits once. */
 #include "daemon/device/buffer.h"
-#include "daemon/pass/opencl/level_index.h"
 #include "daemon/pass/opencl/recipes.h"
+#include "daemon/pass/opencl/strips.h"
 #include "proto/array.h"
 
 /* The arguments of every kernel: GLM_ARGUMENTS in kernels/skeletons/arguments.cl. */
 struct launch {
     struct pass pass;
-    struct buffer *x, *table, *index, *theta, *by_row, *scratch, *partials, *result;
+    const double *sent; /* as long as any program wants it */
+    struct buffer *x, *table, *sparse, *index, *theta, *by_row, *scratch, *partials, *result,
+        *mailbox;
 };
 
-#define LAUNCH_ARGUMENTS(launch, row_values)                                                       \
-    ((const struct kernel_argument[]){ { &(launch).pass, PASS_BYTES(row_values) },                 \
-                                       BY_BUFFER((launch).x),                                      \
-                                       BY_BUFFER((launch).table),                                  \
-                                       BY_BUFFER((launch).index),                                  \
-                                       BY_BUFFER((launch).theta),                                  \
-                                       BY_BUFFER((launch).by_row),                                 \
-                                       BY_BUFFER((launch).scratch),                                \
-                                       BY_BUFFER((launch).partials),                               \
-                                       BY_BUFFER((launch).result),                                 \
-                                       { 0 } })
+#define LAUNCH_ARGUMENTS(launch, sizes)                                                            \
+    ((const struct kernel_argument[]){                                                             \
+        { &(launch).pass, PASS_BYTES((sizes).row_values) },                                        \
+        { (launch).sent, (size_t)(sizes).sent_slots * sizeof(double) },                            \
+        BY_BUFFER((launch).x),                                                                     \
+        BY_BUFFER((launch).table),                                                                 \
+        BY_BUFFER((launch).sparse),                                                                \
+        BY_BUFFER((launch).index),                                                                 \
+        BY_BUFFER((launch).theta),                                                                 \
+        BY_BUFFER((launch).by_row),                                                                \
+        BY_BUFFER((launch).scratch),                                                               \
+        BY_BUFFER((launch).partials),                                                              \
+        BY_BUFFER((launch).result),                                                                \
+        BY_BUFFER((launch).mailbox),                                                               \
+        { 0 } })
+
+_Static_assert(sizeof(struct launch) <= 1024, "OpenCL promises no more for a kernel's arguments");
+
+static const double nothing_sent[4096];
 
 struct opencl_runner {
     struct runner runner;
     struct plan plan;
     struct program *programs[PROGRAM_ROLES];
+    struct argument_sizes sizes[PROGRAM_ROLES];
     struct arena *arena;
-    struct level_index index;
+    struct strip_index index;
+    int launch_chains;    /* that the strips' sums have room for */
     struct launch launch; /* what all its launches have in common */
 };
 
@@ -41,10 +53,11 @@ static clmath_status open_runner(const struct design *design, enum purpose purpo
     const struct plan plan = plan_make(design, purpose, wants);
     *it = (struct opencl_runner){ { &opencl_backend, design, plan.chains, plan.span_rows },
                                   plan,
-                                  .launch = { design_pass(design) } };
+                                  .launch = { design_pass(design), nothing_sent } };
     CLMATH_TRY(arena_new(design->owner, 0, "the model's workspace", &it->arena, err));
-    for (int role = 0; role < PROGRAM_ROLES; role++) {
+    for (int role = 0; role < PROGRAM_ROLES && glm_needs_program(&plan, role); role++) {
         const struct recipe recipe = glm_recipe(design, &plan, role);
+        it->sizes[role] = glm_argument_sizes(design, &plan, role);
         it->programs[role] = program_cache_find(&design->owner->engine->program_cache, &recipe);
     }
     *out = &CLMATH_TAKE(it)->runner;
@@ -64,11 +77,16 @@ static uint64_t count_bytes(const struct runner *runner) {
     return arena_bytes(((const struct opencl_runner *)runner)->arena);
 }
 
+/* PROGRAM_ROLES if it has them all. */
+static int missing_program(const struct opencl_runner *it) {
+    int role = 0;
+    while (role < PROGRAM_ROLES && (it->programs[role] || !glm_needs_program(&it->plan, role)))
+        role++;
+    return role;
+}
+
 static bool is_compiled(const struct runner *runner) {
-    for (int role = 0; role < PROGRAM_ROLES; role++)
-        if (!((const struct opencl_runner *)runner)->programs[role])
-            return false;
-    return true;
+    return missing_program((const struct opencl_runner *)runner) == PROGRAM_ROLES;
 }
 
 /* The warm-up is a pass without rows, columns or chains. It reads a tile's coefficients, and writes
@@ -83,14 +101,14 @@ static clmath_status compile_next(struct runner *runner, struct worker *worker, 
     CLMATH_CLEANUP(buffer_freep) struct buffer *out = NULL;
     CLMATH_TRY(buffer_new(engine->device, queue, bytes, BUFFER_ZEROED, &in, err));
     CLMATH_TRY(buffer_new(engine->device, queue, bytes, BUFFER_ZEROED, &out, err));
-    const struct launch warm_up = { { 0 }, in, in, in, in, out, out, out, out };
-    int role = 0;
-    while (it->programs[role])
-        role++;
+    const struct launch warm_up = {
+        { 0 }, nothing_sent, in, in, in, in, in, out, out, out, out, out
+    };
+    const int role = missing_program(it);
     const struct recipe recipe = glm_recipe(runner->design, &it->plan, role);
     return program_cache_build(&engine->program_cache, &recipe, queue,
-                               LAUNCH_ARGUMENTS(warm_up, glm_row_values(runner->design, role)),
-                               &it->programs[role], err);
+                               LAUNCH_ARGUMENTS(warm_up, it->sizes[role]), &it->programs[role],
+                               err);
 }
 
 static clmath_status allocate(struct opencl_runner *it, struct worker *worker, int64_t doubles,
@@ -100,16 +118,35 @@ static clmath_status allocate(struct opencl_runner *it, struct worker *worker, i
     return needs_zeros ? queue_zero(worker_queue(worker), *out, bytes, err) : CLMATH_OK;
 }
 
+/* The strips' sums can take as much as the data. Where each chain has work-groups of its own, a few
+ * at a time are no slower than all. Elsewhere fewer chains share a pass. Neither changes any bits.
+ */
+static void fit_sums(struct opencl_runner *it) {
+    enum { AMPLE_BYTES = 64 << 20 };
+    const struct design *design = it->runner.design;
+    const bool has_own_groups = it->plan.tiling.kind == STRIP_PASS;
+    const int64_t chain_bytes = it->index.sums * design->shape.predictors * (int64_t)sizeof(double);
+    const int64_t room =
+        MIN(runner_buffer_budget(design), has_own_groups ? AMPLE_BYTES : INT64_MAX);
+    it->launch_chains = it->plan.chains;
+    while (it->launch_chains > 1 && it->launch_chains * chain_bytes > room)
+        it->launch_chains /= 2;
+    it->runner.chains = has_own_groups ? it->plan.chains : it->launch_chains;
+}
+
 static clmath_status load(struct runner *runner, struct worker *worker, clmath_error *err) {
     struct opencl_runner *it = (struct opencl_runner *)runner;
     const struct design *design = runner->design;
-    CLMATH_TRY(level_index_load(&it->index, design, &it->plan, it->arena, worker, err));
     const struct plan *plan = &it->plan;
+    CLMATH_TRY(strip_index_load(&it->index, design, plan, it->arena, worker, err));
+    fit_sums(it);
     struct launch *launch = &it->launch;
-    const int64_t slots = plan->chains * design->layout.chain_slots;
-    const int64_t width = (int64_t)plan->chains * design->shape.predictors;
-    const int64_t carried = it->index.scratch_rows * width;
-    const int64_t partials = design->layout.summed_slots * plan->groups * plan->chains;
+    const int64_t slots = runner->chains * design->layout.chain_slots;
+    const int64_t width = (int64_t)it->launch_chains * design->shape.predictors;
+    const int64_t partials = plan->summed_slots * plan->groups * it->launch_chains;
+    launch->pass.summed_slots = plan->summed_slots;
+    launch->pass.streams = plan->streams;
+    launch->sparse = design->sparse ? design->sparse->matrix->sparse->buffer : NULL;
 
     /* A tile reads coefficients for all its columns, also those that x lacks. */
     CLMATH_TRY(allocate(it, worker, slots + plan->tiling.columns, true, &launch->theta, err));
@@ -117,69 +154,67 @@ static clmath_status load(struct runner *runner, struct worker *worker, clmath_e
     CLMATH_TRY(allocate(it, worker, partials, true, &launch->partials, err));
     CLMATH_TRY(allocate(it, worker, plan->plane_count * plan->plane_rows * width, false,
                         &launch->by_row, err));
-    CLMATH_TRY(allocate(it, worker, MAX(plan_scratch(plan, &design->shape), carried), false,
-                        &launch->scratch, err));
+    CLMATH_TRY(allocate(it, worker, MAX(plan_scratch(plan, design), it->index.sums * width),
+                        plan->tiling.kind == ONE_PASS, &launch->scratch, err));
     return queue_finish(worker_queue(worker), err);
 }
 
 /* ---- A span of rows -------------------------------------------------------------------------- */
 
-static struct launch launch_for(const struct opencl_runner *it, int64_t first, int64_t rows,
-                                int chains) {
+/* Gives a launch that has its chains these rows. */
+static void aim(const struct opencl_runner *it, int64_t first, int64_t rows,
+                struct launch *launch) {
     const struct design *design = it->runner.design;
     const struct plan *plan = &it->plan;
-    struct launch launch = it->launch;
-    struct pass *pass = &launch.pass;
-    launch.x =
+    struct pass *pass = &launch->pass;
+    launch->x =
         matrix_locate(design->blocks->matrix, design->shape.repeats_x ? 0 : first, &pass->x_start);
-    launch.table = matrix_locate(design->table.matrix, first, &pass->table_start);
-    pass->x_start /= (int64_t)sizeof(double);
-    pass->table_start /= (int64_t)sizeof(int32_t);
-    if (it->index.spans)
-        launch.index = it->index.spans[plan->sums_levels ? first / plan->span_rows : 0].buffer;
+    launch->table = matrix_locate(design->table.matrix, first, &pass->table_start);
+    pass->sparse.first_row = design->sparse ? (int)first : 0;
+    if (it->index.spans) {
+        const struct span_index *span =
+            &it->index.spans[plan->sums_keys ? first / plan->span_rows : 0];
+        launch->index = span->buffer;
+        pass->strips = span->strips;
+    }
     pass->rows = rows;
-    pass->chains = chains;
-    pass->groups = plan_groups(plan, &design->shape, rows, chains);
+    pass->groups = plan_groups(plan, &design->shape, rows, pass->chains);
     pass->continues = first > 0;
 
     struct planes *planes = &pass->planes;
     *planes = plan->planes;
-    planes->size = plan->plane_rows * chains * design->shape.predictors;
+    planes->rows = plan->plane_rows;
+    planes->size = plan->plane_rows * pass->chains * design->shape.predictors;
     glm_index *each[] = { &planes->shift, &planes->d_eta,     &planes->d_parameter,
                           &planes->d_y,   &planes->pointwise, &planes->eta };
     for (size_t i = 0; i < COUNT_OF(each); i++)
         *each[i] *= *each[i] == NOWHERE ? 1 : planes->size;
-    return launch;
+}
+
+static enum program_role role_for(int chains) {
+    return chains > 1 ? FOR_SEVERAL : FOR_ONE_CHAIN;
 }
 
 static clmath_status queue_kernel(const struct opencl_runner *it, enum program_role role,
                                   const char *kernel, const struct launch *launch, struct grid grid,
                                   struct queue *queue, clmath_error *err) {
     return kernel_launch(program_kernel(it->programs[role], kernel), queue, grid,
-                         LAUNCH_ARGUMENTS(*launch, glm_row_values(it->runner.design, role)), err);
+                         LAUNCH_ARGUMENTS(*launch, it->sizes[role]), err);
 }
 
-/* The kernels for sums stride over their work. PoCL would compile anew for a larger grid. */
-static int64_t groups_for(const struct opencl_runner *it, int64_t items, int items_in_group) {
-    const struct device_facts *facts = it->runner.design->target->facts;
-    return MIN(howmany(items, items_in_group),
-               (int64_t)facts->compute_units * (facts->is_gpu ? 16 : 4));
-}
-
-static clmath_status queue_by_cell(const struct opencl_runner *it, const char *kernel,
-                                   const struct launch *launch, int64_t rows, struct queue *queue,
-                                   clmath_error *err) {
-    const struct sum_threads threads = sum_threads(it->runner.design->target);
-    const int64_t cells = rows * launch->pass.chains * it->runner.design->shape.predictors;
-    const struct grid grid = { { groups_for(it, cells, threads.slots * threads.streams) } };
-    return queue_kernel(it, FOR_SUMS, kernel, launch, grid, queue, err);
+static struct grid grid_of_strips(const struct pass *pass) {
+    return (struct grid){ { howmany(pass->rows, pass->strips.rows) * pass->chains *
+                            pass->predictors } };
 }
 
 static clmath_status queue_skeleton(const struct opencl_runner *it, const struct launch *launch,
                                     struct queue *queue, clmath_error *err) {
     const struct shape *shape = &it->runner.design->shape;
     const int chains = launch->pass.chains, groups = launch->pass.groups;
-    const enum program_role role = chains > 1 ? FOR_SEVERAL : FOR_ONE_CHAIN;
+    const enum program_role role = role_for(chains);
+    if (it->plan.tiling.kind == STRIP_PASS)
+        return queue_kernel(it, role, "glm_pass", launch, grid_of_strips(&launch->pass), queue,
+                            err);
     const struct grid blocks = { { groups, plan_column_blocks(&it->plan, shape),
                                    plan_predictor_blocks(&it->plan, shape, chains) } };
     if (it->plan.tiling.kind != TWO_PASSES)
@@ -191,31 +226,43 @@ static clmath_status queue_skeleton(const struct opencl_runner *it, const struct
     return queue_kernel(it, role, "glm_accumulate", launch, blocks, queue, err);
 }
 
-static clmath_status queue_sums(const struct opencl_runner *it, struct launch *launch,
-                                int64_t first, struct queue *queue, clmath_error *err) {
-    const int slots = sum_threads(it->runner.design->target).slots;
-    const struct grid grid = { { groups_for(it, launch->pass.summed_slots, slots),
-                                 launch->pass.chains } };
-    CLMATH_TRY(queue_kernel(it, FOR_SUMS, "glm_sum", launch, grid, queue, err));
-    if (!it->plan.sums_levels)
-        return CLMATH_OK;
-
-    const struct span_index *index = &it->index.spans[first / it->plan.span_rows];
-    for (int i = 0; i < index->stage_count; i++) {
-        launch->pass.stage = index->stages[i];
-        CLMATH_TRY(queue_by_cell(it, "glm_sum_levels", launch, index->stages[i].count, queue, err));
-    }
-    return CLMATH_OK;
+/* Its groups stride over the tasks. PoCL would compile anew for a larger grid. */
+static clmath_status queue_sum(const struct opencl_runner *it, const struct launch *launch,
+                               struct queue *queue, clmath_error *err) {
+    const struct target *target = it->runner.design->target;
+    const struct pass *pass = &launch->pass;
+    const int64_t tasks =
+        howmany(pass->summed_slots * pass->chains, sum_threads(target) / pass->streams) +
+        (int64_t)pass->strips.task_count * pass->chains * pass->predictors;
+    const int64_t most = (int64_t)target->facts->compute_units * (target->facts->is_gpu ? 64 : 4);
+    return queue_kernel(it, FOR_SUMS, "glm_sum", launch, (struct grid){ { MIN(tasks, most) } },
+                        queue, err);
 }
 
-/* The launch's rows start a panel at `first`, and lie within one of the plan's spans. Where they
- * are that whole span, the result gains their sums. */
-static clmath_status queue_span(const struct opencl_runner *it, struct launch *launch,
-                                int64_t first, struct queue *queue, clmath_error *err) {
-    if (launch->pass.group_terms > 0)
-        CLMATH_TRY(queue_by_cell(it, "glm_shift", launch, launch->pass.rows, queue, err));
+/* The launch's rows start a panel, and lie within one of the plan's spans. Where they are that
+ * whole span, the result gains their sums. */
+static clmath_status queue_launch(const struct opencl_runner *it, const struct launch *launch,
+                                  struct queue *queue, clmath_error *err) {
+    const struct pass *pass = &launch->pass;
+    if (pass->planes.shift != NOWHERE)
+        CLMATH_TRY(
+            queue_kernel(it, FOR_PLANES, "glm_shift", launch, grid_of_strips(pass), queue, err));
     CLMATH_TRY(queue_skeleton(it, launch, queue, err));
-    return queue_sums(it, launch, first, queue, err);
+    if (it->plan.sums_keys && it->programs[FOR_PLANES])
+        CLMATH_TRY(
+            queue_kernel(it, FOR_PLANES, "glm_spread", launch, grid_of_strips(pass), queue, err));
+    return pass->ends_with_sum ? CLMATH_OK : queue_sum(it, launch, queue, err);
+}
+
+static clmath_status queue_span(const struct opencl_runner *it, struct launch launch,
+                                struct queue *queue, clmath_error *err) {
+    struct pass *pass = &launch.pass;
+    for (int left = pass->chains; left > 0; left -= pass->chains) {
+        pass->chains = MIN(left, it->launch_chains);
+        CLMATH_TRY(queue_launch(it, &launch, queue, err));
+        pass->first_slot += pass->chains * pass->chain_slots;
+    }
+    return CLMATH_OK;
 }
 
 /* ---- Results by row -------------------------------------------------------------------------- */
@@ -226,16 +273,14 @@ struct overlap {
     struct queue *queue;
     int64_t skipped, rows; /* of the launch */
     int64_t place;         /* in the results */
-    int predictors;
-    const double *slots; /* of theta */
+    const double *theta;
 };
 
-static clmath_status receive(const struct overlap *overlap, int64_t plane, const double **values,
-                             clmath_error *err) {
-    const size_t offset = (size_t)(plane + overlap->skipped * overlap->predictors);
-    const size_t count = (size_t)(overlap->rows * overlap->predictors);
-    return queue_receive(overlap->queue, overlap->launch->by_row, offset * sizeof(double),
-                         count * sizeof(double), (void **)values, err);
+static clmath_status receive(const struct overlap *overlap, int64_t plane, int predictor,
+                             const double **values, clmath_error *err) {
+    const int64_t offset = plane + predictor * overlap->launch->pass.planes.rows + overlap->skipped;
+    return queue_receive(overlap->queue, overlap->launch->by_row, (size_t)offset * sizeof(double),
+                         (size_t)overlap->rows * sizeof(double), (void **)values, err);
 }
 
 /* With a step of 0, the rows are summed. */
@@ -244,169 +289,148 @@ static clmath_status take(const struct overlap *overlap, int64_t plane, double *
     const double *values;
     if (!into)
         return CLMATH_OK;
-    CLMATH_TRY(receive(overlap, plane, &values, err));
+    CLMATH_TRY(receive(overlap, plane, 0, &values, err));
     for (int64_t row = 0; row < overlap->rows; row++)
-        into[(overlap->place + row) * step] += values[row * overlap->predictors];
+        into[(overlap->place + row) * step] += values[row];
     return CLMATH_OK;
 }
 
-static clmath_status take_eta(const struct overlap *overlap, struct row_results *results,
-                              clmath_error *err) {
-    const double *values;
-    CLMATH_TRY(receive(overlap, overlap->launch->pass.planes.eta, &values, err));
-    for (int64_t row = 0; row < overlap->rows; row++)
-        for (int c = 0; c < overlap->predictors; c++)
-            results->eta[c * results->count + overlap->place + row] = *values++;
-    return CLMATH_OK;
-}
-
-static void add_to_repeated_d_x(const struct overlap *overlap, const double *d_eta,
-                                const double *beta, int64_t columns, double *d_x) {
-    double sum = 0;
-    for (int64_t row = 0; row < overlap->rows; row++)
-        sum += d_eta[row * overlap->predictors];
-    for (int64_t k = 0; k < columns; k++)
-        d_x[k] += sum * beta[k];
-}
-
-static clmath_status take_d_x(const struct overlap *overlap, const struct shape *shape,
+static clmath_status take_eta(const struct overlap *overlap, int predictor,
                               struct row_results *results, clmath_error *err) {
-    const double *d_eta;
+    const double *values;
+    CLMATH_TRY(receive(overlap, overlap->launch->pass.planes.eta, predictor, &values, err));
+    memcpy(results->eta + predictor * results->count + overlap->place, values,
+           (size_t)overlap->rows * sizeof *values);
+    return CLMATH_OK;
+}
+
+static clmath_status take_d_x(const struct overlap *overlap, const struct design *design,
+                              int predictor, struct row_results *results, clmath_error *err) {
     const struct pass *pass = &overlap->launch->pass;
-    CLMATH_TRY(receive(overlap, pass->planes.d_eta, &d_eta, err));
-    for (int c = 0; c < overlap->predictors; c++) {
-        const double *beta = overlap->slots + pass->beta_slot + (int64_t)c * pass->predictor_slots;
-        if (shape->repeats_x)
-            add_to_repeated_d_x(overlap, d_eta + c, beta, shape->columns, results->d_x);
+    const double *beta = overlap->theta + pass->beta_slot + (int64_t)predictor * pass->dense_slots;
+    const double *d_eta;
+    double sum = 0;
+    CLMATH_TRY(receive(overlap, pass->planes.d_eta, predictor, &d_eta, err));
+    for (int64_t row = 0; row < overlap->rows; row++)
+        sum += d_eta[row];
+    for (int64_t k = 0; k < pass->columns; k++) {
+        const double coefficient = beta[matrix_place(design->blocks->matrix, k)];
+        if (design->shape.repeats_x)
+            results->d_x[k] += sum * coefficient;
         else
-            for (int64_t k = 0; k < shape->columns; k++) {
-                double *column = results->d_x + k * results->count + overlap->place;
-                for (int64_t row = 0; row < overlap->rows; row++)
-                    column[row] += d_eta[row * overlap->predictors + c] * beta[k];
-            }
+            for (int64_t row = 0; row < overlap->rows; row++)
+                results->d_x[k * results->count + overlap->place + row] += d_eta[row] * coefficient;
     }
     return CLMATH_OK;
 }
 
 /* `launch` was for one chain, and for rows from `first` on. */
-static clmath_status take_rows(struct row_results *results, const struct shape *shape,
+static clmath_status take_rows(struct row_results *results, const struct design *design,
                                const struct launch *launch, int64_t first, const double *slots,
                                struct queue *queue, clmath_error *err) {
+    const struct shape *shape = &design->shape;
     const struct planes *planes = &launch->pass.planes;
     const int64_t skipped = MAX(results->first - first, 0);
-    const struct overlap overlap = { launch,
-                                     queue,
-                                     skipped,
-                                     launch->pass.rows - skipped,
-                                     first + skipped - results->first,
-                                     shape->predictors,
-                                     slots };
+    const struct overlap overlap = {
+        launch, queue, skipped, launch->pass.rows - skipped, first + skipped - results->first, slots
+    };
     CLMATH_TRY(take(&overlap, planes->pointwise, results->pointwise, 1, err));
     CLMATH_TRY(take(&overlap, planes->d_eta, results->d_alpha, 1, err));
     CLMATH_TRY(take(&overlap, planes->d_y, results->d_y, !results->repeats_y, err));
     for (int i = 0; i < shape->family->parameter_count; i++)
         CLMATH_TRY(take(&overlap, planes->d_parameter + i * planes->size, results->d_parameter[i],
                         1, err));
-    if (results->eta)
-        CLMATH_TRY(take_eta(&overlap, results, err));
-    return results->d_x ? take_d_x(&overlap, shape, results, err) : CLMATH_OK;
+    for (int c = 0; results->eta && c < shape->predictors; c++)
+        CLMATH_TRY(take_eta(&overlap, c, results, err));
+    for (int c = 0; results->d_x && c < shape->predictors; c++)
+        CLMATH_TRY(take_d_x(&overlap, design, c, results, err));
+    return CLMATH_OK;
 }
 
 /* ---- A pass ---------------------------------------------------------------------------------- */
 
-static size_t slots_bytes(const struct opencl_runner *it, int chains) {
-    return (size_t)(chains * it->runner.design->layout.chain_slots) * sizeof(double);
+static int64_t count_slots(const struct runner *runner, int chains) {
+    return chains * runner->design->layout.chain_slots;
 }
 
-static clmath_status send_thetas(const struct opencl_runner *it, const double *const *thetas,
-                                 int count, struct queue *queue, clmath_error *err) {
-    const struct layout *layout = &it->runner.design->layout;
-    double *slots;
-    CLMATH_TRY(queue_stage(queue, slots_bytes(it, count), (void **)&slots, err));
-    for (int i = 0; i < count; i++)
-        layout_to_slots(layout, thetas[i], slots + i * layout->chain_slots);
-    return queue_send(queue, slots, slots_bytes(it, count), it->launch.theta, 0, err);
+/* What the mailbox brings follows the thetas, which may have to be sent again. */
+static clmath_status stage(struct runner *runner, int chains, double **thetas,
+                           struct worker *worker, clmath_error *err) {
+    const int64_t count = count_slots(runner, chains);
+    const size_t bytes = (size_t)(count + MIN(count, MAILBOX_VALUES)) * sizeof(double);
+    return queue_stage(worker_queue(worker), MAX(bytes, sizeof nothing_sent), (void **)thetas, err);
 }
 
 /* Without rows nothing is launched, and the result keeps the zeros that it started with. */
-static clmath_status run_spans(const struct opencl_runner *it, int64_t first, int64_t end,
-                               const double *theta, int chains, struct row_results *by_row,
+static clmath_status run_spans(const struct opencl_runner *it, struct launch launch, int64_t first,
+                               int64_t end, const double *theta, struct row_results *by_row,
                                struct worker *worker, clmath_error *err) {
     const struct design *design = it->runner.design;
     struct queue *queue = worker_queue(worker);
     const int64_t span_rows = it->plan.span_rows;
     CLMATH_CLEANUP(clmath_freep) double *slots = NULL;
     if (by_row && by_row->d_x) {
-        CLMATH_TRY(ALLOCATE(slots, design->layout.chain_slots, err));
-        layout_to_slots(&design->layout, theta, slots);
+        CLMATH_TRY(ALLOCATE(slots, design->layout.keyed_slot, err));
+        memcpy(slots, theta, (size_t)design->layout.keyed_slot * sizeof *slots);
     }
     for (int64_t row = first, rows; row < end; row += rows) {
         rows = MIN(span_rows - row % span_rows, end - row);
         if (row > first)
             CLMATH_TRY(worker_pause(worker, err));
-        struct launch launch = launch_for(it, row, rows, chains);
-        CLMATH_TRY(queue_span(it, &launch, row, queue, err));
+        aim(it, row, rows, &launch);
+        CLMATH_TRY(queue_span(it, launch, queue, err));
         if (by_row)
-            CLMATH_TRY(take_rows(by_row, &design->shape, &launch, row, slots, queue, err));
+            CLMATH_TRY(take_rows(by_row, design, &launch, row, slots, queue, err));
     }
     return CLMATH_OK;
 }
 
-/* Past the summed slots, the kernels write only those of theta's values. */
-static bool read_chain(const struct mailbox *mailbox, const struct layout *layout, int64_t first,
-                       double *slots) {
-    bool is_fresh = mailbox_read(mailbox, first, 1, layout->summed_slots, slots);
-    FOR_EACH_BLOCK (it, layout) {
-        if (it->slot >= layout->summed_slots)
-            is_fresh &=
-                mailbox_read(mailbox, first + it->slot, it->type.rank == 2 ? 1 : it->row_step,
-                             clmath_array_count(&it->type), slots);
-    }
-    return is_fresh;
-}
-
-/* For one span, where no kernel reads the result. Leaves *slots alone unless that is fresh. */
-static clmath_status run_to_mailbox(const struct opencl_runner *it, int chains,
-                                    struct mailbox *mailbox, struct queue *queue,
+/* For one span. Leaves *slots alone unless the result is fresh. */
+static clmath_status run_to_mailbox(const struct opencl_runner *it, struct launch launch,
+                                    struct mailbox *mailbox, double *room, struct queue *queue,
                                     const double **slots, clmath_error *err) {
-    const struct design *design = it->runner.design;
-    struct launch launch = launch_for(it, 0, design->shape.rows, chains);
-    launch.result = mailbox->buffer;
+    bool is_fresh;
+    aim(it, 0, it->runner.design->shape.rows, &launch);
+    launch.mailbox = mailbox->buffer;
     launch.pass.tick = (glm_index)mailbox_next_tick(mailbox);
-    CLMATH_TRY(queue_span(it, &launch, 0, queue, err));
-    CLMATH_TRY(queue_finish(queue, err));
-
-    double *staged;
-    CLMATH_TRY(queue_stage(queue, slots_bytes(it, chains), (void **)&staged, err));
-    bool is_fresh = true;
-    for (int chain = 0; chain < chains; chain++)
-        is_fresh &=
-            read_chain(mailbox, &design->layout, chain * design->layout.chain_slots, staged);
-    queue_note_result(queue, is_fresh);
+    CLMATH_TRY(queue_span(it, launch, queue, err));
+    CLMATH_TRY(queue_read_mailbox(queue, count_slots(&it->runner, launch.pass.chains), room,
+                                  &is_fresh, err));
     if (is_fresh)
-        *slots = staged;
+        *slots = room;
     return CLMATH_OK;
 }
 
-static clmath_status run(struct runner *runner, const double *const *thetas, int chains,
+static clmath_status run(struct runner *runner, const double *thetas, int chains,
                          struct row_results *by_row, const double **slots, struct worker *worker,
                          clmath_error *err) {
     const struct opencl_runner *it = (struct opencl_runner *)runner;
-    const int64_t rows = runner->design->shape.rows;
+    const int64_t rows = runner->design->shape.rows, count = count_slots(runner, chains);
+    const size_t bytes = (size_t)count * sizeof *thetas;
+    const bool is_one_span = !by_row && rows > 0 && rows <= it->plan.span_rows;
     struct queue *queue = worker_queue(worker);
-    CLMATH_TRY(send_thetas(it, thetas, chains, queue, err));
+    struct launch launch = it->launch;
+    launch.pass.chains = chains;
+    launch.pass.ends_with_sum = plan_ends_with_sum(&it->plan, runner->design, chains);
+    if (is_one_span && count <= it->sizes[role_for(chains)].sent_slots) {
+        launch.sent = thetas;
+        launch.pass.sent_slots = (int)count;
+    } else {
+        CLMATH_TRY(queue_send(queue, thetas, bytes, launch.theta, 0, err));
+    }
     if (!slots)
-        return run_spans(it, by_row->first / PANEL_ROWS * PANEL_ROWS, by_row->first + by_row->count,
-                         *thetas, 1, by_row, worker, err);
+        return run_spans(it, launch, by_row->first / PANEL_ROWS * PANEL_ROWS,
+                         by_row->first + by_row->count, thetas, by_row, worker, err);
 
-    struct mailbox *mailbox = queue_mailbox(queue, chains * runner->design->layout.chain_slots);
+    struct mailbox *mailbox = is_one_span ? queue_mailbox(queue, count) : NULL;
     *slots = NULL;
-    if (mailbox && !by_row && rows > 0 && rows <= it->plan.span_rows)
-        CLMATH_TRY(run_to_mailbox(it, chains, mailbox, queue, slots, err));
+    if (mailbox)
+        CLMATH_TRY(
+            run_to_mailbox(it, launch, mailbox, (double *)thetas + count, queue, slots, err));
     if (*slots)
         return CLMATH_OK;
-    CLMATH_TRY(run_spans(it, 0, rows, *thetas, chains, by_row, worker, err));
-    return queue_receive(queue, it->launch.result, 0, slots_bytes(it, chains), (void **)slots, err);
+    CLMATH_TRY(run_spans(it, launch, 0, rows, thetas, by_row, worker, err));
+    return queue_receive(queue, launch.result, 0, bytes, (void **)slots, err);
 }
 
 const struct backend opencl_backend = {
@@ -418,5 +442,6 @@ const struct backend opencl_backend = {
     .load = load,
     .is_compiled = is_compiled,
     .compile_next = compile_next,
+    .stage = stage,
     .run = run,
 };

@@ -1,11 +1,5 @@
 #include "daemon/pass/opencl/recipes.h"
 
-struct sum_threads sum_threads(const struct target *target) {
-    if (target->skeleton == CPU_SKELETON)
-        return (struct sum_threads){ .slots = MIN(target->facts->max_threads, 8), .streams = 1 };
-    return (struct sum_threads){ .slots = 4, .streams = MIN(target_threads(target) / 4, 64) };
-}
-
 static void add_family(struct recipe *recipe, const struct shape *shape) {
     const struct family *family = shape->family;
     recipe_add(recipe, "math/elementary.cl");
@@ -23,26 +17,46 @@ static void add_family(struct recipe *recipe, const struct shape *shape) {
     recipe_define(recipe, "OFFSETS", shape->offsets);
     recipe_define(recipe, "PREDICTORS", shape->predictors);
     recipe_define(recipe, "IS_CENTRED", family->is_centred);
-    recipe_define(recipe, "HAS_GROUPS", shape->group_count > 0);
+}
+
+static void add_keyed_blocks(struct recipe *recipe, const struct shape *shape) {
+    recipe_add(recipe, "blocks/levels.cl");
+    recipe_add(recipe, "blocks/sparse.cl");
+    recipe_define(recipe, "HAS_LEVELS", shape_level_terms(shape) > 0);
+    recipe_define(recipe, "HAS_SPARSE", shape->has_sparse);
+}
+
+static void add_strips(struct recipe *recipe, const struct shape *shape, const struct plan *plan) {
+    add_keyed_blocks(recipe, shape);
+    recipe_add(recipe, "skeletons/strips.cl");
+    recipe_define(recipe, "STRIP_ROOM", plan->strips.room);
 }
 
 /* One program serves any number of chains. */
-static void add_cpu_skeleton(struct recipe *recipe, const struct target *target) {
+static void add_cpu_skeleton(struct recipe *recipe, const struct design *design) {
     recipe_add(recipe, "skeletons/cpu_products.cl");
+    add_keyed_blocks(recipe, &design->shape);
     recipe_add(recipe, "skeletons/cpu.cl");
     recipe->threads = 1;
-    recipe_define(recipe, "LANES", PANEL_ROWS);
     recipe_define(recipe, "CHAINS", SHARED_CHAINS);
     recipe_define(recipe, "ETA_VECTORS", CPU_TILE_PANELS);
-    if (target->facts->is_pocl_cpu)
+    if (design->target->facts->is_pocl_cpu)
         recipe_define(recipe, "PREFETCH_BUILTIN", 1);
 }
 
-static void add_gpu_sources(struct recipe *recipe, const struct tiling *tiling) {
+static void add_gpu_sources(struct recipe *recipe, const struct design *design,
+                            const struct plan *plan) {
+    const struct tiling *tiling = &plan->tiling;
     recipe_add(recipe, "skeletons/gpu.cl");
+    if (tiling->kind == STRIP_PASS) {
+        add_strips(recipe, &design->shape, plan);
+        recipe_add(recipe, "skeletons/gpu_strips.cl");
+        return;
+    }
     if (tiling->uses_tensor) {
         recipe_add(recipe, "tensor.cl");
         recipe_add(recipe, "skeletons/gpu_tensor_tile.cl");
+        recipe_define(recipe, "WARP_BYTES", tiling_warp_bytes(tiling));
     }
     if (tiling->kind == BATCH_PASS) {
         recipe_add(recipe, "skeletons/gpu_batch.cl");
@@ -53,70 +67,106 @@ static void add_gpu_sources(struct recipe *recipe, const struct tiling *tiling) 
         recipe_add(recipe, "skeletons/gpu_two_passes.cl");
         return;
     }
+    recipe_add(recipe, "skeletons/sum.cl");
     recipe_add(recipe, "skeletons/gpu_one_pass.cl");
+    recipe_define(recipe, "MAY_END_WITH_SUM", plan_may_end_with_sum(plan, design));
 }
 
-static void add_gpu_skeleton(struct recipe *recipe, const struct target *target,
-                             const struct shape *shape, const struct plan *plan, int chains) {
+static int64_t run_steps(const struct tiling *tiling) {
+    int64_t all = 0, steps = 0;
+    for (int type = 0; type < STORAGE_TYPES; type++) {
+        steps += tiling->steps[type];
+        all |= steps << 8 * (type + 1);
+    }
+    return all;
+}
+
+static void limit_registers(struct recipe *recipe, const struct target *target, int registers) {
+    if (!target->facts->nvidia_major)
+        return;
+    recipe_define(recipe, "LIMITS_REGISTERS", 1);
+    recipe_option(recipe, " -cl-nv-maxrregcount=%d", registers);
+}
+
+static void add_gpu_skeleton(struct recipe *recipe, const struct design *design,
+                             const struct plan *plan, int chains) {
     const struct tiling *tiling = &plan->tiling;
-    add_gpu_sources(recipe, tiling);
-    recipe_define(recipe, "LANES", 1);
-    recipe_define(recipe, "CHAINS", chains);
-    recipe_define(recipe, "WIDTH", plan_width(plan, shape, chains));
+    const int width = plan_width(plan, &design->shape, chains);
+    add_gpu_sources(recipe, design, plan);
     recipe->threads = tiling->threads;
+    recipe_define(recipe, "CHAINS", chains);
+    recipe_define(recipe, "WIDTH", width);
     recipe_define(recipe, "ONE_PASS", tiling->kind != TWO_PASSES);
     recipe_define(recipe, "SLOTS", tiling->slots);
     recipe_define(recipe, "SLICES", tiling->slices);
-    recipe_define(recipe, "TILE_ROWS", tiling->rows);
+    recipe_define(recipe, "TILE_ROWS",
+                  tiling->kind == STRIP_PASS ? plan->strips.room : tiling->rows);
     recipe_define(recipe, "TILE_COLUMNS", tiling->columns);
-    recipe_define(recipe, "TENSOR", target->tensor);
-    if (target->facts->nvidia_major) {
-        recipe_define(recipe, "LIMITS_REGISTERS", 1);
-        recipe_option(recipe, " -cl-nv-maxrregcount=%d",
-                      tiling_registers(tiling, plan_width(plan, shape, chains)));
-    }
+    recipe_define(recipe, "STEP_COLUMNS", tiling_step_columns(tiling));
+    recipe_define(recipe, "RUN_STEPS", run_steps(tiling));
+    recipe_define(recipe, "TENSOR", design->target->tensor);
+    limit_registers(recipe, design->target, tiling_registers(tiling, width));
 }
 
-static void add_sums(struct recipe *recipe, const struct target *target) {
-    const struct sum_threads threads = sum_threads(target);
-    recipe_add(recipe, "skeletons/sum.cl");
-    recipe_add(recipe, "blocks/%s.cl", block_kinds[GROUP_LEVELS].name);
-    recipe_define(recipe, "LANES", 1);
-    recipe_define(recipe, "SUM_SLOTS", threads.slots);
-    recipe->threads = threads.slots * threads.streams;
+static int program_chains(const struct plan *plan, enum program_role role) {
+    const bool is_alone = role == FOR_ONE_CHAIN && plan->chains <= SHARED_CHAINS;
+    return is_alone || plan->tiling.kind == STRIP_PASS ? 1 : plan->chains;
 }
 
-int glm_row_values(const struct design *design, enum program_role role) {
+static void add_pass(struct recipe *recipe, const struct design *design, const struct plan *plan,
+                     enum program_role role) {
+    static const char *const spaces[] = { [CPU_TILES] = "global",
+                                          [ONE_PASS] = "local",
+                                          [TWO_PASSES] = "global",
+                                          [BATCH_PASS] = "private",
+                                          [STRIP_PASS] = "private" };
+    const struct shape *shape = &design->shape;
+    recipe_add(recipe, "blocks/dense.cl");
+    recipe_define(recipe, "X_TYPES", x_types(shape));
+    add_family(recipe, shape);
+    recipe_define(recipe, "HAS_TERMS", shape->has_terms || plan->plane_count > 0);
+    recipe_define(recipe, "HAS_SHIFT", plan->planes.shift != NOWHERE);
+    recipe_option(recipe, " -DPREDICTOR_SPACE=%s", spaces[plan->tiling.kind]);
+    if (plan->tiling.kind == CPU_TILES)
+        add_cpu_skeleton(recipe, design);
+    else
+        add_gpu_skeleton(recipe, design, plan, program_chains(plan, role));
+}
+
+bool glm_needs_program(const struct plan *plan, enum program_role role) {
+    return role != FOR_PLANES || (plan->strips.threads > 0 && plan->tiling.kind != STRIP_PASS);
+}
+
+struct argument_sizes glm_argument_sizes(const struct design *design, const struct plan *plan,
+                                         enum program_role role) {
     const struct family *family = design->shape.family;
-    if (role == FOR_SUMS)
-        return 1;
-    return family_data_columns(family) + design->shape.has_row_parameters * family->parameter_count;
+    if (role >= FOR_SUMS)
+        return (struct argument_sizes){ 1, 1 };
+    return (struct argument_sizes){
+        family_data_columns(family) + design->shape.has_row_parameters * family->parameter_count,
+        MAX(plan_sent_slots(plan, design, program_chains(plan, role)), 1)
+    };
 }
 
 struct recipe glm_recipe(const struct design *design, const struct plan *plan,
                          enum program_role role) {
-    const struct target *target = design->target;
-    const struct shape *shape = &design->shape;
-    struct recipe recipe = { .sources = { "real.cl", "panel.h", "skeletons/pass.h",
-                                          "skeletons/arguments.cl" } };
-    recipe_define(&recipe, "ROW_VALUES", glm_row_values(design, role));
+    const struct argument_sizes sizes = glm_argument_sizes(design, plan, role);
+    const bool has_vectors = plan->tiling.kind == CPU_TILES && role < FOR_SUMS;
+    struct recipe recipe = { .sources = { GLM_SOURCES } };
+    recipe_define(&recipe, "ROW_VALUES", sizes.row_values);
+    recipe_define(&recipe, "SENT_SLOTS", sizes.sent_slots);
+    recipe_define(&recipe, "LANES", has_vectors ? PANEL_ROWS : 1);
     if (role == FOR_SUMS) {
-        add_sums(&recipe, target);
-        return recipe;
-    }
-    recipe_add(&recipe, "blocks/%s.cl", design->blocks->kind->name);
-    add_family(&recipe, shape);
-    recipe_define(&recipe, "HAS_TERMS", shape->has_terms || plan->plane_count > 0);
-    static const char *const spaces[] = { [CPU_TILES] = "global",
-                                          [ONE_PASS] = "local",
-                                          [TWO_PASSES] = "global",
-                                          [BATCH_PASS] = "private" };
-    recipe_option(&recipe, " -DPREDICTOR_SPACE=%s", spaces[plan->tiling.kind]);
-    if (plan->tiling.kind == CPU_TILES) {
-        add_cpu_skeleton(&recipe, target);
+        recipe_add(&recipe, "skeletons/sum.cl");
+        recipe_add(&recipe, "skeletons/sum_kernel.cl");
+        recipe.threads = sum_threads(design->target);
+    } else if (role == FOR_PLANES) {
+        add_strips(&recipe, &design->shape, plan);
+        recipe_add(&recipe, "skeletons/gpu_planes.cl");
+        recipe.threads = plan->strips.threads;
+        limit_registers(&recipe, design->target, 64);
     } else {
-        const bool is_alone = role == FOR_ONE_CHAIN && plan->chains <= SHARED_CHAINS;
-        add_gpu_skeleton(&recipe, target, shape, plan, is_alone ? 1 : plan->chains);
+        add_pass(&recipe, design, plan, role);
     }
     return recipe;
 }

@@ -4,16 +4,18 @@
 #include "daemon/device/program.h"
 #include "daemon/pass/opencl/plan.h"
 
-enum program_role { FOR_ONE_CHAIN, FOR_SEVERAL, FOR_SUMS, PROGRAM_ROLES };
+/* Every program begins with these. */
+#define GLM_SOURCES "real.cl", "panel.h", "skeletons/pass.h", "stored.cl", "skeletons/arguments.cl"
 
+enum program_role { FOR_ONE_CHAIN, FOR_SEVERAL, FOR_SUMS, FOR_PLANES, PROGRAM_ROLES };
+
+bool glm_needs_program(const struct plan *plan, enum program_role role);
 struct recipe glm_recipe(const struct design *design, const struct plan *plan,
                          enum program_role role);
 
-/* The ROW_VALUES of a program. */
-int glm_row_values(const struct design *design, enum program_role role);
-
-/* How the kernels FOR_SUMS share out their work. */
-struct sum_threads {
-    int slots, streams;
+/* The ROW_VALUES and SENT_SLOTS of a program, which say how long its first two arguments are. */
+struct argument_sizes {
+    int row_values, sent_slots;
 };
-struct sum_threads sum_threads(const struct target *target);
+struct argument_sizes glm_argument_sizes(const struct design *design, const struct plan *plan,
+                                         enum program_role role);

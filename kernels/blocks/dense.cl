@@ -1,0 +1,72 @@
+/* How the skeletons read dense columns. X_TYPES has a bit for each type that x may have. Callers
+ * make `type` a constant where they can. This file is compiled as C and as OpenCL C. */
+
+#define X_HAS(type) (X_TYPES >> (type)&1)
+
+#ifdef VECTOR_ROWS
+
+/* Neighbouring rows of a column, for a CPU. */
+INLINE vector x_read_vector(int type, const global uchar *from) {
+#define CASE(name, scalar)                                                                         \
+    if (type == (name))                                                                            \
+        return load_vector((const global scalar *)from);
+    EACH_STORAGE(CASE)
+#undef CASE
+    return vector_of(0);
+}
+
+#else
+
+/* A GPU converts integers slowly. But one in the low word of 2^52 needs only a subtraction. */
+INLINE double from_bits(int type, uint bits) {
+    if (type == AS_F32)
+        return as_float(bits);
+    const uint sign = type == AS_U8 || type == AS_U16 ? 0 : 1u << (8 * STORAGE_BYTES(type) - 1);
+    return as_double((uint2)(bits ^ sign, 0x43300000)) - (0x1p52 + sign);
+}
+
+/* Two rows of a column, for a GPU. */
+#define PAIR_READER(name, space)                                                                   \
+    INLINE double2 name(int type, const space uchar *from) {                                       \
+        UNROLLED                                                                                   \
+        for (int t = AS_F32; t < STORAGE_TYPES; t++) {                                             \
+            if (!X_HAS(t) || (type != t && X_TYPES != 1 << t))                                     \
+                continue;                                                                          \
+            const uint2 bits = STORAGE_BYTES(t) == 4   ? *(const space uint2 *)from                \
+                               : STORAGE_BYTES(t) == 2 ? split(*(const space uint *)from, 16)      \
+                                                       : split(*(const space ushort *)from, 8);    \
+            return (double2)(from_bits(t, bits.x), from_bits(t, bits.y));                          \
+        }                                                                                          \
+        return space##_doubles((const space double2 *)from);                                       \
+    }
+
+INLINE uint2 split(uint both, int bits) {
+    return (uint2)(both & ((1u << bits) - 1), both >> bits);
+}
+
+/* x is read once, so it should not push anything else out of the first cache. */
+INLINE double2 global_doubles(const global double2 *from) {
+#if TENSOR
+    double first, second;
+    __asm__ volatile("ld.global.nc.L1::no_allocate.v2.f64 {%0, %1}, [%2];"
+                     : "=d"(first), "=d"(second)
+                     : "l"(from));
+    return (double2)(first, second);
+#else
+    return *from;
+#endif
+}
+#define local_doubles(from) (*(from))
+
+PAIR_READER(x_read_pair, global)
+PAIR_READER(x_read_local_pair, local)
+
+INLINE void x_fill_local_pair(int type, local uchar *to, bool value) {
+#define CASE(name, scalar)                                                                         \
+    if (X_HAS(name) && type == (name))                                                             \
+        ((local scalar *)to)[0] = ((local scalar *)to)[1] = value;
+    EACH_STORAGE(CASE)
+#undef CASE
+}
+
+#endif

@@ -1,0 +1,38 @@
+/* The last kernel of a launch. Its work-groups stride over the tasks of the summed slots, and then
+ * over those that the index has for each predictor's keyed slots. */
+
+INLINE void sum_keyed(const struct pass *pass, const global int *index, int number, int predictor,
+                      const global double *sums, local double *room, outlet to) {
+    const struct sum_task task =
+        ((const global struct sum_task *)(index + pass->strips.tasks))[number];
+    const int lane = THREAD / task.streams, stream = THREAD % task.streams;
+    const global int *starts = index + pass->strips.starts + task.first;
+    const global int *sources = index + pass->strips.sources;
+    const int end = lane < task.count ? starts[lane + 1] : 0;
+    sums += (long)predictor * pass->strips.sums;
+    double sum = 0;
+    for (int at = starts[min(lane, task.count)] + stream; at < end;
+         at += SUMS_IN_FLIGHT * task.streams) {
+        double parts[SUMS_IN_FLIGHT];
+        UNROLLED
+        for (int i = 0; i < SUMS_IN_FLIGHT; i++)
+            parts[i] = at + i * task.streams < end ? sums[sources[at + i * task.streams]] : 0;
+        UNROLLED
+        for (int i = 0; i < SUMS_IN_FLIGHT; i++)
+            sum += parts[i];
+    }
+    sum = sum_streams(room, sum, stream, task.streams, lane);
+    if (THREAD < task.count)
+        deliver(pass, to, keyed_slot(pass, predictor) + task.first + THREAD, sum);
+}
+
+GLM_KERNEL glm_sum(GLM_ARGUMENTS) {
+    local double room[THREADS];
+    const outlet to = { result, mailbox };
+    const int dense = dense_tasks(&pass), width = pass.chains * pass.predictors;
+    int task = get_group_id(0);
+    for (; task < dense; task += get_num_groups(0))
+        sum_dense(&pass, task, partials, room, to);
+    for (task -= dense; task < pass.strips.task_count * width; task += get_num_groups(0))
+        sum_keyed(&pass, index, task / width, task % width, scratch, room, to);
+}
