@@ -9,12 +9,14 @@ import clmath
 import numpy as np
 import pytest
 from clmath import _fit
-from scipy import stats
+from scipy import sparse, stats
 
 from support.daemon import wait_until
+from support.package import dummies
 from support.programs import run
 
 jax = pytest.importorskip("jax")
+pandas = pytest.importorskip("pandas")
 pm = pytest.importorskip("pymc")
 blackjax, numpyro, nutpie = map(pytest.importorskip, ["blackjax", "numpyro", "nutpie"])
 pytensor = pytest.importorskip("pytensor")
@@ -101,6 +103,22 @@ def test_parameters_and_gradients_have_their_own_shapes(make_model, rng, through
     found_lp, found = through(model, values)
     assert found_lp == 3 * lp
     np.testing.assert_equal(jax.tree.map(np.asarray, found), model.unpack(3 * grad))
+
+
+def test_categories_and_sparse_columns_serve_every_adapter(make_model, rng):
+    codes, counts = np.arange(ROWS) % 3, rng.poisson(0.5, (ROWS, 2))
+    x = [pandas.Categorical(codes), sparse.csr_array(counts)]
+    model = make_model("normal_id", x=x)
+    written_out = make_model("normal_id", x=np.column_stack([dummies(codes, 2), counts]))
+    values = some_parameters(model, rng)
+    expected = written_out.unpack(3 * written_out.grad(model.pack(values))[1])["beta"]
+    for through in (through_jax, through_pymc):
+        np.testing.assert_allclose(through(model, values)[1]["beta"], expected, rtol=1e-10)
+    ours, theirs = (
+        for_nutpie.sample(it, {}, chains=1, seed=1, progress_bar=False).posterior["beta"][0]
+        for it in (model, written_out)
+    )
+    assert (abs(ours.mean("draw") - theirs.mean("draw")) < 0.3 * theirs.std("draw")).all()
 
 
 @either_adapter

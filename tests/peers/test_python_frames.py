@@ -1,13 +1,16 @@
 """The Python package with the frames and series of pandas and polars."""
 
 import datetime
+import pickle
 import re
 from decimal import Decimal
 
 import clmath
 import numpy as np
 import pytest
-from clmath import _wire
+from scipy import sparse
+
+from support.package import check_columns, dummies, refuses
 
 pd = pytest.importorskip("pandas")
 pl = pytest.importorskip("polars")
@@ -20,8 +23,7 @@ pytestmark = pytest.mark.on_host
 
 
 @both
-def test_a_frame_of_mixed_columns_goes_up_in_pieces(py, library, rng, monkeypatch):
-    monkeypatch.setattr(_wire, "PIECE_BYTES", 1000)
+def test_a_frame_of_mixed_columns_goes_up_in_pieces(py, library, rng, small_pieces):
     columns = {
         "real": rng.normal(size=500),
         "single": rng.normal(size=500).astype("f4"),
@@ -109,3 +111,90 @@ def test_a_missing_category_is_refused(py):
     for level in (pd.Series(labels, dtype="category", name="g"), *in_polars):
         with pytest.raises(clmath.DataError, match=r"column 'g' .* has a missing value in row 3"):
             py.bind("normal_id", x=X, y=0, groups=[level])
+
+
+# ---- Categorical columns of x ----
+
+
+@pytest.fixture
+def columns(rng):
+    return {
+        "region": rng.choice(["north", "east", "south"], 200),
+        "age": rng.integers(18, 90, 200),
+        "id": rng.permutation(200).astype(str),
+        "dose": rng.random(200, np.float32),
+        "flag": rng.random(200) < 0.5,
+    }
+
+
+def with_categories(library, columns):
+    frame = library.DataFrame(columns)
+    if library is pd:
+        return frame.astype({"region": "category", "id": "category"})
+    return frame.cast({"region": pl.Categorical, "id": pl.Categorical})
+
+
+def written_out(columns):
+    """In the frame's order, which get_dummies does not keep."""
+    frame = with_categories(pd, columns)
+    return pd.concat([pd.get_dummies(frame[[it]], drop_first=True) for it in frame], axis=1)
+
+
+@both
+def test_categorical_columns_get_treatment_coding_in_their_place(py, library, columns, traffic):
+    expected = written_out(columns)
+    model = check_columns(py, with_categories(library, columns), expected)
+    assert traffic() < expected.size / 3
+    names = tuple(re.sub("_(.*)", r"[\1]", name) for name in expected)
+    assert names[:4] == ("region[north]", "region[south]", "age", "id[1]")
+    assert model.column_names == pickle.loads(pickle.dumps(model)).column_names == names
+    assert py.find(model.number).column_names is None
+
+
+@pytest.mark.parametrize(
+    "series",
+    [pd.Series(pd.Categorical(LABELS, ORDER), name="f"), pl.Series("f", LABELS, pl.Enum(ORDER))],
+    ids=["pandas", "polars"],
+)
+def test_categories_keep_their_order_and_unused_ones_their_column(py, series):
+    every = dummies([3, 1, 3, 2], 4)
+    for x in (series, series.to_frame(), [series]):
+        assert check_columns(py, x, every[:, 1:]).column_names == ("f[mid]", "f[high]", "f[top]")
+    assert py.bind("normal_id", x=series, y=0, intercept=False).columns == 3
+    assert check_columns(py, clmath.Factor(series), every).column_names[0] == "f[low]"
+
+    slopes = clmath.Factor(series, z=pd.Series(X[:, 1], name="a"))
+    model = check_columns(py, [X[:, 0], slopes], np.column_stack([X[:, 0], every * X[:, 1:2]]))
+    assert model.column_names[:3] == (None, "a:f[low]", "a:f[mid]")
+
+
+def test_a_column_of_one_category_has_no_dummy(py):
+    frame = pd.DataFrame({"f": pd.Categorical(["a"] * 4), 7: X[:, 0]})
+    assert check_columns(py, frame, X[:, :1]).column_names == ("7",)
+    check_columns(py, frame[["f"]], X[:, :0])
+
+
+@both
+def test_frames_stand_beside_other_blocks(py, library, columns, small_pieces):
+    counts = sparse.random(200, 6, 0.2, "csr", random_state=1)
+    frame, expected = with_categories(library, columns), written_out(columns)
+    blocks = [frame, counts, frame["age"]]
+    model = check_columns(py, blocks, np.column_stack([expected, counts.toarray(), columns["age"]]))
+    assert model.column_names[-8:] == ("flag", *[None] * 6, "age")
+    with refuses(clmath.ShapeError, "block 2 of x has 5 rows, and block 1 has 200"):
+        py.bind("normal_id", x=[counts, frame[:5]], y=0)
+
+
+@both
+def test_a_fault_beside_categories_is_refused_by_name_and_row(py, library):
+    def frame(**changes):
+        return with_categories(library, {"region": ["a", "b"], "id": ["1", "2"]} | changes)
+
+    with refuses(clmath.DataError, "column 'id' of x has a missing value in row 2"):
+        py.bind("normal_id", x=frame(id=["1", None]), y=0)
+    with refuses(clmath.DataError, "column 'age' of x has inf in row 1"):
+        py.bind("normal_id", x=frame(age=[np.inf, 1]), y=0)
+    with refuses(clmath.DataError, "convert it to numbers, or make it categorical"):
+        py.bind("normal_id", x=frame(sex=["f", "m"]), y=0)
+    with refuses(clmath.DataError, "column 'region' of value is categorical"):
+        py.put("m", frame())
