@@ -78,3 +78,14 @@ def test_scipy_reads_what_is_downloaded(ctl, tmp_path, matrix, is_dense):
     back = scipy.io.mmread(path)
     assert np.array_equal(back.toarray(), matrix.toarray())
     assert back.nnz == (150 * 150 if is_dense else matrix.nnz)
+
+
+@pytest.mark.on_host
+def test_it_serves_as_a_models_x_and_cannot_then_be_evicted(ctl, client):
+    output_of(ctl("upload", "x", "-", input=BANNER + "3 2 2\n1 1 2\n3 2 -1\n"))
+    client.put("y", [1, 0, 1])
+    shown = output_of(ctl("model", "m", "--family", "bernoulli_logit", "--x", "x", "--y", "y"))
+    assert_mentions(shown, "N = 3", "K = 2")
+    model = client.call("glm.bind", name="m")["model"]
+    assert client.call("glm.grad", model=model, theta=[0, 0, 0])["grad"].tolist() == [0.5, 1, -0.5]
+    assert_fails(ctl("evict", "x"), 1, "1 model")

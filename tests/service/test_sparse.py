@@ -112,6 +112,25 @@ def test_the_order_of_repeats_leaves_no_trace_in_their_sum(client, rng):
     assert list(sums) == [pytest.approx(values.sum(), rel=1e-12)]
 
 
+@pytest.mark.on_host
+def test_all_forms_of_a_matrix_give_one_model_and_no_other_matrix_does(client):
+    def digest(**form):
+        compress(client, **form, replace=True)
+        return client.call("glm.bind", family="normal_id", x="s", y=[1, 2, 3])["digest"]
+
+    same = [
+        {},
+        {"values": [1, 1, 1]},
+        {"by": "columns", "starts": [0, 1, 2, 2, 3], "indices": [2, 0, 0]},
+        {"starts": [0, 3, 4, 5], "indices": [3, 1, 3, 2, 0], "values": [0.25, 1, 0.75, 0, 1]},
+    ]
+    assert len({digest(**form) for form in same}) == 1
+    # The bytes of the last two differ only by their type.
+    others = [{}, {"shape": [3, 5]}, {"starts": [0, 2, 3, 3]}, {"indices": [1, 2, 0]}]
+    others += [{"values": [1, 1, 255]}, {"values": [1, 1, -1]}]
+    assert len({digest(**form) for form in others}) == len(others)
+
+
 @pytest.mark.parametrize(
     ("value", "size"),
     [(1, 0), (255, 1), (-128, 1), (65_535, 2), (-300, 2), (0.5, 4), (2**24 + 1, 4), (0.1, 8)],
