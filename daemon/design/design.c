@@ -233,9 +233,9 @@ clmath_status design_init(struct design *design, struct definition *definition, 
 }
 
 void design_clear(struct design *design) {
-    FOR_EACH_DESIGN_BLOCK(it, design) {
-        matrix_unref(it->matrix);
-        copy_plan_clear(&it->copy);
+    for (int i = 0; i < design->block_count; i++) {
+        matrix_unref(design->blocks[i].matrix);
+        copy_plan_clear(&design->blocks[i].copy);
     }
     free(design->blocks);
     free(design->order);
