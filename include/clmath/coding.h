@@ -116,9 +116,9 @@ typedef struct {
     void *context;
 } clmath_dataset_opts;
 
-/* Uploads the rows and binds their model, as often as you like. The matrices have no names, and end
- * with the model. It is here that values outside the family's range, and negative weights, are
- * refused. After a failure nothing is left on the daemon. */
+/* Uploads the rows, with factors as their codes, and binds their model, as often as you like. The
+ * matrices have no names, and end with the model. It is here that values outside the family's
+ * range, and negative weights, are refused. After a failure nothing is left on the daemon. */
 clmath_status clmath_dataset_bind(clmath_dataset *dataset, clmath_client *client,
                                   const clmath_dataset_opts *opts, clmath_model **out,
                                   clmath_error *err);

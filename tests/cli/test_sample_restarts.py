@@ -131,6 +131,14 @@ def test_another_device_is_named(start_daemon, line, tmp_path):
     assert_mentions(finished.stderr, *devices)
 
 
+def test_a_factors_codes_are_bound_again(line, tmp_path):
+    arguments = [*FAMILY, "--formula", "mdvis ~ 0 + factor(lncoins) + disea", "--data", FILE, *RUN]
+    with started(line, *arguments, *WAIT, "--output", tmp_path / "fit") as process:
+        with stopped_midway(line, process):
+            line.restart()
+        assert_same_as_undisturbed(line, process, tmp_path, *arguments)
+
+
 def test_a_restart_before_the_upload_loses_no_piped_data(line, tmp_path):
     arguments = [*FORMULA, "--data", "-", *RUN, *WAIT, "--output", tmp_path / "fit"]
     with started(line, *arguments, stdin=subprocess.PIPE) as process:

@@ -103,6 +103,70 @@ def test_x_has_the_columns_that_the_labels_name(model, client, data, formula, co
     m.check("eta", x @ m["beta"] + (0 if "0 +" in formula else m["alpha"]))
 
 
+def random_formula(rng):
+    """Its factors have 2 to 7 levels, so some terms are written out and others are not."""
+    variables = ["a", "w", "flag", "f", "factor(n)", "factor(y7)", "h"]
+    terms = [
+        rng.choice([":", "*"]).join(rng.choice(variables, rng.integers(1, 5), replace=False))
+        for _ in range(rng.integers(1, 4))
+    ]
+    return "y ~ " + " + ".join([rng.choice(["0", "1"]), *terms])
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_codes_give_the_model_of_their_dummies(model, client, data, seed):
+    rng = np.random.default_rng(seed)
+    data |= {"y7": rng.integers(0, 7, ROWS), "h": rng.choice(list("uvwxyz"), ROWS)}
+    formula, family = random_formula(rng), ["poisson_log", "categorical_logit"][seed % 2]
+    flags = ["--weights=Sepal.Length", "--placement=host"]
+    data["Sepal.Length"] = abs(data["Sepal.Length"])
+    m = Bound(client, model(data, formula, *flags, family=family))
+    dense = client.call(
+        "glm.bind",
+        family=family,
+        y=data["y"] + seed % 2,
+        x=np.column_stack([column_called(name, data) for name in m.labels["columns"]]),
+        weights=data["Sepal.Length"],
+        intercept="~ 1" in formula,
+        placement="host",
+        **({"classes": 5} if seed % 2 else {}),
+    )
+    assert m.found["layout"] == dense["layout"], formula
+    theta = rng.normal(0, 0.2, dense["dim"])
+    for method, more in [("glm.grad", {"theta": theta}), ("glm.moments", {})]:
+        ours, theirs = (client.call(method, model=it["model"], **more) for it in (m.found, dense))
+        for key in ("lp", "grad") if more else ("x_mean", "x_sd"):
+            np.testing.assert_allclose(ours[key], theirs[key], 1e-11, 1e-11, err_msg=formula)
+
+
+@pytest.mark.parametrize("levels", [256, 257, 9000, 65_536, 65_537])
+def test_many_levels_cost_a_few_bytes_a_row(model, client, rng, levels):
+    rows = 200_000 if levels == 9000 else levels
+    g = rng.permutation(rows) % levels
+    data = {"y": rng.normal(size=rows), "g": g, "a": rng.normal(size=rows)}
+    m = Bound(client, model(data, "y ~ factor(g) + a"))
+    assert m.labels["columns"][-2:] == [f"g[{levels - 1}]", "a"]
+    assert client.stat("memory_used") + client.stat("host_memory_used") < 40 << 20
+    m.check("eta", m["alpha"] + np.r_[0, m["beta"][:-1]][g] + data["a"] * m["beta"][-1])
+
+
+def test_a_formula_may_have_more_factors_than_there_may_be_uploads(model, client, rng):
+    codes = np.array([rng.permutation(12) % 6 for _ in range(1100)])
+    data = {"y": np.ones(12), "a": rng.normal(size=12)}
+    data |= {f"f{j}": np.array(list("uvwxyz"))[code] for j, code in enumerate(codes)}
+    m = Bound(client, model(data, "y ~ .", "--placement=host"))
+    effects = np.c_[np.zeros(len(codes)), m["beta"][1:].reshape(-1, 5)]
+    sums = np.take_along_axis(effects, codes, 1).sum(0)
+    m.check("eta", m["alpha"] + data["a"] * m["beta"][0] + sums)
+    assert client.names() == []
+
+
+def test_a_product_that_overflows_is_refused_with_its_dummy(model, data):
+    data["h"] = np.arange(ROWS) % 7
+    data["a"][9] = data["w"][9] = 1e200
+    assert_fails(model(data, "y ~ f + a:w:factor(h)"), 1, "line 11", "a:w:h[2] is inf")
+
+
 def test_groups_an_offset_trials_and_weights_reach_their_rows(model, client, data):
     formula = "y ~ a + f + offset(Sepal.Length) + (1 | g) + (0 + a | mood) + (1 | vote:g)"
     m = Bound(client, model(data, formula, "--trials=n", "--weights=w", family="binomial_logit"))
@@ -220,7 +284,7 @@ def test_the_model_alone_holds_its_data_and_holds_them_once(model, ctl, client, 
     before = client.stat("memory_used")
     output_of(model(data, "y ~ f + (1 | g)"))
     with_model = client.stat("memory_used")
-    assert with_model - before >= 5000 * 10 * 8
+    assert with_model - before >= 5000 * (8 + 1 + 1)
     output_of(model(data, "y ~ f + (1 | g)", name="twin"))
     assert (client.names(), client.stat("memory_used")) == ([], with_model)
     output_of(ctl("evict", "m", "twin"))

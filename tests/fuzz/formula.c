@@ -5,20 +5,20 @@
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/scene.h"
 
-#include <string.h>
+#include <math.h>
 
 static void require_same_values(clmath_dataset *one, clmath_dataset *other) {
-    const clmath_labels *labels = clmath_coding_labels(one->coding);
-    const size_t bytes = labels->columns.count * sizeof(double);
-    CLMATH_CLEANUP(clmath_freep) double *x = malloc(2 * bytes + 1);
-    REQUIRE(x && one->rows == other->rows);
+    REQUIRE(one->rows == other->rows && one->coding->term_count == other->coding->term_count);
     struct cursor a = { 0 }, b = { 0 };
     while (a.next < one->rows) {
         REQUIRE(dataset_advance(one, &a, NULL) == CLMATH_OK &&
                 dataset_advance(other, &b, NULL) == CLMATH_OK);
-        dataset_encode(one, a.row, x);
-        dataset_encode(other, b.row, x + labels->columns.count);
-        REQUIRE(memcmp(x, (char *)x + bytes, bytes) == 0);
+        for (size_t t = 0; t < one->coding->term_count; t++) {
+            const struct entry x = dataset_entry(one, &one->coding->terms[t], a.row);
+            const struct entry y = dataset_entry(other, &other->coding->terms[t], b.row);
+            REQUIRE(x.column == y.column && x.column <= one->coding->terms[t].width);
+            REQUIRE(x.value == y.value || (isnan(x.value) && isnan(y.value)));
+        }
         for (size_t i = 0; i < one->field_count; i++) {
             const struct field *field = &one->fields[i];
             const double value = field_value(field, a.row[i]);

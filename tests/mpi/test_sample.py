@@ -155,6 +155,14 @@ def test_one_file_or_a_file_for_each_rank_gives_the_fit_of_one_process(daemons, 
     np.testing.assert_equal(split, again, "the same seed gives the same draws")
 
 
+def test_ranks_that_lack_some_of_a_factors_levels_code_it_alike(daemons, table, tmp_path, output):
+    rows = sorted(zip(table["shop"], table["y"], table["o"], table["a"], strict=True))
+    for name, part in {"all": rows, 0: rows[200:], 1: [], 2: rows[:200]}.items():
+        write(tmp_path / f"{name}.csv", ["shop", "y", "o", "a"], part)
+    model = ["--family", "normal_id", "--formula", "y ~ factor(shop) * o + a"]
+    assert_same_fit(daemons, output, tmp_path / "all.csv", [tmp_path / "{rank}.csv"], *model)
+
+
 @pytest.mark.parametrize(
     "model",
     [

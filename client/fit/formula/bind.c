@@ -1,4 +1,6 @@
-/* A dataset's rows as temporary matrices on the daemon, for as long as a bind takes. */
+/* A dataset's rows as temporary matrices on the daemon, for as long as a bind takes. A term of
+ * few columns is written out in x, and any other is a factor: a code for each row, and the product
+ * of its numbers. So nothing here grows with the rows times the levels. */
 #include "client/common/check.h"
 #include "client/common/handles.h"
 #include "client/common/locale.h"
@@ -14,75 +16,166 @@
 #include <string.h>
 #include <sys/random.h>
 
-enum { BLOCK_VALUES = 1 << 18, MAX_MATRICES = 5 + 2 * FORMULA_MAX_GROUPS };
+enum {
+    /* Up to this many, the daemon reads a term's columns faster than it follows its codes. */
+    MOST_DENSE_COLUMNS = 4,
+    BLOCK_VALUES = 1 << 18,
+    /* More matrices than this take several passes over the rows. */
+    MOST_AT_ONCE = CLMATH_MAX_UPLOADS / 2,
+};
 
-_Static_assert((int)BLOCK_VALUES >= (int)FORMULA_MAX_COLUMNS, "a block holds a row of x");
+_Static_assert(MOST_DENSE_COLUMNS *FORMULA_MAX_TERMS + MOST_AT_ONCE <= BLOCK_VALUES,
+               "a block holds a row");
+
+struct staged {
+    enum { HOLDS_X, HOLDS_FIELD, HOLDS_CODES, HOLDS_PRODUCT } holds;
+    const struct field *field;
+    const struct coded_term *term;
+    clmath_dtype dtype;
+    char name[48];
+    clmath_upload *upload;
+    bool is_committed;
+    void *block; /* of the rows that have yet to be sent */
+};
 
 struct staging {
     clmath_dataset *dataset;
     clmath_client *client;
+    struct pool pool;
     clmath_glm glm;
-    clmath_group groups[FORMULA_MAX_GROUPS];
-    struct staged {
-        const struct field *field; /* NULL for x, which comes first */
-        char name[48];
-        clmath_upload *upload;
-        bool is_committed;
-        double *block; /* of the rows that have yet to be sent */
-    } matrices[MAX_MATRICES];
+    size_t width; /* of x */
+    struct staged *matrices;
     size_t count;
+    clmath_operand *of_variable; /* so that its uses share a matrix */
 };
+
+static void end_upload(struct staged *matrix) {
+    free(CLMATH_TAKE(matrix->block));
+    clmath_upload_free(CLMATH_TAKE(matrix->upload));
+}
 
 /* A matrix that a model uses cannot be evicted, but its name can pass to another, which can. If
  * that fails, the name still ends with the connection. */
 static void staging_clear(struct staging *staging) {
     const clmath_array nothing = clmath_vector(NULL, 0);
     const clmath_put_opts *opts = CLMATH_OPTS(clmath_put_opts, .replace = true, .temporary = true);
-    for (struct staged *matrix = staging->matrices; matrix < staging->matrices + staging->count;
-         matrix++) {
-        free(matrix->block);
-        clmath_upload_free(matrix->upload);
+    for (size_t i = 0; i < staging->count; i++) {
+        struct staged *matrix = &staging->matrices[i];
+        end_upload(matrix);
         if (matrix->is_committed &&
             clmath_matrix_put(staging->client, matrix->name, &nothing, opts, NULL) == CLMATH_OK)
             clmath_matrix_evict(staging->client, matrix->name, false, NULL);
     }
+    pool_clear(&staging->pool);
 }
 
-/* Operands of one field share a matrix. */
-static clmath_operand stage(struct staging *staging, size_t variable) {
+/* ---- Which matrices there are ---------------------------------------------------------------- */
+
+static clmath_operand stage(struct staging *staging, struct staged matrix) {
+    staging->matrices[staging->count] = matrix;
+    return clmath_resident(staging->matrices[staging->count++].name);
+}
+
+static clmath_dtype dtype_for_codes(size_t levels) {
+    return levels <= UINT8_MAX ? CLMATH_U8 : levels <= UINT16_MAX ? CLMATH_U16 : CLMATH_I32;
+}
+
+static clmath_operand stage_variable(struct staging *staging, size_t variable) {
     const struct field *field = dataset_field(staging->dataset, variable);
-    struct staged *matrix = staging->matrices, *const end = matrix + staging->count;
-    while (matrix < end && matrix->field != field)
-        matrix++;
-    matrix->field = field;
-    staging->count += matrix == end;
-    return field ? clmath_resident(matrix->name) : (clmath_operand){ 0 };
+    if (!field)
+        return (clmath_operand){ 0 };
+    const clmath_dtype dtype = rules_of(field)->use == FOR_GROUP
+                                   ? dtype_for_codes(field->variable.levels.count)
+                                   : CLMATH_F64;
+    clmath_operand *operand = &staging->of_variable[variable];
+    if (operand->kind == CLMATH_OPERAND_ABSENT)
+        *operand = stage(staging, (struct staged){ HOLDS_FIELD, field, .dtype = dtype });
+    return *operand;
 }
 
-static void stage_operands(struct staging *staging) {
+static clmath_factor stage_factor(struct staging *staging, const struct coded_term *term) {
+    size_t numbers = 0, number = NO_VARIABLE;
+    for (const struct term_part *part = term->parts; part < term->parts + term->degree; part++)
+        if (!dataset_field(staging->dataset, part->variable)->has_codes) {
+            numbers++;
+            number = part->variable;
+        }
+    const struct staged codes = { HOLDS_CODES, .term = term,
+                                  .dtype = dtype_for_codes(term->width) };
+    const struct staged product = { HOLDS_PRODUCT, .term = term, .dtype = CLMATH_F64 };
+    const clmath_operand level = stage(staging, codes);
+    return (clmath_factor){ level, (int64_t)term->width,
+                            numbers > 1 ? stage(staging, product)
+                                        : stage_variable(staging, number) };
+}
+
+/* The daemon counts the columns of x first, whereas beta keeps the order of the terms. */
+static clmath_status order_columns(struct staging *staging, clmath_error *err) {
+    const clmath_coding *coding = staging->dataset->coding;
+    int32_t *order, in_x = 0, in_factors = (int32_t)staging->width;
+    CLMATH_TRY(ALLOCATE_IN(&staging->pool, order, coding->labels.columns.count, err));
+    int32_t count = 0;
+    bool differs = false;
+    for (size_t t = 0; t < coding->term_count; t++)
+        for (size_t k = 0; k < coding->terms[t].width; k++, count++) {
+            order[count] = coding->terms[t].width <= MOST_DENSE_COLUMNS ? ++in_x : ++in_factors;
+            differs |= order[count] != count + 1;
+        }
+    if (differs)
+        staging->glm.order = clmath_inline(clmath_int_vector(order, count));
+    return CLMATH_OK;
+}
+
+static clmath_status stage_terms(struct staging *staging, clmath_error *err) {
     const clmath_coding *coding = staging->dataset->coding;
     clmath_glm *glm = &staging->glm;
-    *glm = (clmath_glm){ sizeof *glm, coding->family, .groups = staging->groups,
-                         .group_count = coding->group_count };
-    glm->x = clmath_resident(staging->matrices[staging->count++].name);
-    glm->y = stage(staging, RESPONSE_VARIABLE);
-    glm->trials = stage(staging, coding->trials);
-    glm->weights = stage(staging, coding->weights);
-    glm->offset = stage(staging, coding->offset);
-    for (size_t t = 0; t < coding->group_count; t++) {
-        clmath_group *group = &staging->groups[t];
-        group->level = stage(staging, coding->groups[t].level);
-        group->levels = (int64_t)dataset_field(staging->dataset, coding->groups[t].level)
-                            ->variable.levels.count;
-        group->z = stage(staging, coding->groups[t].z);
-    }
+    clmath_factor *factors;
+    CLMATH_TRY(ALLOCATE_IN(&staging->pool, factors, coding->term_count, err));
+    glm->factors = factors;
+    for (size_t t = 0; t < coding->term_count; t++)
+        if (coding->terms[t].width <= MOST_DENSE_COLUMNS)
+            staging->width += coding->terms[t].width;
+        else
+            factors[glm->factor_count++] = stage_factor(staging, &coding->terms[t]);
+    if (staging->width > 0 || glm->factor_count == 0)
+        glm->x = stage(staging, (struct staged){ HOLDS_X, .dtype = CLMATH_F64 });
+    return order_columns(staging, err);
 }
+
+static clmath_status stage_model(struct staging *staging, clmath_error *err) {
+    const clmath_coding *coding = staging->dataset->coding;
+    clmath_group *groups;
+    CLMATH_TRY(ALLOCATE_IN(&staging->pool, groups, coding->group_count, err));
+    CLMATH_TRY(ALLOCATE_IN(&staging->pool, staging->of_variable, coding->variable_count, err));
+    CLMATH_TRY(ALLOCATE_IN(&staging->pool, staging->matrices,
+                           1 + coding->variable_count + 2 * coding->term_count, err));
+    clmath_glm *glm = &staging->glm;
+    *glm = (clmath_glm){ sizeof *glm, coding->family, .groups = groups,
+                         .group_count = coding->group_count };
+    glm->y = stage_variable(staging, RESPONSE_VARIABLE);
+    glm->trials = stage_variable(staging, coding->trials);
+    glm->weights = stage_variable(staging, coding->weights);
+    glm->offset = stage_variable(staging, coding->offset);
+    for (size_t t = 0; t < coding->group_count; t++) {
+        const struct coded_group group = coding->groups[t];
+        groups[t].level = stage_variable(staging, group.level);
+        groups[t].levels =
+            (int64_t)dataset_field(staging->dataset, group.level)->variable.levels.count;
+        groups[t].z = stage_variable(staging, group.z);
+    }
+    return stage_terms(staging, err);
+}
+
+/* ---- Uploading them -------------------------------------------------------------------------- */
 
 static clmath_array shape_of(const struct staging *staging, const struct staged *matrix,
                              int64_t rows) {
-    const int64_t width = (int64_t)staging->dataset->coding->labels.columns.count;
-    return matrix->field ? clmath_vector(matrix->block, rows)
-                         : clmath_matrix(matrix->block, rows, width, CLMATH_ROW_MAJOR);
+    clmath_array array =
+        matrix->holds == HOLDS_X
+            ? clmath_matrix(matrix->block, rows, (int64_t)staging->width, CLMATH_ROW_MAJOR)
+            : clmath_vector(matrix->block, rows);
+    array.dtype = matrix->dtype;
+    return array;
 }
 
 /* All of a user's programs share one space of names, so these are random. */
@@ -92,45 +185,89 @@ static clmath_status begin(struct staging *staging, struct staged *matrix, int64
     if (getentropy(&random, sizeof random) != 0)
         return clmath_fail(err, CLMATH_E_DENIED, "cannot get random bytes: %s", strerror(errno));
     snprintf(matrix->name, sizeof matrix->name, "formula-%016" PRIx64, random);
-    CLMATH_TRY(ALLOCATE(matrix->block, matrix->field ? block_rows : BLOCK_VALUES, err));
+    matrix->block =
+        calloc(matrix->holds == HOLDS_X ? BLOCK_VALUES : (size_t)block_rows, sizeof(double));
+    CLMATH_TRY(ALLOCATED(matrix->block, err));
     const clmath_array type = shape_of(staging, matrix, staging->dataset->rows);
     return clmath_upload_begin(staging->client, matrix->name, &type,
                                CLMATH_OPTS(clmath_put_opts, .temporary = true), &matrix->upload,
                                err);
 }
 
-static clmath_status upload(struct staging *staging, const clmath_dataset_opts *opts,
-                            clmath_error *err) {
+static void set_value(const struct staged *matrix, size_t at, double value) {
+    if (matrix->dtype == CLMATH_U8)
+        ((uint8_t *)matrix->block)[at] = (uint8_t)value;
+    else if (matrix->dtype == CLMATH_U16)
+        ((uint16_t *)matrix->block)[at] = (uint16_t)value;
+    else if (matrix->dtype == CLMATH_I32)
+        ((int32_t *)matrix->block)[at] = (int32_t)value;
+    else
+        ((double *)matrix->block)[at] = value;
+}
+
+static void set_row(const struct staging *staging, const struct staged *matrix, size_t at,
+                    const double *row) {
+    const clmath_dataset *dataset = staging->dataset;
+    switch (matrix->holds) {
+    case HOLDS_X:
+        dataset_write_out(dataset, row, MOST_DENSE_COLUMNS,
+                          (double *)matrix->block + at * staging->width);
+        break;
+    case HOLDS_FIELD:
+        set_value(matrix, at, dataset_value(dataset, matrix->field, row));
+        break;
+    case HOLDS_CODES:
+        set_value(matrix, at, (double)dataset_entry(dataset, matrix->term, row).column);
+        break;
+    case HOLDS_PRODUCT:
+        set_value(matrix, at, dataset_entry(dataset, matrix->term, row).value);
+        break;
+    }
+}
+
+/* Sends as many matrices as may be under way at once. The last of all is x. */
+static clmath_status upload_pass(struct staging *staging, int64_t pass, int64_t passes,
+                                 const clmath_dataset_opts *opts, clmath_error *err) {
     clmath_dataset *dataset = staging->dataset;
-    stage_operands(staging);
-    struct staged *const matrices = staging->matrices, *const end = matrices + staging->count;
-    const size_t width = dataset->coding->labels.columns.count;
-    const int64_t block_rows = (int64_t)(BLOCK_VALUES / (width + staging->count));
-    for (struct staged *matrix = matrices; matrix < end; matrix++)
-        CLMATH_TRY(begin(staging, matrix, block_rows, err));
+    struct staged *const matrices = staging->matrices + pass * MOST_AT_ONCE;
+    const size_t count = MIN(staging->count - (size_t)pass * MOST_AT_ONCE, MOST_AT_ONCE);
+    const size_t width = count + (matrices[count - 1].holds == HOLDS_X ? staging->width : 0);
+    const int64_t block_rows = (int64_t)(BLOCK_VALUES / width);
+    for (size_t m = 0; m < count; m++)
+        CLMATH_TRY(begin(staging, &matrices[m], block_rows, err));
 
     double next_word = 0;
     for (struct cursor cursor = { 0 }; cursor.next < dataset->rows;) {
         const int64_t rows = MIN(block_rows, dataset->rows - cursor.next);
-        for (int64_t i = 0; i < rows; i++) {
+        for (size_t i = 0; i < (size_t)rows; i++) {
             CLMATH_TRY(dataset_advance(dataset, &cursor, err));
-            dataset_encode(dataset, cursor.row, matrices->block + (size_t)i * width);
-            for (struct staged *matrix = matrices + 1; matrix < end; matrix++)
-                matrix->block[i] = dataset_value(dataset, matrix->field, cursor.row);
+            for (size_t m = 0; m < count; m++)
+                set_row(staging, &matrices[m], i, cursor.row);
         }
-        for (struct staged *matrix = matrices; matrix < end; matrix++) {
-            const clmath_array array = shape_of(staging, matrix, rows);
-            CLMATH_TRY(clmath_upload_append(matrix->upload, &array, err));
+        for (size_t m = 0; m < count; m++) {
+            const clmath_array array = shape_of(staging, &matrices[m], rows);
+            CLMATH_TRY(clmath_upload_append(matrices[m].upload, &array, err));
         }
         CLMATH_TRY(communicator_keep_up(opts->communicator, &next_word, err));
         if (opts->progress)
-            opts->progress(cursor.next, dataset->rows, opts->context);
+            opts->progress((pass * dataset->rows + cursor.next) / passes, dataset->rows,
+                           opts->context);
     }
 
-    for (struct staged *matrix = matrices; matrix < end; matrix++) {
-        CLMATH_TRY(clmath_upload_commit(matrix->upload, err));
-        matrix->is_committed = true;
+    for (size_t m = 0; m < count; m++) {
+        CLMATH_TRY(clmath_upload_commit(matrices[m].upload, err));
+        matrices[m].is_committed = true;
+        end_upload(&matrices[m]);
     }
+    return CLMATH_OK;
+}
+
+static clmath_status upload(struct staging *staging, const clmath_dataset_opts *opts,
+                            clmath_error *err) {
+    CLMATH_TRY(stage_model(staging, err));
+    const int64_t passes = ((int64_t)staging->count + MOST_AT_ONCE - 1) / MOST_AT_ONCE;
+    for (int64_t pass = 0; pass < passes; pass++)
+        CLMATH_TRY(upload_pass(staging, pass, passes, opts, err));
     return CLMATH_OK;
 }
 
@@ -141,7 +278,7 @@ static double value_of(const clmath_dataset *dataset, size_t variable, const dou
     return field ? dataset_value(dataset, field, row) : 0;
 }
 
-static clmath_status check_row(const clmath_dataset *dataset, const double *row, double *x,
+static clmath_status check_row(const clmath_dataset *dataset, const double *row,
                                clmath_error *err) {
     const clmath_coding *coding = dataset->coding;
     const int64_t line = (int64_t)row[dataset->field_count];
@@ -166,21 +303,23 @@ static clmath_status check_row(const clmath_dataset *dataset, const double *row,
                 number_format(value_of(dataset, variable, row)).text, checks[i].must_be,
                 names_trials ? ", " : "", names_trials ? number_format(trials).text : "");
     }
-    dataset_encode(dataset, row, x);
-    for (size_t k = 0; k < coding->labels.columns.count; k++)
-        if (!isfinite(x[k]))
+    const char *const *names = coding->labels.columns.items;
+    for (size_t t = 0; t < coding->term_count; names += coding->terms[t++].width) {
+        const struct entry entry = dataset_entry(dataset, &coding->terms[t], row);
+        if (!isfinite(entry.value))
             return clmath_fail(err, CLMATH_E_DATA, "%s %" PRId64 ": %s is %g, but must be finite",
                                dataset->held ? "row" : "line", line,
-                               text_excerpt(coding->labels.columns.items[k]).text, x[k]);
+                               text_excerpt(names[entry.column - 1]).text, entry.value);
+    }
     return CLMATH_OK;
 }
 
 /* The daemon knows a bad value by its operand and row, and the user by its line and column. So it
  * is looked for again. If it is not found, the daemon's message stands. */
-static clmath_status locate_refusal(const struct staging *staging, clmath_error *err) {
-    for (struct cursor cursor = { 0 }; cursor.next < staging->dataset->rows;) {
-        CLMATH_TRY(dataset_advance(staging->dataset, &cursor, err));
-        CLMATH_TRY(check_row(staging->dataset, cursor.row, staging->matrices->block, err));
+static clmath_status locate_refusal(clmath_dataset *dataset, clmath_error *err) {
+    for (struct cursor cursor = { 0 }; cursor.next < dataset->rows;) {
+        CLMATH_TRY(dataset_advance(dataset, &cursor, err));
+        CLMATH_TRY(check_row(dataset, cursor.row, err));
     }
     return CLMATH_E_DATA;
 }
@@ -204,7 +343,7 @@ clmath_status clmath_dataset_bind(clmath_dataset *dataset, clmath_client *client
         return clmath_fail(
             err, CLMATH_E_LIMIT,
             "the levels' names take more than the %d MiB that a named model can keep; "
-            "give the groups shorter ids",
+            "give the groups and factors shorter ids",
             CLMATH_MAX_NOTE_BYTES >> 20);
     bind.size = sizeof bind;
     bind.note = note;
@@ -216,7 +355,7 @@ clmath_status clmath_dataset_bind(clmath_dataset *dataset, clmath_client *client
     CLMATH_CLEANUP(clmath_glm_unbindp) clmath_model *model = NULL;
     CLMATH_TRY(upload(&staging, &own, err));
     const clmath_status status = clmath_glm_bind(client, &staging.glm, &bind, &model, err);
-    CLMATH_TRY(status == CLMATH_E_DATA ? locate_refusal(&staging, err) : status);
+    CLMATH_TRY(status == CLMATH_E_DATA ? locate_refusal(dataset, err) : status);
     CLMATH_TRY(communicator_meet(own.communicator, err));
     *out = CLMATH_TAKE(model);
     return CLMATH_OK;

@@ -163,7 +163,7 @@ static clmath_status choose_fields(struct learner *learner, const clmath_formula
                                          &learner->named[i], err));
     /* A mention gives a field and perhaps a pair, and the dot no more than there may be terms. */
     const size_t most =
-        2 + 2 * formula->mention_count + MIN(learner->source->width, FORMULA_MAX_COLUMNS);
+        2 + 2 * formula->mention_count + MIN(learner->source->width, FORMULA_MAX_TERMS);
     CLMATH_TRY(ALLOCATE_IN(&learner->dataset->pool, learner->dataset->fields, most, err));
     const bool is_declared = formula->mentions->is_factor || given->levels.count > 0;
     CLMATH_TRY(use_mention(learner, formula->mentions, response_role(coding->response, is_declared),
@@ -246,11 +246,14 @@ static clmath_status check_factor(clmath_dataset *dataset, const struct field *f
         CLMATH_TRY(dataset_find_line(dataset, field, code, &line, err));
         return field_refuse_quantity(field, code, line, err);
     }
-    if (count == (size_t)dataset->all_rows && count > MOST_ROWS_UNLIKE_IDS)
+    const size_t rows = (size_t)dataset->all_rows;
+    if ((count == rows && count > MOST_ROWS_UNLIKE_IDS) ||
+        (count > rows / 2 && count > MOST_TYPED_LEVELS))
         return clmath_fail(err, CLMATH_E_DATA,
-                           "%s: every row has a text of its own, such as '%s'; leave an id out, as "
+                           "%s: %s a text of its own, such as '%s'; leave an id out, as "
                            "in . - id, or for %zu levels write factor(%s)",
-                           place.text, field->first.text.text, count,
+                           place.text, count == rows ? "every row has" : "many a row has",
+                           field->first.text.text, count,
                            formula_spelling(field->variable.name).text);
     return CLMATH_OK;
 }

@@ -1,5 +1,7 @@
 #include "client/fit/formula/coding.h"
 
+#include "proto/wire.h"
+
 #include <string.h>
 
 void clmath_coding_free(clmath_coding *coding) {
@@ -23,12 +25,12 @@ static clmath_status measure(clmath_coding *coding, size_t *width, clmath_error 
             widest = !widest || variable->levels.count > widest->levels.count ? variable : widest;
             part->width = MAX(variable->levels.count, 1) - part->skipped;
             term->width *= part->width;
-            if (*width + term->width > FORMULA_MAX_COLUMNS)
+            if (*width + term->width > CLMATH_MAX_COLUMNS)
                 return clmath_fail(
                     err, CLMATH_E_LIMIT,
                     "the formula gives x more columns than the limit of %d; '%s' has %zu "
                     "levels, and could be a group instead, as in (1 | g)",
-                    FORMULA_MAX_COLUMNS, text_excerpt(widest->name).text, widest->levels.count);
+                    CLMATH_MAX_COLUMNS, text_excerpt(widest->name).text, widest->levels.count);
         }
         *width += term->width;
     }
@@ -38,15 +40,19 @@ static clmath_status measure(clmath_coding *coding, size_t *width, clmath_error 
 /* "region[north]:age". `column` counts within the term. */
 static clmath_status name_column(clmath_coding *coding, const struct coded_term *term,
                                  size_t column, const char **out, clmath_error *err) {
-    for (const struct term_part *part = term->parts; part < term->parts + term->degree; part++) {
+    CLMATH_CLEANUP(pool_clear) struct pool beginnings = { 0 };
+    const char *name = "";
+    for (size_t i = 0; i < term->degree; i++) {
+        const struct term_part *part = &term->parts[i];
         const struct variable *variable = &coding->variables[part->variable];
-        CLMATH_TRY(pool_print(
-            &coding->pool, out, err, variable->levels.count ? "%s%s%s[%s]" : "%s%s%s%s",
-            *out ? *out : "", *out ? ":" : "", variable->name,
-            variable->levels.count ? variable->levels.items[part->skipped + column % part->width]
-                                   : ""));
+        const clmath_names levels = variable->levels;
+        CLMATH_TRY(
+            pool_print(i + 1 < term->degree ? &beginnings : &coding->pool, &name, err,
+                       levels.count ? "%s%s%s[%s]" : "%s%s%s%s", name, i ? ":" : "", variable->name,
+                       levels.count ? levels.items[part->skipped + column % part->width] : ""));
         column /= part->width;
     }
+    *out = name;
     return CLMATH_OK;
 }
 

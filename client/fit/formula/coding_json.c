@@ -317,7 +317,7 @@ static void read_coding(struct loader *loader, yajl_val tree) {
         (clmath_response)as_index(loader, member(tree, "response"), "response", INT_MAX);
     coding->has_intercept = read_bool(loader, tree, "intercept");
     const struct list variables = read_list(loader, tree, "variables"),
-                      terms = read_list(loader, tree, "terms");
+                      terms = as_list(loader, member(tree, "terms"), "terms", FORMULA_MAX_TERMS);
     coding->variables = allocate(loader, variables.count, sizeof *coding->variables);
     coding->terms = allocate(loader, terms.count, sizeof *coding->terms);
     if (loader->status != CLMATH_OK || !require(loader, variables.count > 0, "variables"))

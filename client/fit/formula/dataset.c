@@ -172,30 +172,34 @@ clmath_status dataset_refuse_new(clmath_dataset *dataset, const struct field *fi
                        nearest.name.text);
 }
 
-/* At most one of a term's columns is not zero. */
-static void encode_term(const clmath_dataset *dataset, const struct coded_term *term,
-                        const double *row, double *x) {
-    double product = 1;
-    size_t column = 0, stride = 1;
+struct entry dataset_entry(const clmath_dataset *dataset, const struct coded_term *term,
+                           const double *row) {
+    struct entry entry = { 1, 1 };
+    size_t stride = 1;
     for (const struct term_part *part = term->parts; part < term->parts + term->degree; part++) {
         const size_t index = dataset->field_of[part->variable];
         const double value = field_value(&dataset->fields[index], row[index]);
         if (!dataset->fields[index].has_codes)
-            product *= value;
+            entry.value *= value;
         else if ((size_t)value > part->skipped)
-            column += stride * ((size_t)value - 1 - part->skipped);
+            entry.column += stride * ((size_t)value - 1 - part->skipped);
         else
-            return;
+            return (struct entry){ 0 };
         stride *= part->width;
     }
-    x[column] = product;
+    return entry;
 }
 
-void dataset_encode(const clmath_dataset *dataset, const double *row, double *x) {
+void dataset_write_out(const clmath_dataset *dataset, const double *row, size_t widest, double *x) {
     const clmath_coding *coding = dataset->coding;
-    memset(x, 0, coding->labels.columns.count * sizeof *x);
-    for (size_t t = 0; t < coding->term_count; x += coding->terms[t++].width)
-        encode_term(dataset, &coding->terms[t], row, x);
+    for (const struct coded_term *term = coding->terms; term < coding->terms + coding->term_count;
+         term++) {
+        if (term->width > widest)
+            continue;
+        const struct entry entry = dataset_entry(dataset, term, row);
+        for (size_t column = 1; column <= term->width; column++)
+            *x++ = column == entry.column ? entry.value : 0;
+    }
 }
 
 int64_t clmath_dataset_rows(const clmath_dataset *dataset) {
@@ -234,7 +238,7 @@ clmath_status clmath_dataset_values(clmath_dataset *dataset, clmath_values what,
         if (field)
             *out = dataset_value(dataset, field, cursor.row);
         else
-            dataset_encode(dataset, cursor.row, out);
+            dataset_write_out(dataset, cursor.row, SIZE_MAX, out);
         out += field ? 1 : coding->labels.columns.count;
     }
     return CLMATH_OK;

@@ -75,5 +75,13 @@ static inline double dataset_value(const clmath_dataset *dataset, const struct f
     return field_value(field, row[field - dataset->fields]);
 }
 
-/* From a row of the dataset to a row of x. */
-void dataset_encode(const clmath_dataset *dataset, const double *row, double *x);
+/* In a row, at most one of a term's columns is not zero. They count from 1, and 0 is none. */
+struct entry {
+    size_t column;
+    double value;
+};
+struct entry dataset_entry(const clmath_dataset *dataset, const struct coded_term *term,
+                           const double *row);
+
+/* Writes a row's values in all columns of the terms that have no more than `widest`. */
+void dataset_write_out(const clmath_dataset *dataset, const double *row, size_t widest, double *x);

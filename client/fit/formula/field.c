@@ -23,7 +23,7 @@ const struct field_rules field_rules[] = {
 };
 
 static const size_t most_levels[] = {
-    [FOR_X] = FORMULA_MAX_COLUMNS, [FOR_GROUP] = CLMATH_MAX_DIM, [FOR_CLASS] = CLMATH_MAX_CLASSES
+    [FOR_X] = CLMATH_MAX_COLUMNS, [FOR_GROUP] = CLMATH_MAX_DIM, [FOR_CLASS] = CLMATH_MAX_CLASSES
 };
 
 void field_clear(struct field *field) {

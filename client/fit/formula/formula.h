@@ -16,8 +16,8 @@ enum {
     FORMULA_MAX_BYTES = 128 << 10,
     FORMULA_MAX_NESTING = 32,
     FORMULA_MAX_GROUPS = 32,
-    FORMULA_MAX_COLUMNS = 10000, /* of x, and so also the most terms */
-    FORMULA_MAX_DEGREE = 8,      /* the variables in one interaction */
+    FORMULA_MAX_TERMS = 10000,
+    FORMULA_MAX_DEGREE = 8, /* the variables in one interaction */
 };
 
 enum mention_role { AS_RESPONSE, AS_PREDICTOR, AS_OFFSET, AS_SLOPE, AS_GROUP };

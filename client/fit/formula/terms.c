@@ -27,9 +27,9 @@ static const struct term *term_in(const struct dictionary *set, size_t index) {
 static clmath_status put(struct expansion *expansion, struct dictionary *set,
                          const struct term *term, clmath_error *err) {
     CLMATH_TRY(dictionary_add(set, term, sizeof *term, NULL, err));
-    if (set->count > FORMULA_MAX_COLUMNS)
+    if (set->count > FORMULA_MAX_TERMS)
         return clmath_fail(err, CLMATH_E_LIMIT, "the formula has more terms than the limit of %d",
-                           FORMULA_MAX_COLUMNS);
+                           FORMULA_MAX_TERMS);
     if (++expansion->terms_formed > MAX_TERMS_FORMED)
         return clmath_fail(err, CLMATH_E_LIMIT,
                            "the formula forms more terms, with repeats, than the limit of %d",

@@ -297,20 +297,23 @@ START_TEST(levels_that_look_alike_cost_a_warning) {
 END_TEST
 
 static const struct {
-    int rows;
+    int rows, repeats;
     struct example example;
 } many_levels[] = {
-    { 101, { NULL, "y ~ .", "every row has a text of its own" } },
-    { 10100, { NULL, "y ~ .", "line 10002, column 2 (id): it has more levels than the limit" } },
-    { 200, { NULL, "y ~ factor(id)*factor(n)", "more columns than the limit of 10000" } },
-    { 1100, { NULL, "id ~ 1", "more classes than the limit of 1000", { UNORDERED } } },
+    { 101, 0, { NULL, "y ~ .", "every row has a text of its own" } },
+    { 12000, 1000, { NULL, "y ~ .", "many a row has a text of its own" } },
+    { 1000100,
+      0,
+      { NULL, "y ~ id", "line 1000002, column 2 (id): it has more levels than the limit" } },
+    { 1001, 0, { NULL, "y ~ factor(id)*factor(n)", "more columns than the limit of 1000000" } },
+    { 1100, 0, { NULL, "id ~ 1", "more classes than the limit of 1000", { UNORDERED } } },
 };
 
 START_TEST(a_column_of_ids_is_refused) {
     CLMATH_CLEANUP(clmath_freep) char *contents = malloc(30 * (size_t)many_levels[_i].rows);
     char *at = stpcpy(contents, "y,id,n\n");
     for (int row = 0; row < many_levels[_i].rows; row++)
-        at += sprintf(at, "1,p%d,%d\n", row, row);
+        at += sprintf(at, "1,p%d,%d\n", MAX(row, many_levels[_i].repeats), row);
     struct example example = many_levels[_i].example;
     example.contents = contents;
     assert_refused(&example);
