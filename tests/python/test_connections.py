@@ -2,7 +2,6 @@
 
 import concurrent.futures
 import contextlib
-import gc
 import multiprocessing
 import os
 import pickle
@@ -17,6 +16,7 @@ import pytest
 from clmath import _connection, _model, _pool
 
 from support.daemon import wait_until
+from support.package import in_a_child, interrupt
 from support.programs import PATIENCE
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
@@ -208,27 +208,6 @@ def test_a_timeout_leaves_no_stale_reply_and_ends_no_model(daemon, model):
     hasty._pool.timeout = None
     assert hasty.hello() == daemon.hello
     check(model, 2)
-
-
-def in_a_child(work):
-    """There it runs on the main thread, which takes the signals, whatever runs the tests."""
-    child = multiprocessing.get_context("fork").Process(target=work, daemon=True)
-    child.start()
-    child.join(PATIENCE)
-    assert child.exitcode == 0
-
-
-def interrupt(kind, seconds, work):
-    def handler(number, frame):
-        raise kind
-
-    gc.disable()  # a finalizer would swallow the exception
-    signal.signal(signal.SIGALRM, handler)
-    with pytest.raises(kind) as caught:
-        signal.setitimer(signal.ITIMER_REAL, seconds)
-        while True:
-            work()
-    assert caught.type is kind
 
 
 @pytest.mark.parametrize("kind", [KeyboardInterrupt, TimeoutError])

@@ -1,11 +1,15 @@
 """Checks for the suites of the Python package."""
 
+import gc
+import multiprocessing
 import re
+import signal
 
 import numpy as np
 import pytest
 
 from .cases import simulate
+from .programs import PATIENCE
 from .sweeps import NORMAL
 
 
@@ -28,3 +32,24 @@ def check_columns(py, x, written_out, family=NORMAL):
     case.check_gradient(*model.grad(case.theta))
     case.assert_close("eta", model.eta(case.theta))
     return model
+
+
+def in_a_child(work):
+    """There it runs on the main thread, which takes the signals, whatever runs the tests."""
+    child = multiprocessing.get_context("fork").Process(target=work, daemon=True)
+    child.start()
+    child.join(PATIENCE)
+    assert child.exitcode == 0
+
+
+def interrupt(kind, seconds, work):
+    def handler(number, frame):
+        raise kind
+
+    gc.disable()  # a finalizer would swallow the exception
+    signal.signal(signal.SIGALRM, handler)
+    with pytest.raises(kind) as caught:
+        signal.setitimer(signal.ITIMER_REAL, seconds)
+        while True:
+            work()
+    assert caught.type is kind

@@ -5,7 +5,7 @@ import dataclasses
 import math
 import os
 from collections.abc import Callable, Mapping
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -106,6 +106,8 @@ def _part(theta: Doubles, block: Block) -> Doubles:
 
 
 Self = TypeVar("Self", bound="Binding")
+# A message, or what has to be done while a connection is borrowed.
+Request: TypeAlias = bytes | Callable[[Connection], Fields]
 
 
 class Binding:
@@ -235,9 +237,11 @@ class Binding:
     def _receive(self, connection: Connection) -> Fields:
         return connection.receive()
 
-    def _attempt(self, request: bytes) -> Fields:
+    def _attempt(self, request: Request) -> Fields:
         connection = take_from(self._shelf) or self._new_connection()
         try:
+            if callable(request):
+                return request(connection)
             connection.send(request)
             return self._receive(connection)
         except LAST_WORDS as failure:
@@ -250,7 +254,7 @@ class Binding:
             else:
                 self._pool.give_back(connection, self._shelf)
 
-    def _restore_and_attempt(self, request: bytes) -> Fields:
+    def _restore_and_attempt(self, request: Request) -> Fields:
         try:
             return self._attempt(request)
         except NotFoundError as failure:
@@ -267,7 +271,7 @@ class Binding:
                 if self._binders.get(process) is token:
                     del self._binders[process]
 
-    def _exchange(self, request: bytes) -> Fields:
+    def _exchange(self, request: Request) -> Fields:
         anchor = self._anchor
         try:
             return self._attempt(request)

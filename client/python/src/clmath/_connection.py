@@ -3,13 +3,15 @@
 The socket is found by the rules of proto/address.c and client/lib/connection.c.
 
 An exception can strike between a system call and the noting of its result, so a connection that was
-interrupted cannot be repaired. It stays `unanswered`, and its owner closes it.
+interrupted cannot be repaired. It stays `unanswered`, and its owner closes it. Its
+window goes with it, since the request may still be writing there.
 """
 
 import builtins
 import contextlib
 import errno
 import math
+import mmap
 import os
 import select
 import socket
@@ -27,7 +29,9 @@ from ._errors import (
     ConnectionError,
     DeniedError,
     DeviceError,
+    Error,
     InvalidError,
+    NoMemoryError,
     ProtocolError,
     TimeoutError,
     from_wire,
@@ -135,6 +139,8 @@ def dial(path: str | None, timeout: float | None) -> tuple[socket.socket, str]:
 INPUT_BYTES = 64 << 10
 # The longest wait for the daemon to confirm that it has let go of what connections held.
 FAREWELL_SECONDS = 1.0
+# Opening a window costs what about so many gradients gain from it.
+WISHES_TO_OPEN = 16
 
 Item = TypeVar("Item")
 
@@ -152,9 +158,13 @@ class Connection:
         self._unpacker = msgpack.Unpacker(max_buffer_size=_wire.MESSAGE_BYTES + INPUT_BYTES)
         self._watch = select.poll()
         self._watch.register(self._socket, select.POLLIN)
+        self._window: mmap.mmap | None = None
+        self._wishes = 0
+        self._refused_bytes = math.inf
 
     def close(self) -> None:
         self.is_closed = True
+        self._window = None
         self._socket.close()
 
     def shut_down(self, how: int = socket.SHUT_RDWR) -> None:
@@ -185,7 +195,36 @@ class Connection:
         self.send(_wire.request(method, arguments))
         return self.receive()
 
-    def call_for_descriptor(self, method: str, /, **arguments: object) -> int:
+    def gradient_window(self, size: int) -> mmap.mmap | None:
+        """One of at least this size, once that has been wished for often, and if it can be had."""
+        if self._window is not None and size <= len(self._window):
+            return self._window
+        self._wishes += 1
+        if self._wishes < WISHES_TO_OPEN or size >= self._refused_bytes:
+            return None
+        self._window, self._wishes = None, 0  # the daemon may give up the old one, and then fail
+        try:
+            self._window = self.open_window("glm.window", size)
+        except Error:
+            if self.unanswered:
+                raise
+            self._refused_bytes = size
+            self.is_suspect = False  # the limit was on the window
+        return self._window
+
+    def open_window(self, method: str, size: int) -> mmap.mmap:
+        """Memory that is shared with the daemon."""
+        descriptor = self._call_for_descriptor(method, bytes=size)
+        try:
+            return mmap.mmap(descriptor, size, mmap.MAP_SHARED | mmap.MAP_POPULATE)
+        except OSError as cause:
+            if cause.errno is None:
+                raise  # from one of the program's signal handlers
+            raise NoMemoryError(f"cannot map a window of {size} bytes: {cause.strerror}") from None
+        finally:
+            os.close(descriptor)
+
+    def _call_for_descriptor(self, method: str, /, **arguments: object) -> int:
         """The descriptor that comes with the reply. The caller closes it."""
         self.send(_wire.request(method, arguments))
         try:

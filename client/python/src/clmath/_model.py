@@ -25,6 +25,10 @@ QUICK_SECONDS = 1.5e-3
 QUICK_REPLIES_TO_SPIN = 4
 # A bound on what a chain adds to a reply beside its gradient, and on a reply without chains.
 CHAIN_BYTES = 600
+# A shorter theta gains nothing from a window.
+LONG_THETA_VALUES = 1000
+# Each part of a window starts a line of so many values, and its head takes one.
+LINE = 8
 
 
 @functools.lru_cache(maxsize=256)
@@ -32,6 +36,12 @@ def _grad_head(number: int, shape: tuple[int, ...], propto: bool) -> bytes:
     """Chains first and row-major, theta has the bytes of the wire's columns."""
     like = np.broadcast_to(0.0, shape[::-1])
     return _wire.request_head("glm.grad", {"model": number, "propto": propto}, "theta", like, "F")
+
+
+@functools.lru_cache(maxsize=256)
+def _window_request(number: int, dim: int, chains: int, propto: bool) -> bytes:
+    arguments = {"model": number, "dim": dim, "chains": chains, "propto": propto}
+    return _wire.request("glm.window_grad", arguments)
 
 
 class Model(Binding):
@@ -74,6 +84,12 @@ class Model(Binding):
         theta = self._read_theta(theta)
         if theta.ndim > 1:
             return self._grad_batch(theta, propto)
+        if self.dim >= LONG_THETA_VALUES:
+            lp, grad = np.empty(1), np.empty(self.dim)
+            if result := self._ask_in_window(theta, propto, lp, grad):
+                for status in result["status"]:
+                    raise from_wire(status["code"], status["message"])
+                return lp.item(), grad
         result = self._ask_grad(theta, propto)
         return result["lp"], np.frombuffer(bytearray(result["grad"]["data"]))
 
@@ -111,6 +127,25 @@ class Model(Binding):
     def _ask_grad(self, theta: Doubles, propto: bool) -> Fields:
         return self._exchange(_grad_head(self.number, theta.shape, bool(propto)) + theta.tobytes())
 
+    def _ask_in_window(self, theta: Doubles, propto: bool, lp: Doubles, grad: Doubles) -> Fields:
+        """Fills lp and grad, and gives a `status` that is empty unless a chain has failed. Without
+        a window, it gives nothing. docs/protocol.md has the layout."""
+        lp_at = LINE + theta.size + -theta.size % LINE
+        grad_at = lp_at + lp.size
+
+        def ask(connection: Connection) -> Fields:
+            window = connection.gradient_window((grad_at + grad.size) * F64.itemsize)
+            if window is None:
+                return {}
+            values = np.frombuffer(window)
+            values[LINE : LINE + theta.size].reshape(theta.shape)[...] = theta
+            connection.send(_window_request(self.number, self.dim, lp.size, bool(propto)))
+            result = self._receive(connection)
+            lp[:], grad.ravel()[:] = values[lp_at:grad_at], values[grad_at : grad_at + grad.size]
+            return {"status": (), **result}
+
+        return self._exchange(ask)
+
     def _grad_batch(self, theta: Doubles, propto: bool) -> tuple[Doubles, Doubles]:
         chains = theta.reshape(math.prod(theta.shape[:-1]), self.dim)
         lp, grad = np.empty(len(chains)), np.empty(chains.shape)
@@ -118,11 +153,15 @@ class Model(Binding):
         step = min(fitting, _wire.BATCH_CHAINS)
         for first in range(0, len(chains), step):
             piece = slice(first, first + step)
-            result = self._ask_grad(chains[piece], propto)
+            part, result = chains[piece], {}
+            if part.size >= LONG_THETA_VALUES:
+                result = self._ask_in_window(part, propto, lp[piece], grad[piece])
+            if not result:
+                result = self._ask_grad(part, propto)
+                lp[piece], grad[piece] = _wire.view(result["lp"]), _wire.view(result["grad"]).T
             for status in result["status"]:
                 if status and status["code"] != DomainError.code:
                     raise from_wire(status["code"], status["message"])
-            lp[piece], grad[piece] = _wire.view(result["lp"]), _wire.view(result["grad"]).T
         return lp.reshape(theta.shape[:-1]), grad.reshape(theta.shape)
 
     def _by_row(

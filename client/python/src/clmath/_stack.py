@@ -149,7 +149,7 @@ class Products:
     def _take_tiles(self, tiles: Iterator[Tile]) -> None:
         with contextlib.closing(self._pool.open()) as connection:
             self._connections.append(connection)
-            window = _open_window(connection, self._piece["bytes"])
+            window = connection.open_window("stack.window", self._piece["bytes"])
             while not self._failures and (tile := self._next_tile(tiles)):
                 self._multiply_tile(connection, window, tile)
 
@@ -172,14 +172,6 @@ class Products:
 
 def _travelling_type(array: Array) -> np.dtype[Any]:
     return C128 if array.dtype.kind == "c" else F64
-
-
-def _open_window(connection: Connection, size: int) -> mmap.mmap:
-    descriptor = connection.call_for_descriptor("stack.window", bytes=size)
-    try:
-        return mmap.mmap(descriptor, size, mmap.MAP_SHARED | mmap.MAP_POPULATE)
-    finally:
-        os.close(descriptor)
 
 
 def _put(window: mmap.mmap, offset: int, part: Array) -> tuple[Fields, int]:
