@@ -136,6 +136,31 @@ static clmath_status find_loose_mode(struct posterior *posterior, enum mode_accu
     return status;
 }
 
+static clmath_status measure_fit(struct posterior *posterior, const double *values, double *out,
+                                 clmath_error *err) {
+    vector_copy(posterior->theta, values, posterior->parameters->theta_length);
+    return posterior_evaluate_likelihood(posterior, 1, out, err);
+}
+
+/* A search may end far out on a plateau, with too small an error. But beyond an estimate that the
+ * data make clear, they fit worse. */
+static clmath_status make_room_if_bounded(struct posterior *posterior, double *values, size_t value,
+                                          struct prior *prior, clmath_error *err) {
+    struct prior widened = *prior;
+    const double estimate = values[value];
+    priors_make_room(&widened, estimate);
+    double fit = 0, beyond = -INFINITY;
+    if (density_scale(&widened.usual) > density_scale(&prior->usual)) {
+        CLMATH_TRY(measure_fit(posterior, values, &fit, err));
+        values[value] += estimate - peak_of(&prior->usual);
+        CLMATH_TRY(measure_fit(posterior, values, &beyond, err));
+        values[value] = estimate;
+    }
+    if (beyond < fit - 1)
+        *prior = widened;
+    return CLMATH_OK;
+}
+
 /* Where the data leave no mode, there is nothing to learn. */
 static clmath_status widen(struct posterior *posterior, struct estimates *estimates,
                            clmath_error *err) {
@@ -158,7 +183,7 @@ static clmath_status widen(struct posterior *posterior, struct estimates *estima
         struct prior *prior = widenable(transform, i);
         if (prior && !walls_include(transform, i) &&
             fabs(estimates->values[i] - peak_of(&prior->usual)) > CLEAR * estimates->errors[i])
-            priors_make_room(prior, estimates->values[i]);
+            CLMATH_TRY(make_room_if_bounded(posterior, estimates->values, i, prior, err));
     }
     return CLMATH_OK;
 }
@@ -168,12 +193,6 @@ static clmath_status widen(struct posterior *posterior, struct estimates *estima
 /* Levels may explain far more at an sd far above the usual scale, with a valley in between: an
  * intercept at the year 0 beside a slope for each group, or a column that acts only within groups
  * and varies mostly between them. Fitting the levels as if they were a factor's shows that. */
-
-static clmath_status measure_fit(struct posterior *posterior, const double *values, double *out,
-                                 clmath_error *err) {
-    vector_copy(posterior->theta, values, posterior->parameters->theta_length);
-    return posterior_evaluate_likelihood(posterior, 1, out, err);
-}
 
 /* The log of the mass around the origin, with the constants of the priors that may be widened. */
 static clmath_status measure_mass(struct posterior *posterior, double *out, clmath_error *err) {
