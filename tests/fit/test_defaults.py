@@ -160,6 +160,29 @@ def test_separation_is_tamed_and_its_parameters_are_named(draws_of, model_of, rn
     assert "R-hat" not in draws.warnings
 
 
+def small_levels():
+    """Of its 60 levels, about a third have only zeros or only ones."""
+    rng = np.random.default_rng(2)
+    g, x = (60 * rng.random(600) ** 2.5).astype(int), rng.normal(size=600).round(3)
+    eta = 0.5 * x + rng.normal(0, 1, 60)[g]
+    return {"g": g, "x": x, "y": eta + rng.normal(size=600) > 0.5}
+
+
+@pytest.mark.parametrize("family", ["bernoulli_probit", "poisson_log", "ordered_logistic"])
+def test_levels_with_only_zeros_or_ones_keep_the_trees_short(draws_of, model_of, family):
+    model = model_of(family, "y ~ x + factor(g)", **small_levels())
+    assert_easy(draws_of(*model, warmup=200, draws=100), leapfrogs=20)
+
+
+def test_the_slope_of_a_level_with_only_zeros_keeps_its_prior(draws_of, model_of):
+    data = small_levels()
+    assert data["y"][data["g"] == 52].tolist() == [0, 0, 0]
+    draws = draws_of(
+        *model_of("bernoulli_logit", "y ~ x * factor(g)", **data), warmup=100, draws=50
+    )
+    assert abs(draws["beta.112"]).max() < 500
+
+
 def test_a_prior_that_the_user_chose_is_not_blamed(draws_of, model_of, rng):
     z = rng.standard_normal(ROWS)
     arguments = model_of("bernoulli_logit", "y ~ z", y=z > 0, z=z)

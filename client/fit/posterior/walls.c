@@ -20,6 +20,9 @@
 /* At a wall, the log likelihood falls by this much over its thickness. */
 #define FALL 0.25
 
+/* The bisection cannot follow a wall that sways further. */
+#define LONGEST_SWAY (LONGEST_MOVE / 2.0)
+
 enum { HIDING_TRIALS = 64, SWAYING_TRIALS = 16, LONGEST_MOVE = 16, BISECTIONS = 7 };
 
 static bool is_discrete(clmath_response response) {
@@ -170,9 +173,11 @@ clmath_status walls_review(struct posterior *posterior, bool *has_dropped, clmat
             sways[i] = hypot(sways[i], posterior->theta[wall->value] - wall->place);
         }
     }
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count; i++) {
+        const double sway = sways[i] / sqrt(SWAYING_TRIALS);
         transform->walls[i].thickness =
-            fmax(transform->walls[i].thickness, sways[i] / sqrt(SWAYING_TRIALS));
+            sway < LONGEST_SWAY ? fmax(transform->walls[i].thickness, sway) : INFINITY;
+    }
     drop_short_walls(transform);
     *has_dropped = transform->wall_count < count;
     return CLMATH_OK;
