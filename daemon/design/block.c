@@ -9,7 +9,7 @@
 clmath_status row_reader_init(struct row_reader *reader, const struct row_table *table,
                               int64_t most_rows, clmath_error *err) {
     const int64_t rows = roundup(most_rows, PANEL_ROWS);
-    *reader = (struct row_reader){ table };
+    *reader = (struct row_reader){ table, table->matrix };
     CLMATH_TRY(ALLOCATE(reader->panels, rows * table->row_bytes, err));
     CLMATH_TRY(ALLOCATE(reader->levels, rows, err));
     CLMATH_TRY(ALLOCATE(reader->z, rows, err));
@@ -31,14 +31,14 @@ clmath_status row_reader_seek(struct row_reader *reader, int64_t first, int64_t 
     reader->first = first;
     reader->count = count;
     CLMATH_TRY(worker_pause(worker, err));
-    return matrix_read_panels(reader->table->matrix, worker, first, count, reader->panels, err);
+    return matrix_read_panels(reader->matrix, worker, first, count, reader->panels, err);
 }
 
 /* Each row has `z` in the key that lies `shift` levels after its own, unless its level is 0. */
 static const struct sparse_rows *read_keys(const struct block *block, struct row_reader *reader,
                                            struct field z, int shift) {
     const struct row_table *table = reader->table;
-    const bool has_values = z.type != FIELD_SAME || z.value != 1;
+    const bool has_values = !field_is(z, 1);
     struct sparse_rows *rows = &reader->by_level;
     rows->count = reader->count;
     rows->values = has_values ? reader->z : NULL;

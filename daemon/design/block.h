@@ -30,6 +30,7 @@ struct block {
 /* Some rows of a design on the host, for those who want the entries of its keyed blocks. */
 struct row_reader {
     const struct row_table *table;
+    const struct matrix *matrix; /* the table's, unless it is set to a copy */
     int64_t first, count;
     uint8_t *panels; /* of the table */
     double *levels, *z;

@@ -170,6 +170,7 @@ static void bound(struct row_input *input, int64_t most) {
 
 static void add_term(struct design *design, struct definition *definition, int kind, int term) {
     const int field = level_field(definition->family, term);
+    definition->inputs[field].is_always_stored = true;
     bound(&definition->inputs[field], definition->levels[term]);
     design->blocks[design->block_count++] =
         (struct block){ &block_kinds[kind], NULL, definition->levels[term], term, field };
@@ -202,7 +203,7 @@ static clmath_status list_blocks(struct design *design, struct definition *defin
 static clmath_status lay_out(struct design *design, clmath_error *err) {
     struct shape *shape = &design->shape;
     int64_t keys = 0;
-    FOR_EACH_DESIGN_BLOCK(it, design) {
+    FOR_EACH_DESIGN_BLOCK (it, design) {
         it->first_key = keys;
         keys += block_keys(it);
         shape->lookup_values += it->kind->lookup_values;
@@ -210,7 +211,7 @@ static clmath_status lay_out(struct design *design, clmath_error *err) {
         shape->derivatives += it->kind->lookup_derivatives;
     }
     CLMATH_TRY(layout_begin(&design->layout, shape, design->block_count, keys, err));
-    FOR_EACH_DESIGN_BLOCK(it, design) {
+    FOR_EACH_DESIGN_BLOCK (it, design) {
         design->layout.has_gaps |= it->kind->keys_before > 0;
         if (it->kind->lay_out)
             it->kind->lay_out(it, shape, &design->layout);
@@ -284,7 +285,7 @@ clmath_status design_inspect(struct design *design, const struct definition *def
         CLMATH_TRY(read_order(design, &definition->order, worker, err));
     if (design->order)
         digest_add(digest, design->order, (size_t)shape->columns * sizeof *design->order);
-    FOR_EACH_DESIGN_BLOCK(it, design) {
+    FOR_EACH_DESIGN_BLOCK (it, design) {
         digest_add(digest, &it->levels, sizeof it->levels);
         if (it->kind->inspect)
             CLMATH_TRY(it->kind->inspect(it, code, digest, worker, err));
@@ -297,13 +298,23 @@ clmath_status design_inspect(struct design *design, const struct definition *def
     return CLMATH_OK;
 }
 
+static struct level_term describe_term(const struct design *design, const struct block *block) {
+    const struct field level = design->table.fields[block->key_field];
+    const struct field z = design->table.fields[block->key_field + 1];
+    return (struct level_term){ level.offset, STORAGE_BYTES(level.type),
+                                (int)(block->first_key + block->kind->keys_before - 1),
+                                !field_is(z, 1), z };
+}
+
 clmath_status design_reserve(struct design *design, clmath_error *err) {
-    FOR_EACH_DESIGN_BLOCK(it, design)
-    if (it->kind->reserve)
-        CLMATH_TRY(it->kind->reserve(it, design->owner, err));
+    FOR_EACH_DESIGN_BLOCK (it, design)
+        if (it->kind->reserve)
+            CLMATH_TRY(it->kind->reserve(it, design->owner, err));
     CLMATH_TRY(row_table_reserve(&design->table, &design->shape, design->owner, err));
     const struct matrix *x = design->blocks->matrix;
     design->shape.form = x->form;
+    FOR_EACH_DESIGN_BLOCK (it, design)
+        design->shape.has_z |= it->term != NOWHERE && describe_term(design, it).has_z;
     design->segment_rows = MIN(design->table.matrix->segment_rows,
                                design->shape.repeats_x ? INT64_MAX : x->segment_rows);
     return CLMATH_OK;
@@ -321,9 +332,9 @@ static clmath_status place_columns(struct design *design, clmath_error *err) {
     CLMATH_CLEANUP(clmath_freep) int32_t *slots = NULL;
     CLMATH_TRY(ALLOCATE(slots, columns, err));
     int32_t *next = slots;
-    FOR_EACH_DESIGN_BLOCK(it, design)
-    for (int64_t k = 0; it->kind->has_columns && k < it->levels; k++)
-        *next++ = (int32_t)column_slot(&design->layout, it, k);
+    FOR_EACH_DESIGN_BLOCK (it, design)
+        for (int64_t k = 0; it->kind->has_columns && k < it->levels; k++)
+            *next++ = (int32_t)column_slot(&design->layout, it, k);
     for (int64_t k = 0; order && k < columns; k++)
         order[k] = slots[order[k]];
     return layout_place_columns(&design->layout, order ? order : slots, columns, err);
@@ -331,7 +342,7 @@ static clmath_status place_columns(struct design *design, clmath_error *err) {
 
 clmath_status design_load(struct design *design, const struct definition *definition,
                           struct worker *worker, clmath_error *err) {
-    FOR_EACH_DESIGN_BLOCK(it, design) {
+    FOR_EACH_DESIGN_BLOCK (it, design) {
         if (it->kind->load)
             CLMATH_TRY(it->kind->load(it, worker, err));
         it->given = NULL;
@@ -342,8 +353,8 @@ clmath_status design_load(struct design *design, const struct definition *defini
 
 uint64_t design_bytes(const struct design *design) {
     uint64_t bytes = matrix_kept_bytes(design->table.matrix);
-    FOR_EACH_DESIGN_BLOCK(it, design)
-    bytes += matrix_kept_bytes(it->matrix);
+    FOR_EACH_DESIGN_BLOCK (it, design)
+        bytes += matrix_kept_bytes(it->matrix);
     return bytes;
 }
 
@@ -399,9 +410,7 @@ struct pass design_pass(const struct design *design) {
 }
 
 void design_level_terms(const struct design *design, struct level_term *terms) {
-    const struct field *fields = design->table.fields;
-    FOR_EACH_DESIGN_BLOCK(it, design)
-    if (it->term != NOWHERE)
-        terms[it->term] = (struct level_term){ fields[it->key_field], fields[it->key_field + 1],
-                                               it->first_key + it->kind->keys_before - 1 };
+    FOR_EACH_DESIGN_BLOCK (it, design)
+        if (it->term != NOWHERE)
+            terms[it->term] = describe_term(design, it);
 }

@@ -63,6 +63,10 @@ clmath_status design_load(struct design *design, const struct definition *defini
 /* Without the matrices that have names. */
 uint64_t design_bytes(const struct design *design);
 
+static inline bool design_has_keys(const struct design *design) {
+    return design->block_count > 1;
+}
+
 /* Roughly what a row costs one chain, in values of x. */
 int64_t design_row_work(const struct design *design);
 

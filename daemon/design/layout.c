@@ -63,6 +63,24 @@ void layout_clear(struct layout *layout) {
     *layout = (struct layout){ 0 };
 }
 
+/* Group terms lie last, and follow beta in theta too. */
+static void find_tail(struct layout *layout) {
+    layout->head_slots = layout->chain_slots;
+    if (layout->keyed_slot + layout->keyed_slots < layout->chain_slots)
+        return;
+    for (int i = layout->count - 1; i >= 0; i--) {
+        const struct theta_block *block = &layout->blocks[i];
+        struct column_run last = { 0, clmath_array_count(&block->type), block->slot };
+        if (block->role == ROLE_COEFFICIENTS && layout->run_count > 0)
+            last = layout->runs[layout->run_count - 1];
+        if (last.slot >= layout->keyed_slot && last.slot + last.count == layout->head_slots &&
+            !block->complete) {
+            layout->head_slots = last.slot;
+            layout->tail_offset = block->offset + last.first;
+        }
+    }
+}
+
 /* The last dense column is never next to a keyed slot, since alpha lies between. */
 clmath_status layout_place_columns(struct layout *layout, const int32_t *slots, int64_t count,
                                    clmath_error *err) {
@@ -78,6 +96,7 @@ clmath_status layout_place_columns(struct layout *layout, const int32_t *slots, 
                                                                    : layout->keyed_slots };
         layout->runs[layout->run_count - 1].count++;
     }
+    find_tail(layout);
     return CLMATH_OK;
 }
 
@@ -134,12 +153,15 @@ void layout_fill(const struct layout *layout, double *theta) {
 struct transfer {
     const double *from;
     double *to;
+    int64_t slots;
     bool is_to_slots;
 };
 
 /* A model can have a million levels, so contiguous runs are worth a memcpy. */
 static void copy_run(struct transfer it, int64_t offset, int64_t slot, int64_t step,
                      int64_t count) {
+    if (slot >= it.slots)
+        return;
     const double *from = it.from + (it.is_to_slots ? offset : slot);
     double *to = it.to + (it.is_to_slots ? slot : offset);
     if (step == 1)
@@ -167,20 +189,22 @@ static void copy_block(const struct layout *layout, const struct theta_block *bl
     }
 }
 
-bool layout_to_slots(const struct layout *layout, const double *theta, double *slots) {
-    const int64_t zeros = layout->has_gaps ? layout->chain_slots : layout->keyed_slot;
+bool layout_to_slots(const struct layout *layout, const double *theta, double *slots,
+                     int64_t count) {
     bool is_sound = true;
-    memset(slots, 0, (size_t)zeros * sizeof *slots);
+    memset(slots, 0, (size_t)(layout->has_gaps ? count : layout->keyed_slot) * sizeof *slots);
     FOR_EACH_BLOCK (it, layout) {
-        copy_block(layout, it, (struct transfer){ theta, slots, true });
-        is_sound &= check_rule(it, slots + it->slot, it->row_step, NULL) == CLMATH_OK;
+        copy_block(layout, it, (struct transfer){ theta, slots, count, true });
+        if (it->slot < count)
+            is_sound &= check_rule(it, slots + it->slot, it->row_step, NULL) == CLMATH_OK;
         if (it->complete)
             it->complete(slots + it->slot, clmath_array_rows(&it->type));
     }
-    return is_sound && all_are_finite(slots, layout->chain_slots);
+    return is_sound && all_are_finite(slots, count);
 }
 
-void layout_from_slots(const struct layout *layout, const double *slots, double *gradient) {
+void layout_from_slots(const struct layout *layout, const double *slots, int64_t count,
+                       double *gradient) {
     FOR_EACH_BLOCK (it, layout)
-        copy_block(layout, it, (struct transfer){ slots, gradient, false });
+        copy_block(layout, it, (struct transfer){ slots, gradient, count, false });
 }

@@ -21,6 +21,7 @@ struct shape {
     int derivatives;                /* that the row function gives, beside those by eta */
     bool repeats_x, has_intercept, has_sparse;
     bool has_terms; /* weights or an offset */
+    bool has_z;     /* that is not 1; known with the form */
     bool has_row_parameters;
 };
 
@@ -66,6 +67,8 @@ struct layout {
     int offsets;
     struct column_run *runs; /* which stand for the slots of every block of coefficients */
     int64_t run_count;
+    /* The slots after a chain's head are just as theta has them, from `tail_offset` on. */
+    int64_t head_slots, tail_offset;
 };
 
 #define FOR_EACH_BLOCK(block, layout)                                                              \
@@ -93,6 +96,9 @@ clmath_status layout_check(const struct layout *layout, const double *theta, clm
 /* Some theta that it accepts. */
 void layout_fill(const struct layout *layout, double *theta);
 
-/* Fills all of a chain's slots. If they fail a quick look, layout_check has to decide. */
-bool layout_to_slots(const struct layout *layout, const double *theta, double *slots);
-void layout_from_slots(const struct layout *layout, const double *slots, double *gradient);
+/* These two take all of a chain's slots, or its head. If the slots fail a quick look, the first is
+ * false and layout_check has to decide. */
+bool layout_to_slots(const struct layout *layout, const double *theta, double *slots,
+                     int64_t count);
+void layout_from_slots(const struct layout *layout, const double *slots, int64_t count,
+                       double *gradient);

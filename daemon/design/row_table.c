@@ -148,6 +148,7 @@ static void compare_run(struct likeness *it, struct field *field, const struct r
     if (reader->first == 0) {
         field->value = values[0];
         it->types = columns == 1 ? FIELD_TYPES : ONLY_DOUBLES;
+        it->varies = reader->inputs[number].is_always_stored;
     }
     if (number >= Y_FIELD + family_data_columns(reader->shape->family) &&
         !reader->inputs[number].operand.is_given)

@@ -24,8 +24,9 @@ struct row_input {
     struct operand operand; /* may be absent */
     char name[48];
     struct rule rule;
-    int64_t most;       /* if it is not 0, a further bound */
-    double otherwise;   /* for an absent one */
+    int64_t most;     /* if it is not 0, a further bound */
+    double otherwise; /* for an absent one */
+    bool is_always_stored;
     clmath_status code; /* of a refusal */
 };
 
@@ -37,6 +38,10 @@ struct row_table {
     XXH128_hash_t digest;
     struct matrix *matrix;
 };
+
+static inline bool field_is(struct field field, double value) {
+    return field.type == FIELD_SAME && field.value == value;
+}
 
 static inline int field_columns(const struct shape *shape, int field) {
     return field == OFFSET_FIELD ? shape->offsets : 1;

@@ -3,6 +3,41 @@
 #include "daemon/device/opencl.h"
 #include "daemon/device/queue.h"
 
+#include <sys/mman.h>
+
+/* ---- Mappings -------------------------------------------------------------------------------- */
+
+static void CL_CALLBACK unmap_pinned(cl_mem pin, void *mapping) {
+    munmap(((struct mapping *)mapping)->memory, ((struct mapping *)mapping)->bytes);
+    free(mapping);
+}
+
+/* No kernel uses the buffer, so it takes none of the device's memory. */
+bool mapping_pin(struct mapping *mapping, struct device *device) {
+    if (mapping->was_tried)
+        return mapping->pin;
+    mapping->was_tried = true;
+    struct mapping *copy = malloc(sizeof *copy);
+    cl_mem pin = copy ? clCreateBuffer(device->context, CL_MEM_USE_HOST_PTR, mapping->bytes,
+                                       mapping->memory, NULL)
+                      : NULL;
+    if (pin && clSetMemObjectDestructorCallback(pin, unmap_pinned, copy) == CL_SUCCESS) {
+        *copy = *mapping;
+        mapping->pin = (struct buffer *)pin;
+        return true;
+    }
+    buffer_free((struct buffer *)pin);
+    free(copy);
+    return false;
+}
+
+void mapping_end(struct mapping *mapping) {
+    if (mapping->pin)
+        buffer_free(mapping->pin);
+    else
+        munmap(mapping->memory, mapping->bytes);
+}
+
 /* ---- Spares ---------------------------------------------------------------------------------- */
 
 enum { MOST_SPARES = 256 };

@@ -12,6 +12,20 @@ clmath_status buffer_new(struct device *device, struct queue *queue, size_t byte
 void buffer_free(struct buffer *buffer);
 DEFINE_CLEANUP(struct buffer, buffer_free)
 
+/* Memory from mmap. Once it is pinned, the device copies from and to it without the host's help. */
+struct mapping {
+    char *memory;
+    size_t bytes;
+    struct buffer *pin;
+    bool was_tried;
+};
+
+/* Whether it is pinned. Only the first call tries. */
+bool mapping_pin(struct mapping *mapping, struct device *device);
+
+/* Unmaps it, once the driver has let go. */
+void mapping_end(struct mapping *mapping);
+
 /* Spares are buffers that nobody uses, kept because allocating and freeing can take longer than a
  * product, and may stall the whole device. They are outside the budget, and give way to whatever is
  * inside it. Any thread may call these. */

@@ -78,7 +78,7 @@ static int64_t read_sealed(const struct mailbox *mailbox, int64_t done, int64_t 
 }
 
 struct mailbox *queue_mailbox(struct queue *queue, int64_t values) {
-    return queue->mailbox.buffer && values <= 32 << 10 ? &queue->mailbox : NULL;
+    return queue->mailbox.buffer && values <= MAILBOX_VALUES ? &queue->mailbox : NULL;
 }
 
 clmath_status queue_read_mailbox(struct queue *queue, int64_t count, double *values, bool *is_fresh,
@@ -201,6 +201,38 @@ clmath_status queue_fetch(struct queue *queue, struct buffer *from, size_t offse
         return CLMATH_OK;
     return CHECK_CL(err, clEnqueueReadBuffer(queue->handle, buffer_handle(from), CL_FALSE, offset,
                                              bytes, staged, 0, NULL, NULL));
+}
+
+#define BYTES(doubles) ((size_t)(doubles) * sizeof(double))
+#define COPY_LINES(call, queue, lines)                                                             \
+    call((queue)->handle, buffer_handle((lines).buffer), CL_FALSE,                                 \
+         (size_t[3]){ BYTES((lines).first), (size_t)(lines).first_line }, (size_t[3]){ 0 },        \
+         (size_t[3]){ BYTES((lines).length), (size_t)(lines).count, 1 },                           \
+         BYTES((lines).buffer_step), 0, BYTES((lines).host_step), 0, (double *)(lines).on_host, 0, \
+         NULL, NULL)
+
+/* A single line is quicker as a plain transfer. */
+static size_t first_byte(struct transfer_lines lines) {
+    return BYTES(lines.first_line * lines.buffer_step + lines.first);
+}
+
+clmath_status queue_send_lines(struct queue *queue, struct transfer_lines lines,
+                               clmath_error *err) {
+    if (lines.count == 1)
+        return queue_send(queue, lines.on_host, BYTES(lines.length), lines.buffer,
+                          first_byte(lines), err);
+    queue->sending = true;
+    const cl_int code = COPY_LINES(clEnqueueWriteBufferRect, queue, lines);
+    return CHECK_CL_CODE(err, code, "clEnqueueWriteBufferRect");
+}
+
+clmath_status queue_fetch_lines(struct queue *queue, struct transfer_lines lines,
+                                clmath_error *err) {
+    if (lines.count == 1)
+        return queue_fetch(queue, lines.buffer, first_byte(lines), BYTES(lines.length),
+                           (double *)lines.on_host, err);
+    const cl_int code = COPY_LINES(clEnqueueReadBufferRect, queue, lines);
+    return CHECK_CL_CODE(err, code, "clEnqueueReadBufferRect");
 }
 
 clmath_status queue_write(struct queue *queue, const void *data, size_t bytes, struct buffer *to,

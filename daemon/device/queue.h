@@ -24,6 +24,20 @@ clmath_status queue_receive(struct queue *queue, struct buffer *from, size_t off
 clmath_status queue_fetch(struct queue *queue, struct buffer *from, size_t offset, size_t bytes,
                           void *staged, clmath_error *err);
 
+/* Lines of doubles, in pinned or staged memory and in a buffer. Steps lead from line to line. */
+struct transfer_lines {
+    const double *on_host;
+    int64_t host_step;
+    struct buffer *buffer;
+    int64_t first_line, first, buffer_step;
+    int64_t count, length;
+};
+
+/* These start to copy them. */
+clmath_status queue_send_lines(struct queue *queue, struct transfer_lines lines, clmath_error *err);
+clmath_status queue_fetch_lines(struct queue *queue, struct transfer_lines lines,
+                                clmath_error *err);
+
 /* Copies ordinary memory to the start of a buffer. */
 clmath_status queue_write(struct queue *queue, const void *data, size_t bytes, struct buffer *to,
                           clmath_error *err);
@@ -45,7 +59,7 @@ clmath_status event_wait(struct event *event, clmath_error *err);
 /* On the device's clock, for an event that has happened. */
 clmath_status event_time(struct event *event, uint64_t *ns, clmath_error *err);
 
-enum { MAILBOX_VALUES = 128 << 10 };
+enum { MAILBOX_VALUES = 16 << 10 };
 
 /* Host memory that kernels write to directly. It spares a short job the copy of its result, which
  * takes 6 microseconds. Only NVIDIA's driver has such memory.

@@ -182,7 +182,7 @@ const struct handler handle_glm_window = { AT_ONCE(open_window) };
 static clmath_status find_in_window(struct grad *grad, int64_t model, int64_t dim, int64_t chains,
                                     bool propto, clmath_error *err) {
     struct query *query = &grad->query;
-    const struct window *window = query->call.client->glm_window;
+    struct window *window = query->call.client->glm_window;
     if (!window)
         return clmath_fail(err, CLMATH_E_NOT_FOUND,
                            "this connection has no window for gradients; call glm.window");
@@ -192,13 +192,14 @@ static clmath_status find_in_window(struct grad *grad, int64_t model, int64_t di
     CLMATH_TRY(make_request(grad, propto, err));
 
     const struct clmath_window_layout layout = clmath_window_layout((size_t)dim, (size_t)chains);
-    if (layout.end > window->bytes)
+    if (layout.end > window->mapping.bytes)
         return clmath_fail(err, CLMATH_E_SHAPE,
                            "theta is %s, which takes a window of %zu bytes, but this one has %zu",
-                           clmath_shape_text(&query->theta.array).text, layout.end, window->bytes);
-    query->theta.array.data = window->memory + layout.theta;
-    grad->request.is_theta_plain = true;
-    place_results(&grad->request, (double *)(window->memory + layout.lp));
+                           clmath_shape_text(&query->theta.array).text, layout.end,
+                           window->mapping.bytes);
+    query->theta.array.data = window->mapping.memory + layout.theta;
+    grad->request.window = &window->mapping;
+    place_results(&grad->request, (double *)(window->mapping.memory + layout.lp));
     return CLMATH_OK;
 }
 

@@ -29,11 +29,11 @@ static clmath_status place_in_window(const struct call *call, int64_t offset, co
         return clmath_fail(err, CLMATH_E_INVALID,
                            "%s starts at byte %" PRId64 " of the window, which is no multiple of 8",
                            what, offset);
-    if (bytes > window->bytes || (uint64_t)offset > window->bytes - bytes)
+    if (bytes > window->mapping.bytes || (uint64_t)offset > window->mapping.bytes - bytes)
         return clmath_fail(err, CLMATH_E_SHAPE,
                            "%s takes %zu bytes from byte %" PRId64 " on, but the window has %zu",
-                           what, bytes, offset, window->bytes);
-    array->data = window->memory + offset;
+                           what, bytes, offset, window->mapping.bytes);
+    array->data = window->mapping.memory + offset;
     return CLMATH_OK;
 }
 

@@ -5,11 +5,12 @@
 #include <sys/mman.h>
 
 static bool map_sealed(struct window *window, int fd) {
-    if (fd < 0 || ftruncate(fd, (off_t)window->bytes) != 0 ||
+    if (fd < 0 || ftruncate(fd, (off_t)window->mapping.bytes) != 0 ||
         fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) != 0)
         return false;
-    window->memory = mmap(NULL, window->bytes, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
-    return window->memory != MAP_FAILED;
+    window->mapping.memory =
+        mmap(NULL, window->mapping.bytes, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    return window->mapping.memory != MAP_FAILED;
 }
 
 clmath_status window_open(struct client *client, struct window **window, size_t bytes,
@@ -19,7 +20,7 @@ clmath_status window_open(struct client *client, struct window **window, size_t 
     window_close(client, window);
     CLMATH_CLEANUP(clmath_freep) struct window *fresh = NULL;
     CLMATH_TRY(ALLOCATE(fresh, 1, err));
-    fresh->bytes = bytes;
+    fresh->mapping.bytes = bytes;
     client->enclosure = memfd_create("clmath-window", MFD_CLOEXEC | MFD_ALLOW_SEALING);
     if (!map_sealed(fresh, client->enclosure))
         return clmath_fail(err, CLMATH_E_NO_MEMORY,
@@ -31,8 +32,7 @@ clmath_status window_open(struct client *client, struct window **window, size_t 
 }
 
 static clmath_status unmap(struct job *job, struct worker *worker, clmath_error *err) {
-    const struct window *window = CONTAINER_OF(job, struct window, disposal);
-    munmap(window->memory, window->bytes);
+    mapping_end(&CONTAINER_OF(job, struct window, disposal)->mapping);
     return CLMATH_OK;
 }
 
@@ -45,7 +45,7 @@ void window_close(struct client *client, struct window **window) {
     struct window *old = CLMATH_TAKE(*window);
     if (!old)
         return;
-    buffering_change(&client->buffering, old->bytes, 0);
+    buffering_change(&client->buffering, old->mapping.bytes, 0);
     old->disposal = (struct job){ .run = unmap, .done = on_unmapped, .is_brief = true };
     worker_submit(client->service->engine.workers[ON_BULK], &old->disposal);
 }

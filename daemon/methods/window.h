@@ -2,11 +2,11 @@
  * nothing that the client does can make it fault. Its contents may change at any time. */
 #pragma once
 
+#include "daemon/device/buffer.h"
 #include "daemon/methods/call.h"
 
 struct window {
-    char *memory;
-    size_t bytes;
+    struct mapping mapping;
     struct job disposal;
 };
 

@@ -164,6 +164,6 @@ void prepare_runner(struct preparation *it) {
                                          { 0 } };
     const struct design *design = &it->model->design;
     const bool reads_rows = backends[it->placement]->copies_data ||
-                            (design->block_count > 1 && it->purpose != FOR_ROWS);
+                            (design_has_keys(design) && it->purpose != FOR_ROWS);
     start(it, steps, !reads_rows || design_is_small(design));
 }

@@ -120,14 +120,14 @@ static bool would_fill_a_pass(struct pass_queue *queue) {
     return false;
 }
 
-/* A theta that is not plain is copied to where its gradient will be. */
+/* A theta that is not in a window is copied to where its gradient will be. */
 static void add_lane(struct pass_queue *queue, struct gradient_request *request) {
     const int64_t chain = request->started++, first = chain * queue->runner->design->layout.dim;
-    const double *thetas =
-        request->is_theta_plain ? request->theta->array.data : request->gradients;
+    const double *thetas = request->window ? request->theta->array.data : request->gradients;
     queue->chains[queue->lane_count] =
-        (struct chain){ thetas + first, request->gradients + first, &request->lp[chain],
-                        &request->statuses[chain], request->propto };
+        (struct chain){ thetas + first,      request->gradients + first,
+                        &request->lp[chain], &request->statuses[chain],
+                        request->propto,     request->window };
     queue->lanes[queue->lane_count++] = (struct lane){ request, chain };
 }
 

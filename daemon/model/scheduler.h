@@ -49,7 +49,7 @@ struct gradient_request {
     struct sampler *sampler;
     struct runner *runner;
     const struct operand *theta; /* on the host */
-    bool is_theta_plain;         /* aligned doubles, chain after chain, which need no copy */
+    struct mapping *window;      /* where theta and the results lie as plain doubles, or NULL */
     bool propto;
     int64_t chains;
     double *lp, *gradients;

@@ -57,20 +57,46 @@ static void reject(const struct design *design, const struct chain *chain) {
     memset(chain->gradient, 0, (size_t)design->layout.dim * sizeof(double));
 }
 
-static void deliver(const struct design *design, const double *slots, const struct chain *chain) {
+static void unpack(const struct design *design, const double *slots, int64_t count,
+                   const struct chain *chain) {
     const int slot = design->shape.family->is_centred ? CENTRED_LP_SLOT : LP_SLOT;
     *chain->lp = chain->propto ? slots[LP_SLOT] : slots[slot] + design->table.constant;
-    layout_from_slots(&design->layout, slots, chain->gradient);
+    layout_from_slots(&design->layout, slots, count, chain->gradient);
+}
+
+static void deliver(const struct design *design, const double *slots, const struct chain *chain) {
+    unpack(design, slots, design->layout.chain_slots, chain);
     if (judge(design, chain) != CLMATH_OK)
         reject(design, chain);
+}
+
+/* It succeeds only where there is nothing to judge. */
+static clmath_status try_with_tails(struct runner *runner, const struct chain *chains, int count,
+                                    bool *is_done, struct worker *worker, clmath_error *err) {
+    const struct layout *layout = &runner->design->layout;
+    const int64_t head = layout->head_slots;
+    double *heads;
+    const double *slots;
+    CLMATH_TRY(runner->backend->stage(runner, count, &heads, worker, err));
+    for (int i = 0; i < count; i++)
+        if (!layout_to_slots(layout, chains[i].theta, heads + i * head, head))
+            return CLMATH_OK;
+    CLMATH_TRY(runner->backend->run_with_tails(runner, heads, chains, count, &slots, worker, err));
+    *is_done = slots && all_are_finite(slots, count * head);
+    for (int i = 0; *is_done && i < count; i++) {
+        unpack(runner->design, slots + i * head, head, &chains[i]);
+        chains[i].status->code = CLMATH_OK;
+        *is_done = isfinite(*chains[i].lp);
+    }
+    return CLMATH_OK;
 }
 
 /* It is the copy that is checked, since a client may still be able to change theta. */
 static clmath_status take_theta(const struct layout *layout, const struct chain *chain,
                                 double *slots) {
-    if (layout_to_slots(layout, chain->theta, slots))
+    if (layout_to_slots(layout, chain->theta, slots, layout->chain_slots))
         return CLMATH_OK;
-    layout_from_slots(layout, slots, chain->gradient);
+    layout_from_slots(layout, slots, layout->chain_slots, chain->gradient);
     return layout_check(layout, chain->gradient, chain->status);
 }
 
@@ -82,6 +108,10 @@ clmath_status pass_chains(struct runner *runner, const struct chain *chains, int
     double *thetas;
     int sound_count = 0;
     *has_read_x = false;
+    if (runner->backend->takes_tails && runner->backend->takes_tails(runner, chains, count, worker))
+        CLMATH_TRY(try_with_tails(runner, chains, count, has_read_x, worker, err));
+    if (*has_read_x)
+        return CLMATH_OK;
     CLMATH_TRY(runner->backend->stage(runner, count, &thetas, worker, err));
     for (const struct chain *chain = chains; chain < chains + count; chain++) {
         chain->status->code =
@@ -118,7 +148,7 @@ clmath_status pass_rows(struct runner *runner, const double *theta, struct row_r
         return CLMATH_OK;
     double *slots;
     CLMATH_TRY(runner->backend->stage(runner, 1, &slots, worker, err));
-    layout_to_slots(&runner->design->layout, theta, slots);
+    layout_to_slots(&runner->design->layout, theta, slots, runner->design->layout.chain_slots);
     CLMATH_TRY(runner->backend->run(runner, slots, 1, results, NULL, worker, err));
 
     for (int64_t row = 0; results->pointwise && row < results->count; row++)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "daemon/design/design.h"
+#include "daemon/device/buffer.h"
 #include "daemon/work/task.h"
 
 /* The most chains that have the bits that they would have alone, and the most in any pass. */
@@ -34,6 +35,16 @@ struct row_results {
 };
 
 unsigned row_results_wants(const struct row_results *results);
+
+/* One chain's part in a pass. If it fails, its lp is -inf and its gradient zero. */
+struct chain {
+    const double *theta;
+    double *gradient; /* may be where theta is */
+    double *lp;
+    clmath_error *status;
+    bool propto;
+    struct mapping *window; /* that has theta and the gradient, or NULL */
+};
 
 /* What a back end keeps for passes over a design, for one purpose. It begins the back end's own. */
 struct runner {
@@ -72,6 +83,15 @@ struct backend {
     clmath_status (*run)(struct runner *runner, const double *thetas, int chains,
                          struct row_results *by_row, const double **slots, struct worker *worker,
                          clmath_error *err);
+
+    /* Optional: a quicker way for a long theta, whose tail the host does not copy. The chains'
+     * heads are staged, and *slots gets those of the results. It is NULL if any tail was not
+     * finite. */
+    bool (*takes_tails)(struct runner *runner, const struct chain *chains, int count,
+                        struct worker *worker);
+    clmath_status (*run_with_tails)(struct runner *runner, const double *heads,
+                                    const struct chain *chains, int count, const double **slots,
+                                    struct worker *worker, clmath_error *err);
 };
 
 extern const struct backend opencl_backend, host_backend;
@@ -83,15 +103,6 @@ int64_t runner_buffer_budget(const struct design *design);
 
 /* As many of `wanted` as that leaves room for, and at least one. */
 int runner_fit_chains(const struct design *design, int wanted);
-
-/* One chain's part in a pass. If it fails, its lp is -inf and its gradient zero. */
-struct chain {
-    const double *theta;
-    double *gradient; /* may be where theta is */
-    double *lp;
-    clmath_error *status;
-    bool propto;
-};
 
 /* One read of x for up to the runner's chains. A failure of one is in its status alone. `by_row` is
  * optional, for a single chain. Nothing is read if every theta is refused. */

@@ -201,7 +201,7 @@ static struct clmath_window_head *head_for_next(const struct connection *connect
     const struct client *client = &connection->client;
     const bool stays_hot = client->outcome != NOT_IN_WINDOW && !connection->is_lost &&
                            !connection->has_sent_all && inbox_size(&connection->inbox) == 0;
-    return stays_hot ? (struct clmath_window_head *)client->glm_window->memory : NULL;
+    return stays_hot ? (struct clmath_window_head *)client->glm_window->mapping.memory : NULL;
 }
 
 static void on_answered(struct client *client, const clmath_error *failure) {

@@ -56,10 +56,34 @@ INLINE double2 global_doubles(const global double2 *from) {
     return *from;
 #endif
 }
+
+INLINE double x_read_one(int type, const global uchar *column, int row) {
+#if TENSOR
+    double value;
+    if (type == AS_F64) {
+        __asm__ volatile("ld.global.nc.L1::no_allocate.f64 %0, [%1];"
+                         : "=d"(value)
+                         : "l"((const global double *)column + row));
+        return value;
+    }
+#endif
+    return read_stored(type, column, row);
+}
+
 #define local_doubles(from) (*(from))
 
 PAIR_READER(x_read_pair, global)
 PAIR_READER(x_read_local_pair, local)
+
+/* All rows of a panel's column, for a type of one byte. */
+INLINE void x_read_local_bytes(int type, const local uchar *from, double2 *pairs) {
+    const uint2 words = *(const local uint2 *)from;
+    UNROLLED
+    for (int i = 0; i < 4; i++) {
+        const uint two = (i < 2 ? words.x : words.y) >> i % 2 * 16;
+        pairs[i] = (double2)(from_bits(type, two & 255), from_bits(type, two >> 8 & 255));
+    }
+}
 
 INLINE void x_fill_local_pair(int type, local uchar *to, bool value) {
 #define CASE(name, scalar)                                                                         \

@@ -20,17 +20,20 @@ typedef struct {
 #define THREAD ((int)(get_local_id(0) % THREADS)) /* which tells the compiler its range */
 #define CEILING(count, step) (((count) + (step)-1) / (step))
 
+/* Brings what a work-group needs next to the L2 cache, on NVIDIA's data-centre cards. */
+INLINE void prefetch_bytes(const global void *from, int bytes) {
+#if TENSOR
+    ROLLED
+    for (int at = THREAD * 128; at < bytes; at += THREADS * 128)
+        __asm__ volatile("prefetch.global.L2 [%0];" ::"l"((const global char *)from + at));
+#endif
+}
+
 /* A field is of doubles, or of whole numbers: int32, uint16 or uint8. */
 #if LANES == 1
 
 INLINE uint field_byte(struct field field, long row) {
     return (uint)row % PANEL_ROWS * STORAGE_BYTES(field.type);
-}
-
-/* From the word that holds it. */
-INLINE int field_integer(struct field field, long row, uint word) {
-    const uint mask = 0xffffffff >> (32 - 8 * min(STORAGE_BYTES(field.type), 4));
-    return word >> field_byte(field, row) % 4 * 8 & mask;
 }
 
 /* On a GPU an integer stays unconverted until field_value, and is loaded as a double is, in two
@@ -47,7 +50,8 @@ INLINE real request_field(const struct pass *pass, const global uchar *table, st
 INLINE real field_value(struct field field, long row, real requested) {
     if (field.type == AS_F64 || field.type == FIELD_SAME)
         return requested;
-    return field_integer(field, row, as_int2(requested).x);
+    const uint mask = 0xffffffff >> (32 - 8 * STORAGE_BYTES(field.type));
+    return (int)(as_uint2(requested).x >> field_byte(field, row) % 4 * 8 & mask);
 }
 
 #else

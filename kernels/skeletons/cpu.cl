@@ -16,7 +16,7 @@ INLINE void visit_tile(visit at, parameters prepared, global real *eta, totals *
 INLINE void multiply_keyed(keyed_rows rows, bool is_way_back, global double *slots) {
     rows.is_way_back = is_way_back;
     rows.slots = slots;
-    if (HAS_LEVELS)
+    if (LEVEL_TERMS)
         levels_multiply(&rows);
     if (HAS_SPARSE)
         sparse_multiply(&rows);

@@ -5,7 +5,8 @@
  * at once. Only WIDTH and CHAINS differ between a model's programs, and neither changes the order
  * of any sum: that is why a chain's bits do not depend on its company.
  *
- * gpu_fma.cl supplies a tile and the products with it, or gpu_tensor_tile.cl and gpu_tensor.cl do.
+ * gpu_fma.cl supplies a tile and the products with it, or gpu_ring.cl does with
+ * gpu_tensor.cl or gpu_ring_fma.cl.
  * The kernels are in gpu_one_pass.cl, gpu_two_passes.cl, gpu_batch.cl and gpu_strips.cl. */
 
 #define FIRST_ROW ((int)get_group_id(0) * TILE_ROWS)
@@ -129,13 +130,4 @@ INLINE double4 fold(local double4 *work, double4 value, int stream, int streams,
 INLINE double4 totals_quad(totals sums, int q) {
     return (double4)(sums.slot[4 * q], sums.slot[4 * q + 1], sums.slot[4 * q + 2],
                      sums.slot[4 * q + 3]);
-}
-
-/* Brings what a work-group needs next to the L2 cache, on NVIDIA's data-centre cards. */
-INLINE void prefetch_bytes(const global void *from, int bytes) {
-#if TENSOR
-    ROLLED
-    for (int at = THREAD * 128; at < bytes; at += THREADS * 128)
-        __asm__ volatile("prefetch.global.L2 [%0];" ::"l"((const global char *)from + at));
-#endif
 }

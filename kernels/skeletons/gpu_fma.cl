@@ -31,7 +31,8 @@ typedef struct {
     double held[STEPS];
 } coefficients;
 
-INLINE void coefficients_load(coefficients *beta, block b, const global double *theta) {
+INLINE void coefficients_load(coefficients *beta, const tile *t, block b,
+                              const global double *theta) {
     beta->theta = theta;
     UNROLLED
     for (int j = 0; WIDTH == 1 && j < STEPS; j++)

@@ -141,7 +141,7 @@ GLM_KERNEL glm_pass(GLM_ARGUMENTS) {
     for (int chain = THREAD; chain < pass.chains; chain += THREADS)
         prepared[chain] = chain_parameters(&pass, theta, chain);
     coefficients beta;
-    coefficients_load(&beta, whole, theta);
+    coefficients_load(&beta, &t, whole, theta);
 
     gradient g = { 0 };
     totals sums[CHAIN_TURNS] = { 0 };

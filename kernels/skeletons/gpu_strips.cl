@@ -16,7 +16,7 @@ GLM_KERNEL glm_pass(GLM_ARGUMENTS) {
     local double4 work[STRIP_ROOM / 4];
     local double beta[STEPS];
     local double *room = (local double *)work;
-    theta += pass.first_slot;
+    theta += pass.first_chain * pass.chain_slots;
     const strip s = strip_of_group(&pass, table, sparse, index, theta, scratch);
     const block whole = { &pass };
     const int chain = s.predictor;
@@ -41,16 +41,15 @@ GLM_KERNEL glm_pass(GLM_ARGUMENTS) {
         UNROLLED
         for (int j = 0; j < STEPS; j++) {
             const step_columns column = step_at(whole, j);
-            values[j] = j == STEPS - 1
-                            ? 1
-                            : read_stored(column.type, panel + column.byte, row % PANEL_ROWS);
+            values[j] =
+                j == STEPS - 1 ? 1 : x_read_one(column.type, panel + column.byte, row % PANEL_ROWS);
         }
         double eta = strip_shift(s, row);
         UNROLLED
         for (int j = 0; j < STEPS; j++)
             eta = fma(values[j], beta[j], eta);
         row_visit(at, in, prepared, (predictors){ &eta }, &sums);
-        room[done + THREAD] = eta;
+        room[INPUT_PLACE(done + THREAD)] = eta;
         UNROLLED
         for (int j = 0; j < STEPS; j++)
             gradient[j] = fma(values[j], eta, gradient[j]);

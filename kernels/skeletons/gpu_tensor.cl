@@ -31,7 +31,8 @@ INLINE double2 coefficient_pair(const coefficients *beta, block b, int o, int f)
     return HOLDS_COEFFICIENTS ? beta->held[o][f] : read_coefficients(beta, b, o, f);
 }
 
-INLINE void coefficients_load(coefficients *beta, block b, const global double *theta) {
+INLINE void coefficients_load(coefficients *beta, const tile *t, block b,
+                              const global double *theta) {
     UNROLLED
     for (int o = 0; o < OCTETS; o++) {
         beta->line[o] = block_beta(b, theta, line_predictor(b, o));

@@ -38,10 +38,10 @@ GLM_KERNEL glm_predict(GLM_ARGUMENTS) {
     local double2 tile_room[TILE_ROOM];
     local double *parts = (local double *)work;
     const block b = my_block(&pass, get_group_id(1));
-    coefficients beta;
-    coefficients_load(&beta, b, theta);
     const int rows = (int)pass.rows;
     tile t = tile_new(tile_room, b, x);
+    coefficients beta;
+    coefficients_load(&beta, &t, b, theta);
 
     for (int first = FIRST_ROW; first < rows; first += ROW_STRIDE) {
         tile_load(&t, b);

@@ -48,10 +48,12 @@ struct field {
 };
 #define FIELD_SAME STORAGE_TYPES /* nothing is stored: every row has `value` */
 
-/* A factor or a group term. */
+/* A factor or a group term. Its levels are always stored. */
 struct level_term {
-    struct field level, z;
-    glm_index key; /* of the level 0 */
+    int offset, bytes; /* of a level in the row table */
+    int key;           /* of the level 0 */
+    int has_z;
+    struct field z;
 };
 
 /* See daemon/store/sparse.h. */
@@ -78,6 +80,10 @@ struct planes {
 /* An entry has 16 bits: the number of an input, and whether the sum ends with it. */
 #define ENDS_SUM 0x8000
 #define PACK_ENTRIES 8
+
+/* Where an input lies in local memory. Threads that go through sorted rows are a whole number of
+ * packs apart, and would else all meet in one bank. */
+#define INPUT_PLACE(i) ((i) ^ (((i) >> 4 ^ (i) >> 8) & 15))
 
 /* Here and below, a place in the index counts its integers. */
 struct entry_list {
@@ -116,13 +122,14 @@ struct pass {
     glm_index table_start, table_stride;
     glm_index chain_slots;
     glm_index summed_slots; /* the first of them, of which each work-group leaves sums */
-    glm_index first_slot;   /* of the launch's first chain */
-    glm_index tick;         /* not 0 if the result goes to the mailbox: see daemon/device/queue.h */
+    /* Unless the tick is 0, each chain's head goes to the mailbox: see daemon/device/queue.h. An
+     * alarm there, unless its slot is 0, gets the tick if a keyed slot or its sum is not finite. */
+    glm_index tick, head_slots, alarm_slot;
     int beta_slot, dense_slots, keyed_slot, keyed_slots;
     int lookup_slot; /* where a row whose y is 1 looks up its values */
     int predictors;
     int columns; /* dense ones */
-    int chains;
+    int first_chain, chains;
     int level_terms;
     int groups, streams; /* that leave sums, and that add those up */
     int continues;       /* the result holds the sums of earlier rows */

@@ -46,16 +46,17 @@ INLINE double8 pack_values(const global int *values, int type, int pack) {
 }
 
 /* A thread has a run of the entries, which are sorted by their result. The threads' packs
- * alternate, so that neighbours read neighbouring memory. */
+ * alternate, so that neighbours read neighbouring memory. Sums are written in pairs, since
+ * their writes are scattered and take much of the time. */
 INLINE void multiply_list(strip s, struct entry_list list, bool has_values,
                           const local double *inputs) {
     if (THREAD >= list.threads)
         return;
     const global uint4 *packs = (const global uint4 *)(s.index + list.entries);
     const int end = list.packs * list.threads;
-    global double *next_sum = s.sums + s.index[list.firsts + THREAD];
+    uint next_sum = s.index[list.firsts + THREAD];
     uint4 next = packs[THREAD];
-    double sum = 0;
+    double sum = 0, held = 0;
     for (int pack = THREAD; pack < end; pack += list.threads) {
         const uint words[4] = { next.x, next.y, next.z, next.w };
         next = packs[min(pack + list.threads, end - 1)];
@@ -69,11 +70,16 @@ INLINE void multiply_list(strip s, struct entry_list list, bool has_values,
         for (int i = 0; i < PACK_ENTRIES; i++) {
             sum = has_values ? fma(values[i], terms[i], sum) : sum + terms[i];
             if (words[i / 2] >> i % 2 * 16 & ENDS_SUM) {
-                *next_sum++ = sum;
+                if (next_sum % 2)
+                    ((global double2 *)s.sums)[next_sum / 2] = (double2)(held, sum);
+                next_sum++;
+                held = sum;
                 sum = 0;
             }
         }
     }
+    if (next_sum % 2)
+        s.sums[next_sum - 1] = held;
 }
 
 /* Once all threads have written their inputs, and until all have done with them. */
@@ -87,12 +93,22 @@ INLINE void multiply_part(strip s, const global struct part *part, const local d
 INLINE void load_inputs(local double *room, const global double *from, int count) {
     UNROLL(8)
     for (int i = THREAD; i < count; i += THREADS)
-        room[i] = from[i];
+        room[INPUT_PLACE(i)] = from[i];
+}
+
+INLINE const global int *row_starts(strip s) {
+    return s.index + s.pass->strips.starts + s.pass->keyed_slots;
 }
 
 /* Comes before strip_shift. */
 INLINE void strip_predict(strip s, local double *room) {
-    for (int i = 0; HAS_SPARSE && i < s.pass->strips.forward_parts; i++) {
+    if (!HAS_SPARSE || s.pass->strips.forward_parts == 0)
+        return;
+    const global int *starts = row_starts(s) + s.first;
+    prefetch_bytes(starts, s.rows * sizeof *starts);
+    prefetch_bytes(s.index + s.pass->strips.sources + starts[0],
+                   (starts[s.rows] - starts[0]) * sizeof *starts);
+    for (int i = 0; i < s.pass->strips.forward_parts; i++) {
         const global struct part *part = strip_part(s, i);
         load_inputs(room, s.keyed + part->first, part->count);
         multiply_part(s, part, room);
@@ -102,12 +118,12 @@ INLINE void strip_predict(strip s, local double *room) {
 /* What the keyed blocks add to the eta of a row. */
 INLINE double strip_shift(strip s, int row) {
     const struct pass *pass = s.pass;
-    double sum = HAS_LEVELS ? levels_predict(pass, s.table, s.index, s.keyed, row) : 0;
+    double sum = LEVEL_TERMS ? levels_predict(pass, s.table, s.index, s.keyed, row) : 0;
     if (!HAS_SPARSE)
         return sum;
     if (pass->strips.forward_parts == 0)
         return sum + sparse_predict(pass->sparse, s.sparse, s.keyed, row);
-    const global int *starts = s.index + pass->strips.starts + pass->keyed_slots;
+    const global int *starts = row_starts(s);
     for (int at = starts[row]; at < starts[row + 1]; at++)
         sum += s.sums[s.index[pass->strips.sources + at]];
     return sum;

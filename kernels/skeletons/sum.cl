@@ -10,13 +10,15 @@ typedef struct {
     global long2 *mailbox;
 } outlet;
 
-INLINE void deliver(const struct pass *pass, outlet to, long slot, double sum) {
-    slot += pass->first_slot;
-    sum = pass->continues ? to.result[slot] + sum : sum;
-    if (pass->tick)
-        to.mailbox[slot] = (long2)(as_long(sum), as_long(sum) ^ pass->tick);
-    else
-        to.result[slot] = sum;
+INLINE void deliver(const struct pass *pass, outlet to, long chain, long slot, double sum) {
+    chain += pass->first_chain;
+    if (pass->tick && slot < pass->head_slots) {
+        to.mailbox[chain * pass->head_slots + slot] =
+            (long2)(as_long(sum), as_long(sum) ^ pass->tick);
+        return;
+    }
+    global double *place = &to.result[chain * pass->chain_slots + slot];
+    *place = pass->continues ? *place + sum : sum;
 }
 
 /* The first THREADS / streams threads get the sums of their lanes. */
@@ -56,7 +58,7 @@ INLINE void sum_dense(const struct pass *pass, int task, const volatile global d
     }
     sum = sum_streams(room, sum, stream, pass->streams, lane);
     if (stream == 0 && mine < all)
-        deliver(pass, to, mine / slots * pass->chain_slots + mine % slots, sum);
+        deliver(pass, to, mine / slots, mine % slots, sum);
 }
 
 /* OpenCL 1.2 does not promise that one work-group sees what another has written. These do. */

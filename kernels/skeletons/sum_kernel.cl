@@ -2,13 +2,16 @@
  * over those that the index has for each predictor's keyed slots. */
 
 INLINE void sum_keyed(const struct pass *pass, const global int *index, int number, int predictor,
-                      const global double *sums, local double *room, outlet to) {
+                      const global double *theta, const global double *sums, local double *room,
+                      outlet to) {
     const struct sum_task task =
         ((const global struct sum_task *)(index + pass->strips.tasks))[number];
     const int lane = THREAD / task.streams, stream = THREAD % task.streams;
     const global int *starts = index + pass->strips.starts + task.first;
     const global int *sources = index + pass->strips.sources;
     const int end = lane < task.count ? starts[lane + 1] : 0;
+    const long slot = keyed_slot(pass, predictor) + task.first + min(THREAD, task.count - 1);
+    const double coefficient = theta[pass->first_chain * pass->chain_slots + slot];
     sums += (long)predictor * pass->strips.sums;
     double sum = 0;
     for (int at = starts[min(lane, task.count)] + stream; at < end;
@@ -22,8 +25,11 @@ INLINE void sum_keyed(const struct pass *pass, const global int *index, int numb
             sum += parts[i];
     }
     sum = sum_streams(room, sum, stream, task.streams, lane);
+    const int chain = predictor / pass->predictors;
     if (THREAD < task.count)
-        deliver(pass, to, keyed_slot(pass, predictor) + task.first + THREAD, sum);
+        deliver(pass, to, chain, slot - chain * pass->chain_slots, sum);
+    if (THREAD < task.count && pass->alarm_slot > 0 && !(isfinite(sum) && isfinite(coefficient)))
+        to.mailbox[pass->alarm_slot] = pass->tick;
 }
 
 GLM_KERNEL glm_sum(GLM_ARGUMENTS) {
@@ -34,5 +40,5 @@ GLM_KERNEL glm_sum(GLM_ARGUMENTS) {
     for (; task < dense; task += get_num_groups(0))
         sum_dense(&pass, task, partials, room, to);
     for (task -= dense; task < pass.strips.task_count * width; task += get_num_groups(0))
-        sum_keyed(&pass, index, task / width, task % width, scratch, room, to);
+        sum_keyed(&pass, index, task / width, task % width, theta, scratch, room, to);
 }

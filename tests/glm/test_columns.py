@@ -31,7 +31,7 @@ TYPES = [*RANGES, "f32", "f64"]
 def column_of(kind, rng, rows):
     if kind in RANGES:
         column = rng.integers(*RANGES[kind], rows, endpoint=True)
-        column[-2:] = RANGES[kind][-len(column) :]
+        column[-2:] = RANGES[kind][: len(column)]
         return column.astype(float)
     return rng.standard_normal(rows).astype(kind.replace("f", "float")).astype(float)
 

@@ -4,7 +4,7 @@
 
 #define MIB ((int64_t)1 << 20)
 
-enum { TRIALS = 20000, WARP = 32, UNIT_REGISTERS = 65536, MOST_TERMS = 3 };
+enum { TRIALS = 20000, UNIT_REGISTERS = 65536, MOST_TERMS = 3 };
 
 static const struct made_up_device {
     const char *name;
@@ -65,6 +65,15 @@ static void make_random_design(struct design *design) {
     if (design_init(design, &definition, NULL) != CLMATH_OK)
         ck_abort();
     definition_clear(&definition);
+
+    int counts[STORAGE_TYPES] = { 0 }, left = (int)design->shape.dense_columns;
+    for (int64_t more_types = ONE_OF(0, 0, 1, 6); more_types > 0; more_types--) {
+        const int some = (int)random_below(left + 1);
+        counts[random_below(STORAGE_TYPES)] += some;
+        left -= some;
+    }
+    counts[ONE_OF(AS_F64, AS_F64, AS_F32, AS_U8)] += left;
+    design->shape.form = panel_form_of(counts);
 }
 
 static unsigned random_wants(enum purpose purpose) {
@@ -82,6 +91,7 @@ static void for_many_models(const struct made_up_device *device,
                    .max_threads = device->max_threads,
                    .local_memory = device->local_kib * (uint64_t)1024,
                    .unit_local_memory = device->unit_local_kib * (uint64_t)1024,
+                   .argument_bytes = device->tensor ? 32764 : 1024,
                    .max_buffer = device->max_buffer_mib * MIB },
         .target = { &it.facts, device->skeleton, device->tensor,
                     device->local_kib * (uint64_t)1024 },
@@ -113,21 +123,25 @@ FOR_MANY_MODELS(tiles_cover_the_columns_and_the_intercept) {
     EXPECT(it, (tiling->kind == CPU_TILES) == (it->target.skeleton == CPU_SKELETON));
     if (tiling->kind == CPU_TILES)
         return;
-    const int64_t covered = plan_column_blocks(&it->plan, &it->design.shape) * tiling->columns;
-    EXPECT(it, covered > it->design.shape.columns);
-    EXPECT(it, covered - tiling->columns <= it->design.shape.columns);
-    if (tiling->kind == TWO_PASSES)
-        return;
-    /* Only a thread's last load is checked against the end of x. */
-    EXPECT(it,
-           covered - tiling->slices * (tiling->uses_tensor ? 8 : 1) <= it->design.shape.columns);
+    const struct shape *shape = &it->design.shape;
+    const int step = tiling->kind == TWO_PASSES ? tiling->columns : tiling_step_columns(tiling);
+    int steps = 0;
+    for (int type = 0; type < STORAGE_TYPES; type++) {
+        const int count =
+            shape->form.first[type + 1] - shape->form.first[type] + (x_types(shape) >> type == 1);
+        /* Only a run's last step is checked against its end. */
+        EXPECT(it, tiling->kind == TWO_PASSES || tiling->steps[type] == howmany(count, step));
+        steps += howmany(count, step);
+    }
+    EXPECT(it, tiling_column_blocks(tiling, shape) * tiling->columns == (int64_t)steps * step);
     for (int chains = 1; tiling->kind == ONE_PASS && chains <= it->plan.chains; chains++)
         EXPECT(it, plan_width(&it->plan, &it->design.shape, chains) >=
                        chains * it->design.shape.predictors);
 }
 
 FOR_MANY_MODELS(tensor_cards_read_up_to_2047_columns_once) {
-    if (it->target.tensor && it->design.shape.columns < 2048 && it->design.shape.predictors <= 8)
+    if (it->target.tensor && powerof2(x_types(&it->design.shape)) &&
+        it->design.shape.columns < 2048 && it->design.shape.predictors <= 8)
         EXPECT(it, it->plan.tiling.kind != TWO_PASSES);
 }
 
@@ -139,29 +153,47 @@ FOR_MANY_MODELS(tensor_cards_take_two_passes_over_several_classes_on_their_tenso
 
 FOR_MANY_MODELS(threads_share_a_tile_evenly) {
     const struct tiling *tiling = &it->plan.tiling;
+    if (tiling->kind == STRIP_PASS)
+        return;
     EXPECT(it, is_power_of_two(tiling->rows) && tiling->rows >= PANEL_ROWS);
     if (tiling->kind == CPU_TILES)
         return;
-    const int bands = tiling->threads / (tiling->uses_tensor ? WARP : 4) / tiling->slices;
+    const int bands = tiling->threads / (tiling->slots > 0 ? WARP : 4) / tiling->slices;
     EXPECT(it, is_power_of_two(tiling->threads) && is_power_of_two(tiling->slices));
     EXPECT(it, bands >= 1 && tiling->rows % (bands * PANEL_ROWS) == 0);
-    EXPECT(it, tiling->columns % (tiling->slices * (tiling->uses_tensor ? 8 : 1)) == 0);
+    EXPECT(it, tiling->columns % tiling_step_columns(tiling) == 0);
+    EXPECT(it, tiling->uses_tensor || tiling->slots == 0 || tiling->rows == bands * 8 * PANEL_ROWS);
 }
 
 FOR_MANY_MODELS(a_work_group_fits_the_device) {
     const struct tiling *tiling = &it->plan.tiling;
-    if (tiling->kind == CPU_TILES)
+    if (tiling->kind == CPU_TILES || tiling->kind == STRIP_PASS)
         return;
     /* The local arrays, as kernels/skeletons/gpu.cl sizes them. */
     const int width = plan_width(&it->plan, &it->design.shape, it->plan.chains);
     const int parts = roundup(tiling->slices * width * (tiling->rows + 2), 4);
-    const int tiles = tiling->slots * 2 * tiling->threads * (tiling->columns / tiling->slices / 8);
+    const bool is_plain = tiling->slots > 0 && !tiling->uses_tensor;
+    const int tiles =
+        tiling->slots * (tiling->threads / WARP * tiling_warp_bytes(tiling) / 8 + 2 * is_plain) +
+        is_plain * width * tiling->columns;
     const int doubles = tiles + (tiling->kind == BATCH_PASS ? tiling->max_width * tiling->columns
                                                             : MAX(parts, 4 * tiling->threads) +
                                                                   width * (tiling->rows | 8));
     EXPECT(it, width >= 1 && doubles * sizeof(double) <= it->facts.local_memory);
     EXPECT(it, tiling->threads <= it->facts.max_threads);
     EXPECT(it, tiling_registers(tiling, width) * tiling->threads <= UNIT_REGISTERS);
+}
+
+FOR_MANY_MODELS(a_strip_fits_local_memory_and_is_counted_in_15_bits) {
+    const struct strip_plan *strips = &it->plan.strips;
+    if (strips->threads == 0)
+        return;
+    EXPECT(it, is_power_of_two(strips->threads) && strips->threads <= it->facts.max_threads);
+    EXPECT(it, strips->rows % PANEL_ROWS == 0 && strips->rows <= strips->room);
+    EXPECT(it, strips->room >= 4 * strips->threads && strips->room <= ENDS_SUM);
+    EXPECT(it, (strips->room + it->plan.tiling.columns * (it->plan.tiling.kind == STRIP_PASS)) *
+                       sizeof(double) <=
+                   it->facts.local_memory);
 }
 
 FOR_MANY_MODELS(a_span_lies_in_one_buffer_and_is_counted_in_32_bits) {
@@ -197,6 +229,7 @@ void add_plan_tests(TCase *tests) {
         tensor_cards_take_two_passes_over_several_classes_on_their_tensor_cores,
         threads_share_a_tile_evenly,
         a_work_group_fits_the_device,
+        a_strip_fits_local_memory_and_is_counted_in_15_bits,
         a_span_lies_in_one_buffer_and_is_counted_in_32_bits,
         the_workspace_fits_the_largest_buffer,
         only_a_batch_gets_more_than_the_shared_chains,

@@ -317,9 +317,10 @@ static clmath_status choose(struct priors *priors, const struct block *block, si
     if (!(support.lower < support.upper && bounds.lower < bounds.upper))
         return clmath_fail(err, CLMATH_E_INVALID, "%s cannot lie between %g and %g", block->name,
                            support.lower, support.upper);
-    const size_t end = only_row ? only_row : block->rows;
-    for (size_t row = only_row ? only_row - 1 : 0; row < end; row++) {
+    for (size_t row = 0; row < block->rows; row++) {
         struct prior *prior = priors_at(priors, block, row);
+        if (only_row && only_row != row + 1)
+            continue;
         if (prior->density.kind == DENSITY_FUNCTION)
             return clmath_fail(err, CLMATH_E_INVALID, "it has a function already");
         *prior = (struct prior){ density, .bounds = bounds, .is_chosen = true };

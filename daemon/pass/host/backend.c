@@ -219,8 +219,7 @@ INLINE void visit_tile(struct host_runner *it) {
     const struct shape *shape = &it->runner.design->shape;
     for (int i = 0; i < family_data_columns(shape->family); i++)
         load_field(it, it->pass.values[i], it->data[i]);
-    it->is_weighted =
-        it->pass.weight.type != FIELD_SAME || it->pass.weight.value != 1 || it->rows < it->padded;
+    it->is_weighted = !field_is(it->pass.weight, 1) || it->rows < it->padded;
     if (it->is_weighted)
         load_field(it, it->pass.weight, it->columns->weight);
     for (int row = it->rows; row < it->padded; row++)
@@ -229,7 +228,7 @@ INLINE void visit_tile(struct host_runner *it) {
     struct host_product product = { &it->pass, it->x,   it->table, it->sparse, it->terms,
                                     it->theta, it->eta, it->first, it->rows };
     host_multiply(&product);
-    if (it->pass.offset.type != FIELD_SAME || it->pass.offset.value != 0)
+    if (!field_is(it->pass.offset, 0))
         add_offset(it);
     for (int chain = 0; chain < it->pass.chains; chain++)
         visit_chain(it, chain);

@@ -10,6 +10,7 @@ typedef uint8_t uchar;
 typedef int8_t schar;
 typedef quad vector;
 #define X_TYPES ((1 << STORAGE_TYPES) - 1)
+#define HAS_Z 1
 #define VECTOR_ROWS 4
 #define ETA_VECTORS (HOST_TILE_ROWS / VECTOR_ROWS)
 #define PREDICTORS (pass->predictors)

@@ -1,7 +1,7 @@
 /* A runner has the programs and the workspace for its plan. A pass sends the thetas, queues the
  * kernels for one span of rows after another, and waits once. */
-#include "daemon/device/buffer.h"
 #include "daemon/pass/opencl/recipes.h"
+#include "daemon/pass/opencl/sorted_rows.h"
 #include "daemon/pass/opencl/strips.h"
 #include "proto/array.h"
 
@@ -31,7 +31,7 @@ struct launch {
 
 _Static_assert(sizeof(struct launch) <= 1024, "OpenCL promises no more for a kernel's arguments");
 
-static const double nothing_sent[4096];
+static const double nothing_sent[2048];
 
 struct opencl_runner {
     struct runner runner;
@@ -39,12 +39,24 @@ struct opencl_runner {
     struct program *programs[PROGRAM_ROLES];
     struct argument_sizes sizes[PROGRAM_ROLES];
     struct arena *arena;
+    struct sorted_rows sorted;
+    const struct matrix *x, *table; /* those, or the design's */
     struct strip_index index;
     int launch_chains;    /* that the strips' sums have room for */
     struct launch launch; /* what all its launches have in common */
 };
 
 /* ---- Setting up ------------------------------------------------------------------------------ */
+
+static void close_runner(struct runner *runner) {
+    struct opencl_runner *it = (struct opencl_runner *)runner;
+    for (int role = 0; role < PROGRAM_ROLES; role++)
+        program_cache_release(&runner->design->owner->engine->program_cache, it->programs[role]);
+    arena_free(it->arena);
+    sorted_rows_clear(&it->sorted);
+    free(it->index.spans);
+    free(it);
+}
 
 static clmath_status open_runner(const struct design *design, enum purpose purpose, unsigned wants,
                                  struct runner **out, clmath_error *err) {
@@ -60,21 +72,21 @@ static clmath_status open_runner(const struct design *design, enum purpose purpo
         it->sizes[role] = glm_argument_sizes(design, &plan, role);
         it->programs[role] = program_cache_find(&design->owner->engine->program_cache, &recipe);
     }
-    *out = &CLMATH_TAKE(it)->runner;
-    return CLMATH_OK;
-}
-
-static void close_runner(struct runner *runner) {
-    struct opencl_runner *it = (struct opencl_runner *)runner;
-    for (int role = 0; role < PROGRAM_ROLES; role++)
-        program_cache_release(&runner->design->owner->engine->program_cache, it->programs[role]);
-    arena_free(it->arena);
-    free(it->index.spans);
-    free(it);
+    const clmath_status status =
+        plan.sorted_by ? sorted_rows_reserve(&it->sorted, design, err) : CLMATH_OK;
+    it->x = it->sorted.x ? it->sorted.x : design->blocks->matrix;
+    it->table = it->sorted.table ? it->sorted.table : design->table.matrix;
+    if (status == CLMATH_OK)
+        *out = &CLMATH_TAKE(it)->runner;
+    else
+        close_runner(&CLMATH_TAKE(it)->runner);
+    return status;
 }
 
 static uint64_t count_bytes(const struct runner *runner) {
-    return arena_bytes(((const struct opencl_runner *)runner)->arena);
+    const struct opencl_runner *it = (const struct opencl_runner *)runner;
+    return arena_bytes(it->arena) + matrix_kept_bytes(it->sorted.x) +
+           matrix_kept_bytes(it->sorted.table);
 }
 
 /* PROGRAM_ROLES if it has them all. */
@@ -138,13 +150,16 @@ static clmath_status load(struct runner *runner, struct worker *worker, clmath_e
     struct opencl_runner *it = (struct opencl_runner *)runner;
     const struct design *design = runner->design;
     const struct plan *plan = &it->plan;
-    CLMATH_TRY(strip_index_load(&it->index, design, plan, it->arena, worker, err));
+    if (plan->sorted_by)
+        CLMATH_TRY(sorted_rows_load(&it->sorted, design, plan, worker, err));
+    CLMATH_TRY(strip_index_load(&it->index, design, it->table, plan, it->arena, worker, err));
     fit_sums(it);
     struct launch *launch = &it->launch;
     const int64_t slots = runner->chains * design->layout.chain_slots;
     const int64_t width = (int64_t)it->launch_chains * design->shape.predictors;
     const int64_t partials = plan->summed_slots * plan->groups * it->launch_chains;
     launch->pass.summed_slots = plan->summed_slots;
+    launch->pass.head_slots = design->layout.chain_slots;
     launch->pass.streams = plan->streams;
     launch->sparse = design->sparse ? design->sparse->matrix->sparse->buffer : NULL;
 
@@ -167,9 +182,8 @@ static void aim(const struct opencl_runner *it, int64_t first, int64_t rows,
     const struct design *design = it->runner.design;
     const struct plan *plan = &it->plan;
     struct pass *pass = &launch->pass;
-    launch->x =
-        matrix_locate(design->blocks->matrix, design->shape.repeats_x ? 0 : first, &pass->x_start);
-    launch->table = matrix_locate(design->table.matrix, first, &pass->table_start);
+    launch->x = matrix_locate(it->x, design->shape.repeats_x ? 0 : first, &pass->x_start);
+    launch->table = matrix_locate(it->table, first, &pass->table_start);
     pass->sparse.first_row = design->sparse ? (int)first : 0;
     if (it->index.spans) {
         const struct span_index *span =
@@ -215,7 +229,7 @@ static clmath_status queue_skeleton(const struct opencl_runner *it, const struct
     if (it->plan.tiling.kind == STRIP_PASS)
         return queue_kernel(it, role, "glm_pass", launch, grid_of_strips(&launch->pass), queue,
                             err);
-    const struct grid blocks = { { groups, plan_column_blocks(&it->plan, shape),
+    const struct grid blocks = { { groups, tiling_column_blocks(&it->plan.tiling, shape),
                                    plan_predictor_blocks(&it->plan, shape, chains) } };
     if (it->plan.tiling.kind != TWO_PASSES)
         return queue_kernel(it, role, "glm_pass", launch, blocks, queue, err);
@@ -260,7 +274,7 @@ static clmath_status queue_span(const struct opencl_runner *it, struct launch la
     for (int left = pass->chains; left > 0; left -= pass->chains) {
         pass->chains = MIN(left, it->launch_chains);
         CLMATH_TRY(queue_launch(it, &launch, queue, err));
-        pass->first_slot += pass->chains * pass->chain_slots;
+        pass->first_chain += pass->chains;
     }
     return CLMATH_OK;
 }
@@ -385,20 +399,28 @@ static clmath_status run_spans(const struct opencl_runner *it, struct launch lau
     return CLMATH_OK;
 }
 
-/* For one span. Leaves *slots alone unless the result is fresh. */
-static clmath_status run_to_mailbox(const struct opencl_runner *it, struct launch launch,
-                                    struct mailbox *mailbox, double *room, struct queue *queue,
-                                    const double **slots, clmath_error *err) {
-    bool is_fresh;
+/* For a model of one span. */
+static clmath_status queue_to_mailbox(const struct opencl_runner *it, struct launch launch,
+                                      struct mailbox *mailbox, struct queue *queue,
+                                      clmath_error *err) {
     aim(it, 0, it->runner.design->shape.rows, &launch);
     launch.mailbox = mailbox->buffer;
     launch.pass.tick = (glm_index)mailbox_next_tick(mailbox);
-    CLMATH_TRY(queue_span(it, launch, queue, err));
-    CLMATH_TRY(queue_read_mailbox(queue, count_slots(&it->runner, launch.pass.chains), room,
-                                  &is_fresh, err));
+    return queue_span(it, launch, queue, err);
+}
+
+/* Leaves *slots alone unless the result is fresh. */
+static clmath_status read_mailbox(struct queue *queue, const double *staged, int64_t count,
+                                  const double **slots, clmath_error *err) {
+    bool is_fresh;
+    CLMATH_TRY(queue_read_mailbox(queue, count, (double *)staged + count, &is_fresh, err));
     if (is_fresh)
-        *slots = room;
+        *slots = staged + count;
     return CLMATH_OK;
+}
+
+static bool has_one_span(const struct runner *runner) {
+    return runner->design->shape.rows > 0 && runner->design->shape.rows <= runner->span_rows;
 }
 
 static clmath_status run(struct runner *runner, const double *thetas, int chains,
@@ -407,7 +429,7 @@ static clmath_status run(struct runner *runner, const double *thetas, int chains
     const struct opencl_runner *it = (struct opencl_runner *)runner;
     const int64_t rows = runner->design->shape.rows, count = count_slots(runner, chains);
     const size_t bytes = (size_t)count * sizeof *thetas;
-    const bool is_one_span = !by_row && rows > 0 && rows <= it->plan.span_rows;
+    const bool is_one_span = !by_row && has_one_span(runner);
     struct queue *queue = worker_queue(worker);
     struct launch launch = it->launch;
     launch.pass.chains = chains;
@@ -424,13 +446,77 @@ static clmath_status run(struct runner *runner, const double *thetas, int chains
 
     struct mailbox *mailbox = is_one_span ? queue_mailbox(queue, count) : NULL;
     *slots = NULL;
-    if (mailbox)
-        CLMATH_TRY(
-            run_to_mailbox(it, launch, mailbox, (double *)thetas + count, queue, slots, err));
+    if (mailbox) {
+        CLMATH_TRY(queue_to_mailbox(it, launch, mailbox, queue, err));
+        CLMATH_TRY(read_mailbox(queue, thetas, count, slots, err));
+    }
     if (*slots)
         return CLMATH_OK;
     CLMATH_TRY(run_spans(it, launch, 0, rows, thetas, by_row, worker, err));
     return queue_receive(queue, launch.result, 0, bytes, (void **)slots, err);
+}
+
+/* ---- A pass with long tails ------------------------------------------------------------------ */
+
+static bool takes_tails(struct runner *runner, const struct chain *chains, int count,
+                        struct worker *worker) {
+    enum { LEAST_TAIL = 2048 };
+    const struct layout *layout = &runner->design->layout;
+    bool takes = layout->chain_slots - layout->head_slots >= LEAST_TAIL && has_one_span(runner) &&
+                 queue_mailbox(worker_queue(worker), count * layout->head_slots + 1);
+    for (int i = 0; takes && i < count; i++)
+        takes = chains[i].window &&
+                mapping_pin(chains[i].window, runner->design->owner->engine->device);
+    return takes;
+}
+
+/* The chains of one window are neighbours there, and take one transfer. */
+static clmath_status move_tails(const struct opencl_runner *it, const struct chain *chains,
+                                int count, bool are_results, struct queue *queue,
+                                clmath_error *err) {
+    const struct layout *layout = &it->runner.design->layout;
+    for (int first = 0, end = 1; first < count; first = end++) {
+        while (end < count && chains[end].window == chains[first].window)
+            end++;
+        const struct transfer_lines lines = {
+            (are_results ? chains[first].gradient : chains[first].theta) + layout->tail_offset,
+            layout->dim,
+            are_results ? it->launch.result : it->launch.theta,
+            first,
+            layout->head_slots,
+            layout->chain_slots,
+            end - first,
+            layout->chain_slots - layout->head_slots,
+        };
+        CLMATH_TRY((are_results ? queue_fetch_lines : queue_send_lines)(queue, lines, err));
+    }
+    return CLMATH_OK;
+}
+
+/* It is the device that checks the tails. Whatever one holds reaches only its own chain. */
+static clmath_status run_with_tails(struct runner *runner, const double *heads,
+                                    const struct chain *chains, int count, const double **slots,
+                                    struct worker *worker, clmath_error *err) {
+    const struct opencl_runner *it = (struct opencl_runner *)runner;
+    const struct layout *layout = &runner->design->layout;
+    const int64_t head = layout->head_slots;
+    struct queue *queue = worker_queue(worker);
+    struct mailbox *mailbox = queue_mailbox(queue, count * head + 1);
+    struct launch launch = it->launch;
+    launch.pass.chains = count;
+    launch.pass.head_slots = head;
+    launch.pass.alarm_slot = count * head;
+    CLMATH_TRY(move_tails(it, chains, count, false, queue, err));
+    const struct transfer_lines lines = { heads, head, launch.theta, 0, 0, layout->chain_slots,
+                                          count, head };
+    CLMATH_TRY(queue_send_lines(queue, lines, err));
+    CLMATH_TRY(queue_to_mailbox(it, launch, mailbox, queue, err));
+    CLMATH_TRY(move_tails(it, chains, count, true, queue, err));
+    CLMATH_TRY(queue_finish(queue, err));
+    *slots = NULL;
+    if (mailbox->contents[count * head].bits == mailbox->tick)
+        return CLMATH_OK;
+    return read_mailbox(queue, heads, count * head, slots, err);
 }
 
 const struct backend opencl_backend = {
@@ -444,4 +530,6 @@ const struct backend opencl_backend = {
     .compile_next = compile_next,
     .stage = stage,
     .run = run,
+    .takes_tails = takes_tails,
+    .run_with_tails = run_with_tails,
 };

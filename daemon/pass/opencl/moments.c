@@ -177,7 +177,7 @@ static clmath_status measure_keyed(const struct moments_pass *it, struct moments
         row_table_unpack(table, table->fields[WEIGHT_FIELD], reader.panels, reader.count, weights);
         for (int64_t row = 0; row < reader.count; row++)
             weight += weights[row];
-        FOR_EACH_DESIGN_BLOCK(block, design) {
+        FOR_EACH_DESIGN_BLOCK (block, design) {
             const struct sparse_rows *rows;
             if (!block->kind->has_columns || !block->kind->read)
                 continue;

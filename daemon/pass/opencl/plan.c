@@ -1,257 +1,5 @@
 #include "daemon/pass/opencl/plan.h"
 
-/* ---- Tiles ----------------------------------------------------------------------------------- */
-
-enum {
-    PANEL_THREADS = 4, /* each holds two rows */
-    WARP = 32,
-    FRAGMENT_COLUMNS = 8,
-    OCTET = 8, /* predictors in one tensor instruction */
-    USUAL_THREADS = 128,
-    UNIT_THREADS = 512, /* that a compute unit can hold, at 128 registers each */
-};
-
-/* The dense columns of each type. The last type has the column of ones too. */
-struct columns {
-    int count[STORAGE_TYPES];
-};
-
-unsigned x_types(const struct shape *shape) {
-    unsigned types = 0;
-    for (int type = 0; type < STORAGE_TYPES; type++)
-        types |= (unsigned)(shape->form.first[type + 1] > shape->form.first[type]) << type;
-    return types ? types : 1 << AS_F64;
-}
-
-static struct columns columns_of(const struct shape *shape) {
-    struct columns columns;
-    for (int type = 0; type < STORAGE_TYPES; type++)
-        columns.count[type] =
-            shape->form.first[type + 1] - shape->form.first[type] + (x_types(shape) >> type == 1);
-    return columns;
-}
-
-static int count_steps(const struct columns *columns, int step_columns) {
-    int steps = 0;
-    for (int type = 0; type < STORAGE_TYPES; type++)
-        steps += howmany(columns->count[type], step_columns);
-    return steps;
-}
-
-/* Gives a tiling that has its slices as many of the columns as fit. Returns their steps. */
-static int take_columns(struct tiling *tiling, const struct columns *columns, int most_steps) {
-    const int step_columns = tiling_step_columns(tiling);
-    int steps = 0;
-    for (int type = 0; type < STORAGE_TYPES; type++) {
-        tiling->steps[type] = MIN(howmany(columns->count[type], step_columns), most_steps - steps);
-        steps += tiling->steps[type];
-    }
-    tiling->columns = steps * step_columns;
-    tiling->is_too_narrow = steps < count_steps(columns, step_columns);
-    return steps;
-}
-
-int tiling_warp_bytes(const struct tiling *tiling) {
-    int bytes = 0;
-    for (int type = 0; type < STORAGE_TYPES; type++)
-        bytes += tiling->steps[type] * FRAGMENT_COLUMNS * PANEL_ROWS * STORAGE_BYTES(type);
-    return bytes;
-}
-
-/* An upper bound on the local arrays of the kernels. */
-static uint64_t local_bytes(const struct tiling *tiling, int width) {
-    const int slot = tiling->threads / WARP * tiling_warp_bytes(tiling) / (int)sizeof(double);
-    const int tiles = MAX(tiling->slots * slot, 2);
-    if (tiling->kind == BATCH_PASS)
-        return sizeof(double) * (uint64_t)(tiles + width * tiling->columns);
-    const int parts = MAX(tiling->slices * width * (tiling->rows + 2), 4 * tiling->threads);
-    const int d_eta = width * (tiling->rows + 8), parameters = 12 * width;
-    return sizeof(double) * (uint64_t)(tiles + parts + d_eta + parameters);
-}
-
-static struct tiling within_local_memory(const struct target *target, struct tiling tiling) {
-    while (tiling.max_width > 0 && local_bytes(&tiling, tiling.max_width) > target->local_memory)
-        tiling.max_width /= 2;
-    return tiling;
-}
-
-/* A thread's tile and sums have to stay in its registers. */
-static struct tiling for_plain_arithmetic(const struct target *target,
-                                          const struct columns *columns, int slices, int panels) {
-    enum { FEW_STEPS = 4, MOST_STEPS = 16, MOST_SUMS = 96, MOST_THREADS = 256 };
-    const int most_threads = (int)power_of_two_below(MIN(target_threads(target), MOST_THREADS));
-    slices = MIN(slices, most_threads / PANEL_THREADS);
-    const int threads = MIN(MAX(USUAL_THREADS, slices * PANEL_THREADS), most_threads);
-    struct tiling tiling = { ONE_PASS, .threads = threads, .slices = slices,
-                             .rows = threads / PANEL_THREADS / slices * panels * PANEL_ROWS };
-    const int steps = take_columns(&tiling, columns, MOST_STEPS);
-    tiling.max_width = (int)power_of_two_below(MOST_SUMS / steps);
-    tiling.groups_per_unit = threads > USUAL_THREADS && steps > FEW_STEPS
-                                 ? 1
-                                 : UNIT_THREADS / MAX(threads, USUAL_THREADS);
-    return tiling;
-}
-
-static int groups_in_local_memory(const struct target *target, const struct tiling *tiling,
-                                  int width) {
-    return (int)(target->facts->unit_local_memory /
-                 (local_bytes(tiling, width) + RESERVED_LOCAL_BYTES));
-}
-
-/* The more fragments a warp has, the more registers it needs. */
-static int threads_in_registers(int warp_fragments) {
-    if (warp_fragments <= 6)
-        return UNIT_THREADS;
-    return warp_fragments <= 8 ? UNIT_THREADS * 3 / 4 : UNIT_THREADS / 2;
-}
-
-/* Narrow columns leave room for taller tiles, which keep more threads at work between the products.
- * The registers allow that for one octet of predictors. */
-static int choose_panels(const struct tiling *tiling, int warp_fragments, int predictors) {
-    const int MOST_PANELS = 8, MOST_CELLS = 64;
-    int panels = warp_fragments <= 3 ? 4 : warp_fragments <= 24 ? 2 : 1;
-    int bytes = tiling_warp_bytes(tiling);
-    while (predictors == 1 && panels < MOST_PANELS && 2 * panels * warp_fragments <= MOST_CELLS &&
-           (bytes *= 2) <= warp_fragments * FRAGMENT_COLUMNS * PANEL_ROWS * (int)sizeof(double))
-        panels *= 2;
-    return panels;
-}
-
-/* Two tiles' worth of slots hide the memory's delay. Where they do not fit, slots go first, then
- * groups, and then rows. */
-static struct tiling in_slices(const struct target *target, const struct columns *columns,
-                               int slices, int predictors) {
-    enum { MOST_FRAGMENTS = 32, MOST_SUMS = 32, MOST_OCTETS = 4 };
-    const int threads = MAX(USUAL_THREADS, slices * WARP);
-    struct tiling tiling = { ONE_PASS, .uses_tensor = true, .threads = threads, .slices = slices };
-    const int warp_fragments = take_columns(&tiling, columns, MOST_FRAGMENTS);
-    int panels = choose_panels(&tiling, warp_fragments, predictors);
-    tiling.slots = 2 * panels;
-    tiling.rows = threads / WARP / slices * panels * PANEL_ROWS;
-    tiling.max_width =
-        OCTET * (int)power_of_two_below(MIN(MOST_SUMS / warp_fragments, MOST_OCTETS));
-    tiling.groups_per_unit = threads_in_registers(warp_fragments) / threads;
-    const int width = MIN(roundup(predictors, OCTET), tiling.max_width);
-    while (groups_in_local_memory(target, &tiling, width) < tiling.groups_per_unit) {
-        if (tiling.slots > panels) {
-            tiling.slots--;
-        } else if (tiling.groups_per_unit > 1) {
-            tiling.groups_per_unit--;
-        } else if (panels > 1) {
-            panels /= 2;
-            tiling.rows /= 2;
-        } else {
-            break;
-        }
-    }
-    return tiling;
-}
-
-/* A group that is alone on its unit leaves it idle at each barrier, so two smaller ones are better
- * while they fit. */
-static struct tiling for_tensor_cores(const struct target *target, const struct columns *columns,
-                                      int predictors) {
-    enum { MOST_SLICES = 8 };
-    const int GOOD_FRAGMENTS = 8;
-    const int slices = MIN(
-        (int)power_of_two_above(howmany(count_steps(columns, FRAGMENT_COLUMNS), GOOD_FRAGMENTS)),
-        MOST_SLICES);
-    const struct tiling tiling = in_slices(target, columns, slices, predictors);
-    if (slices < MOST_SLICES || tiling.groups_per_unit > 1)
-        return tiling;
-    const struct tiling halved = in_slices(target, columns, slices / 2, predictors);
-    const bool is_better = !halved.is_too_narrow && halved.groups_per_unit > 1 &&
-                           halved.rows == tiling.rows &&
-                           halved.max_width >= MIN(predictors, tiling.max_width);
-    return is_better ? halved : tiling;
-}
-
-/* Tensor cores pay only for many columns in one pass, for many predictors, or where their ring
- * brings more of a narrow x at a time. Their cards have the local memory for more slices than
- * others, which spares a thread's registers. */
-static struct tiling for_gpu(const struct target *target, const struct columns *columns,
-                             int predictors, bool is_block) {
-    enum { GOOD_COLUMNS = 12, NARROW_COLUMNS = 14 };
-    const int count = count_steps(columns, 1);
-    if (!target->tensor) {
-        const int slices = (int)power_of_two_above(howmany(count, GOOD_COLUMNS));
-        return for_plain_arithmetic(target, columns, slices, is_block ? 2 : 1);
-    }
-    if (predictors <= 2 && is_block && columns->count[AS_F64] > 0)
-        return for_plain_arithmetic(target, columns, 64, 4);
-    if (predictors <= 2 && count <= NARROW_COLUMNS)
-        return for_plain_arithmetic(target, columns, 2, 2);
-    return for_tensor_cores(target, columns, predictors);
-}
-
-/* `predictors` are at least those of a row. A block of two passes has room for the widest type. */
-static struct tiling in_tiles(const struct target *target, const struct shape *shape,
-                              int predictors) {
-    enum { BLOCK_COLUMNS = 256, BLOCK_WIDTH = 8 };
-    const struct columns all = columns_of(shape);
-    struct tiling tiling = within_local_memory(target, for_gpu(target, &all, predictors, false));
-    if (!tiling.is_too_narrow && tiling.max_width >= shape->predictors)
-        return tiling;
-    struct columns block = { 0 };
-    const int count = (int)MIN(shape->dense_columns + 1, BLOCK_COLUMNS);
-    block.count[__builtin_ctz(x_types(shape))] = count;
-    tiling = for_gpu(target, &block, MIN(predictors, BLOCK_WIDTH), count == BLOCK_COLUMNS);
-    tiling = within_local_memory(target, tiling);
-    tiling.kind = TWO_PASSES;
-    tiling.max_width = MAX(MIN(tiling.max_width, BLOCK_WIDTH), 1);
-    return tiling;
-}
-
-static bool has_keys(const struct design *design) {
-    return design->block_count > 1;
-}
-
-/* A strip is a tile to the kernel, whose rows are settled with the span's. */
-static struct tiling tiling_choose(const struct design *design, enum purpose purpose) {
-    enum { MOST_STRIP_COLUMNS = 16 };
-    const struct shape *shape = &design->shape;
-    if (design->target->skeleton == CPU_SKELETON)
-        return (struct tiling){ CPU_TILES, .rows = CPU_TILE_PANELS * PANEL_ROWS,
-                                .groups_per_unit = 4 };
-    struct tiling tiling = { STRIP_PASS, .slices = 1, .max_width = 1 };
-    const struct columns columns = columns_of(shape);
-    take_columns(&tiling, &columns, MOST_STRIP_COLUMNS);
-    if (has_keys(design) && purpose != FOR_ROWS && !tiling.is_too_narrow &&
-        shape->predictors == 1 && shape->lookup_values == 0)
-        return tiling;
-    return in_tiles(design->target, shape, shape->predictors);
-}
-
-/* For more chains than share a pass, whose order of summation is free. */
-static struct tiling tiling_for_batches(const struct target *target, const struct shape *shape) {
-    enum { MOST_FRAGMENTS = 16, WARPS = 2, WARP_CHAINS = 16, GROUPS = 4 };
-    struct tiling tiling = { BATCH_PASS,
-                             .uses_tensor = true,
-                             .slots = 2,
-                             .threads = WARPS * WARP,
-                             .slices = 1,
-                             .rows = WARPS * PANEL_ROWS,
-                             .max_width = WARPS * WARP_CHAINS };
-    const struct columns columns = columns_of(shape);
-    take_columns(&tiling, &columns, MOST_FRAGMENTS);
-    if (tiling.is_too_narrow || shape->predictors > 1 || shape->classes > 0) {
-        tiling = in_tiles(target, shape, MAX(shape->predictors, 2));
-        tiling.groups_per_unit = howmany(tiling.groups_per_unit, 2); /* see tiling_registers */
-        return tiling;
-    }
-    tiling.groups_per_unit = MIN(GROUPS, groups_in_local_memory(target, &tiling, tiling.max_width));
-    return tiling;
-}
-
-/* All groups have to be resident together, or the last few would run alone. A wide tile needs twice
- * the registers, and its groups take two even turns. */
-int tiling_registers(const struct tiling *tiling, int width) {
-    enum { UNIT_REGISTERS = 65536, MOST_REGISTERS = 255 };
-    const int turns = width > (tiling->uses_tensor ? OCTET : 2) ? 2 : 1;
-    return MIN(UNIT_REGISTERS / (tiling->threads * howmany(tiling->groups_per_unit, turns)) / 8 * 8,
-               MOST_REGISTERS);
-}
-
 /* ---- Chains, groups and spans ---------------------------------------------------------------- */
 
 static int choose_chains(const struct design *design, const struct tiling *tiling, int wanted) {
@@ -260,7 +8,7 @@ static int choose_chains(const struct design *design, const struct tiling *tilin
 }
 
 bool plan_has_wider(const struct design *design) {
-    if (!design->target->tensor || has_keys(design))
+    if (!design->target->tensor || design_has_keys(design))
         return false;
     const struct tiling tiling = tiling_for_batches(design->target, &design->shape);
     return tiling.uses_tensor && tiling.kind != TWO_PASSES &&
@@ -270,20 +18,19 @@ bool plan_has_wider(const struct design *design) {
 /* Enough to fill the device, unless their partial sums would weigh as much as their rows. Each
  * block of columns has groups of its own, which fill it TURNS times until all have ample rows. */
 static int choose_groups(const struct design *design, const struct plan *plan) {
-    enum { LEAST_ROWS = 128, AMPLE_ROWS = 1024, TURNS = 6 };
+    enum { LEAST_ROWS = 128, AMPLE_ROWS = 1024, TURNS = 6, LEAST_WORK_A_SUM = 8 };
     const struct tiling *tiling = &plan->tiling;
     const int64_t chain_values =
         MAX(plan->summed_slots, (int64_t)design->shape.predictors * tiling->rows);
     const int64_t group_bytes = MAX(plan->chains, choose_chains(design, tiling, SHARED_CHAINS)) *
                                 chain_values * (int64_t)sizeof(double);
     int64_t groups = (int64_t)design->target->facts->compute_units * tiling->groups_per_unit;
-    groups = MIN(groups, MAX(groups * TURNS / plan_column_blocks(plan, &design->shape),
+    groups = MIN(groups, MAX(groups * TURNS / tiling_column_blocks(&plan->tiling, &design->shape),
                              design->shape.rows / AMPLE_ROWS));
     groups = MIN(groups, howmany(design->shape.rows, MAX(tiling->rows, LEAST_ROWS)));
-    if (plan->summed_slots > design->layout.keyed_slot) {
-        const int64_t work = MIN(design->shape.rows, plan->span_rows) * design_row_work(design);
-        groups = MIN(groups, work / 8 / plan->summed_slots);
-    }
+    const int64_t work = MIN(design->shape.rows, plan->span_rows) * design_row_work(design);
+    if (plan->summed_slots > design->layout.keyed_slot)
+        groups = MIN(groups, work / LEAST_WORK_A_SUM / plan->summed_slots);
     return (int)MAX(MIN(groups, runner_buffer_budget(design) / group_bytes), 1);
 }
 
@@ -309,11 +56,6 @@ static void number_planes(struct plan *plan, const struct shape *shape, unsigned
     plan->plane_count = count;
 }
 
-int64_t plan_column_blocks(const struct plan *plan, const struct shape *shape) {
-    const struct columns columns = columns_of(shape);
-    return plan->tiling.kind == TWO_PASSES ? count_steps(&columns, plan->tiling.columns) : 1;
-}
-
 /* A launch takes a few milliseconds at most, since other work cannot get past it. */
 static int launch_mebivalues(const struct target *target) {
     if (target->tensor)
@@ -336,7 +78,8 @@ static int64_t choose_span_rows(const struct design *design, const struct plan *
         (shape->dense_columns + 8 + (is_gpu ? 1 : 2) * shape_row_keys(shape)) *
         howmany(shape->predictors, is_gpu ? 8 : 1);
 
-    const int64_t lines = plan->tiling.kind == TWO_PASSES ? plan_column_blocks(plan, shape) : 0;
+    const int64_t lines =
+        plan->tiling.kind == TWO_PASSES ? tiling_column_blocks(&plan->tiling, shape) : 0;
     const int64_t width = (int64_t)plan->chains * shape->predictors;
     const int64_t row_room = MAX(lines, plan->plane_count) * width;
     const int64_t room =
@@ -345,43 +88,83 @@ static int64_t choose_span_rows(const struct design *design, const struct plan *
     int64_t rows = MIN(launch_values / row_values, design->segment_rows);
     if (row_room > 0)
         rows = MIN(rows, room / row_room);
+    if (plan->tiling.kind == STRIP_PASS) /* whose rows the host may have to sort */
+        rows = MIN(rows, ((int64_t)1 << 30) /
+                             (shape->form.bytes / PANEL_ROWS + design->table.row_bytes + 1));
     if (plan->sums_keys)
         rows = MIN(rows,
                    most_strip_entries(design) / (shape_row_keys(shape) + shape->derivatives + 1));
     return power_of_two_below(MAX(rows, PANEL_ROWS));
 }
 
-/* A span's strips fill the device a whole number of times. */
-static void choose_strips(const struct design *design, struct plan *plan) {
-    enum { MOST_ROOM = 24 << 10, ROOM_STEP = 2048, MOST_FORWARD_PARTS = 8, RESERVED = 128 };
-    const struct target *target = design->target;
-    const struct shape *shape = &design->shape;
-    struct strip_plan *strips = &plan->strips;
-    const int per_unit = target->tensor ? (shape->has_sparse ? 1 : 2) : 4;
-    const int64_t bytes = (int64_t)target->local_memory / (target->tensor ? per_unit : 1);
-    const int most_room =
-        (int)MIN((bytes / (int64_t)sizeof(double) - RESERVED) / ROOM_STEP * ROOM_STEP,
-                 MIN(MOST_ROOM, MOST_ROOM / (target->tensor ? per_unit : 1)));
-    strips->threads =
-        target->tensor
-            ? (plan->tiling.columns > 8 && plan->tiling.kind == STRIP_PASS ? 512 : 1024) / per_unit
-            : (int)power_of_two_below(MIN(target_threads(target), 256));
+/* ---- Strips ---------------------------------------------------------------------------------- */
 
-    const int64_t at_once = (int64_t)target->facts->compute_units * per_unit;
+enum { ROOM_STEP = 2048 }; /* so that like models have the same program */
+
+/* A strip leaves a sum for each key that it meets, so many keys call for few, long strips. Else
+ * small groups are better, since they wait less at their barriers. */
+static int strip_groups_per_unit(const struct design *design) {
+    enum { MANY_KEYS = 8192 };
+    if (design->target->tensor && design->sparse)
+        return 1;
+    return design->target->tensor && design->layout.keyed_slots > MANY_KEYS ? 2 : 4;
+}
+
+/* A thread that keeps the sums of many columns needs twice the registers. */
+static int strip_threads(const struct design *design, const struct tiling *tiling) {
+    enum { FEW_COLUMNS = 8, UNIT_THREADS = 1024, USUAL_THREADS = 256 };
+    const bool is_wide = tiling->kind == STRIP_PASS && tiling->columns > FEW_COLUMNS;
+    const int wanted =
+        design->target->tensor ? UNIT_THREADS / strip_groups_per_unit(design) : USUAL_THREADS;
+    return (int)power_of_two_below(MIN(target_threads(design->target), wanted >> is_wide));
+}
+
+/* Only the cards with tensor cores say how much local memory the groups of a unit share. */
+static int most_strip_room(const struct design *design) {
+    enum { MOST_ROOM = 24 << 10, OTHER_DOUBLES = 128 };
+    const struct target *target = design->target;
+    const int sharers = target->tensor ? strip_groups_per_unit(design) : 1;
+    const int64_t room = (int64_t)(target->local_memory / sizeof(double)) / sharers - OTHER_DOUBLES;
+    return (int)MIN(room / ROOM_STEP * ROOM_STEP, MOST_ROOM / sharers);
+}
+
+/* A span's strips fill the device a whole number of times. With many parts, a strip would load more
+ * coefficients than it uses. */
+static void choose_strips(const struct design *design, struct plan *plan) {
+    enum { MOST_FORWARD_PARTS = 8 };
+    const int per_unit = strip_groups_per_unit(design), most_room = most_strip_room(design);
+    const int threads = strip_threads(design, &plan->tiling);
+    const int64_t at_once = (int64_t)design->target->facts->compute_units * per_unit;
     const int64_t count = roundup(howmany(MAX(plan->plane_rows, 1), most_room), at_once);
-    strips->rows = (int)roundup(MAX(howmany(plan->plane_rows, count), strips->threads), WARP);
+    const int rows = (int)roundup(MAX(howmany(plan->plane_rows, count), threads), WARP);
+
     const int64_t columns = design->sparse && plan->sums_keys ? design->sparse->levels : 0;
-    const int parts = (int)howmany(columns, most_room);
-    strips->forward_parts = parts <= MOST_FORWARD_PARTS ? parts : 0;
-    const int64_t part_columns = strips->forward_parts ? howmany(columns, parts) : 0;
-    strips->room =
-        (int)roundup(MAX(MAX(strips->rows, part_columns), 4 * strips->threads), ROOM_STEP);
+    const int parts =
+        columns <= (int64_t)MOST_FORWARD_PARTS * most_room ? (int)howmany(columns, most_room) : 0;
+    const int inputs = MAX(rows, parts > 0 ? (int)howmany(columns, parts) : 0);
+    plan->strips =
+        (struct strip_plan){ threads, rows, roundup(MAX(inputs, 4 * threads), ROOM_STEP), parts };
     if (plan->tiling.kind != STRIP_PASS)
         return;
-    plan->tiling.threads = strips->threads;
-    plan->tiling.rows = strips->rows;
+    plan->tiling.threads = threads;
+    plan->tiling.rows = rows;
     plan->tiling.groups_per_unit = per_unit;
 }
+
+/* Sorting pays where each thread has many rows, and a strip would repeat few levels. */
+static const struct block *choose_sorting(const struct design *design, const struct plan *plan) {
+    enum { LEAST_ROWS_A_LEVEL = 4, LEAST_ROWS_A_THREAD = 4 };
+    const struct block *widest = NULL;
+    FOR_EACH_DESIGN_BLOCK (it, design)
+        if (it->term != NOWHERE && (!widest || it->levels > widest->levels))
+            widest = it;
+    const bool pays = widest && !design->sparse &&
+                      plan->strips.rows >= LEAST_ROWS_A_THREAD * plan->strips.threads &&
+                      plan->strips.rows < LEAST_ROWS_A_LEVEL * widest->levels;
+    return pays ? widest : NULL;
+}
+
+/* ---- The plan -------------------------------------------------------------------------------- */
 
 int sum_threads(const struct target *target) {
     return (int)power_of_two_below(target->skeleton == CPU_SKELETON
@@ -408,16 +191,18 @@ struct plan plan_make(const struct design *design, enum purpose purpose, unsigne
     const bool is_on_cpu = design->target->skeleton == CPU_SKELETON;
     struct plan plan = {
         .tiling = purpose == FOR_BATCHES ? tiling_for_batches(design->target, shape)
-                                         : tiling_choose(design, purpose),
+                                         : tiling_choose(design, purpose != FOR_ROWS),
         .summed_slots = is_on_cpu ? design->layout.chain_slots : design->layout.keyed_slot,
-        .sums_keys = has_keys(design) && !is_on_cpu && purpose != FOR_ROWS,
+        .sums_keys = design_has_keys(design) && !is_on_cpu && purpose != FOR_ROWS,
     };
     plan.chains = choose_chains(design, &plan.tiling, chains[purpose]);
     number_planes(&plan, shape, wants);
     plan.span_rows = choose_span_rows(design, &plan, wants != 0);
     plan.plane_rows = MIN(plan.span_rows, roundup(shape->rows, PANEL_ROWS));
-    if (has_keys(design) && !is_on_cpu)
+    if (design_has_keys(design) && !is_on_cpu)
         choose_strips(design, &plan);
+    if (plan.tiling.kind == STRIP_PASS && purpose == FOR_GRADIENTS)
+        plan.sorted_by = choose_sorting(design, &plan);
     plan.groups = plan.tiling.kind == STRIP_PASS
                       ? (int)MAX(howmany(plan.plane_rows, plan.strips.rows), 1)
                       : choose_groups(design, &plan);
@@ -426,35 +211,35 @@ struct plan plan_make(const struct design *design, enum purpose purpose, unsigne
 }
 
 static bool is_one_launch(const struct plan *plan, const struct design *design) {
-    return plan->tiling.kind == ONE_PASS && !has_keys(design);
+    return plan->tiling.kind == ONE_PASS && !design_has_keys(design) &&
+           plan->chains <= SHARED_CHAINS;
 }
 
-/* By the tile's sizes, so that like models have the same program. */
+/* By the tile's sizes, so that like models have the same program. A pass sends them all, however
+ * few chains it has, and a launch takes longer with every byte. */
 int plan_sent_slots(const struct plan *plan, const struct design *design, int chains) {
-    enum { OTHER_ARGUMENTS = 12 * 8 };
-    const int64_t room = MIN(design->target->facts->argument_bytes -
-                                 (int64_t)PASS_BYTES(family_data_columns(design->shape.family) +
-                                                     design->shape.family->parameter_count) -
-                                 OTHER_ARGUMENTS,
-                             3072) /
-                         (int64_t)sizeof(double);
+    enum { BUFFER_ARGUMENT_BYTES = 96, MOST_FOR_ONE = 16 << 10, MOST_FOR_SEVERAL = 4 << 10 };
+    const struct family *family = design->shape.family;
+    const int64_t others =
+        (int64_t)PASS_BYTES(family_data_columns(family) + family->parameter_count) +
+        BUFFER_ARGUMENT_BYTES;
+    const int64_t bytes = MIN(design->target->facts->argument_bytes - others,
+                              chains > 1 ? MOST_FOR_SEVERAL : MOST_FOR_ONE);
     const int64_t chain =
         design->layout.beta_slot + design->shape.predictors * roundup(plan->tiling.columns, 2);
-    const int64_t wanted = chains > 1 ? plan->chains : 1;
-    if (!is_one_launch(plan, design) || plan->chains > SHARED_CHAINS ||
-        MIN(wanted, 2) * chain > room)
-        return 0;
-    return (int)(MIN(wanted, room / chain) * chain);
+    const int64_t fit = MIN(bytes / (int64_t)sizeof(double) / chain, chains > 1 ? plan->chains : 1);
+    return is_one_launch(plan, design) && fit >= MIN(chains, 2) ? (int)(fit * chain) : 0;
 }
 
 bool plan_may_end_with_sum(const struct plan *plan, const struct design *design) {
-    return is_one_launch(plan, design) && plan->chains <= SHARED_CHAINS &&
+    return is_one_launch(plan, design) &&
            (design->target->tensor || design->target->facts->is_pocl_cpu);
 }
 
+/* One group takes the tasks in turn, so a few are quicker than a launch. */
 bool plan_ends_with_sum(const struct plan *plan, const struct design *design, int chains) {
     return plan_may_end_with_sum(plan, design) &&
-           chains * plan->summed_slots * plan->streams <= (int64_t)4 * plan->tiling.threads;
+           chains * plan->summed_slots * plan->streams <= (int64_t)2 * plan->tiling.threads;
 }
 
 int plan_width(const struct plan *plan, const struct shape *shape, int chains) {
@@ -482,7 +267,7 @@ int64_t plan_scratch(const struct plan *plan, const struct design *design) {
     case CPU_TILES:
         return (int64_t)plan->groups * plan->chains * shape->predictors * plan->tiling.rows;
     case TWO_PASSES:
-        return plan_column_blocks(plan, shape) * plan->chains * shape->predictors *
+        return tiling_column_blocks(&plan->tiling, shape) * plan->chains * shape->predictors *
                plan->plane_rows;
     case ONE_PASS: /* a count of the groups, and their copies of theta */
         return 2 + (sent > 0 ? (int64_t)plan->groups * (sent + plan->tiling.columns) : 0);

@@ -19,15 +19,17 @@ static void add_family(struct recipe *recipe, const struct shape *shape) {
     recipe_define(recipe, "IS_CENTRED", family->is_centred);
 }
 
-static void add_keyed_blocks(struct recipe *recipe, const struct shape *shape) {
+/* A program for `most_terms` factors and group terms serves any more. */
+static void add_keyed_blocks(struct recipe *recipe, const struct shape *shape, int most_terms) {
     recipe_add(recipe, "blocks/levels.cl");
     recipe_add(recipe, "blocks/sparse.cl");
-    recipe_define(recipe, "HAS_LEVELS", shape_level_terms(shape) > 0);
+    recipe_define(recipe, "LEVEL_TERMS", MIN(shape_level_terms(shape), most_terms));
+    recipe_define(recipe, "HAS_Z", shape->has_z);
     recipe_define(recipe, "HAS_SPARSE", shape->has_sparse);
 }
 
 static void add_strips(struct recipe *recipe, const struct shape *shape, const struct plan *plan) {
-    add_keyed_blocks(recipe, shape);
+    add_keyed_blocks(recipe, shape, 4);
     recipe_add(recipe, "skeletons/strips.cl");
     recipe_define(recipe, "STRIP_ROOM", plan->strips.room);
 }
@@ -35,7 +37,7 @@ static void add_strips(struct recipe *recipe, const struct shape *shape, const s
 /* One program serves any number of chains. */
 static void add_cpu_skeleton(struct recipe *recipe, const struct design *design) {
     recipe_add(recipe, "skeletons/cpu_products.cl");
-    add_keyed_blocks(recipe, &design->shape);
+    add_keyed_blocks(recipe, &design->shape, 1);
     recipe_add(recipe, "skeletons/cpu.cl");
     recipe->threads = 1;
     recipe_define(recipe, "CHAINS", SHARED_CHAINS);
@@ -53,16 +55,19 @@ static void add_gpu_sources(struct recipe *recipe, const struct design *design,
         recipe_add(recipe, "skeletons/gpu_strips.cl");
         return;
     }
-    if (tiling->uses_tensor) {
+    if (tiling->slots > 0) {
         recipe_add(recipe, "tensor.cl");
-        recipe_add(recipe, "skeletons/gpu_tensor_tile.cl");
+        recipe_add(recipe, "skeletons/gpu_ring.cl");
+        recipe_define(recipe, "PLAIN_PRODUCTS", !tiling->uses_tensor);
         recipe_define(recipe, "WARP_BYTES", tiling_warp_bytes(tiling));
     }
     if (tiling->kind == BATCH_PASS) {
         recipe_add(recipe, "skeletons/gpu_batch.cl");
         return;
     }
-    recipe_add(recipe, tiling->uses_tensor ? "skeletons/gpu_tensor.cl" : "skeletons/gpu_fma.cl");
+    recipe_add(recipe, tiling->uses_tensor ? "skeletons/gpu_tensor.cl"
+                       : tiling->slots > 0 ? "skeletons/gpu_ring_fma.cl"
+                                           : "skeletons/gpu_fma.cl");
     if (tiling->kind == TWO_PASSES) {
         recipe_add(recipe, "skeletons/gpu_two_passes.cl");
         return;
@@ -164,6 +169,7 @@ struct recipe glm_recipe(const struct design *design, const struct plan *plan,
         add_strips(&recipe, &design->shape, plan);
         recipe_add(&recipe, "skeletons/gpu_planes.cl");
         recipe.threads = plan->strips.threads;
+        recipe_define(&recipe, "TENSOR", design->target->tensor);
         limit_registers(&recipe, design->target, 64);
     } else {
         add_pass(&recipe, design, plan, role);

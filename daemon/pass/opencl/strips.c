@@ -117,7 +117,7 @@ static clmath_status sort_by_key(struct builder *it, const struct block *block,
     for (int64_t row = 0; row < rows->count; row++)
         for (int32_t i = starts[row]; i < starts[row + 1]; i++) {
             const int32_t at = counts[keys[i]]++;
-            ITEMS(list->inputs, uint16_t)[at] = (uint16_t)row;
+            ITEMS(list->inputs, uint16_t)[at] = (uint16_t)INPUT_PLACE(row);
             if (rows->values)
                 ITEMS(list->values, double)[at] = rows->values[i];
         }
@@ -140,7 +140,8 @@ static clmath_status sort_by_row(struct builder *it, const struct sparse_rows *r
         while (start < end && rows->columns[end - 1] >= first + count)
             end--;
         for (int32_t i = start; i < end; i++)
-            ITEMS(list->inputs, uint16_t)[at + i - start] = (uint16_t)(rows->columns[i] - first);
+            ITEMS(list->inputs, uint16_t)
+        [at + i - start] = (uint16_t)INPUT_PLACE(rows->columns[i] - first);
         if (rows->values)
             memcpy(ITEMS(list->values, double) + at, rows->values + start,
                    (size_t)(end - start) * sizeof(double));
@@ -152,18 +153,26 @@ static clmath_status sort_by_row(struct builder *it, const struct sparse_rows *r
 
 /* ---- Dealing entries to threads -------------------------------------------------------------- */
 
+/* Each thread's sums begin a pair. */
+static int32_t complete_pair(struct builder *it, int32_t sums) {
+    if (sums % 2)
+        ITEMS(it->results, int32_t)[sums++] = NOWHERE;
+    return sums;
+}
+
 /* A sum ends with its run, or with its thread's share. */
 static clmath_status mark_sums(struct builder *it, struct sorted *sorted,
                                const struct entry_list *list, clmath_error *err) {
     const int64_t runs = ITEM_COUNT(sorted->runs, struct run);
     const int32_t share = list->packs * PACK_ENTRIES;
-    CLMATH_TRY(make_room(&it->results, (size_t)(runs + list->threads) * sizeof(int32_t), err));
+    CLMATH_TRY(make_room(&it->results, (size_t)(runs + 2 * list->threads) * sizeof(int32_t), err));
     int *firsts = ITEMS(it->index, int) + list->firsts;
     int32_t sums = (int32_t)ITEM_COUNT(it->results, int32_t), done = 0, share_end = 0;
     for (const struct run *run = ITEMS(sorted->runs, struct run), *end = run + runs; run < end;
          run++)
         while (done < run->end) {
             if (done == share_end) {
+                sums = complete_pair(it, sums);
                 *firsts++ = sums;
                 share_end += share;
             }
@@ -171,7 +180,7 @@ static clmath_status mark_sums(struct builder *it, struct sorted *sorted,
             ITEMS(sorted->inputs, uint16_t)[done - 1] |= ENDS_SUM;
             ITEMS(it->results, int32_t)[sums++] = run->result;
         }
-    it->results.size = (size_t)sums * sizeof(int32_t);
+    it->results.size = (size_t)complete_pair(it, sums) * sizeof(int32_t);
     return CLMATH_OK;
 }
 
@@ -240,7 +249,7 @@ static clmath_status add_strip(struct builder *it, struct worker *worker, clmath
     const struct design *design = it->design;
     const struct shape *shape = &design->shape;
     const struct sparse_rows *rows;
-    FOR_EACH_DESIGN_BLOCK(block, design) {
+    FOR_EACH_DESIGN_BLOCK (block, design) {
         if (!block->kind->read || block->kind->lookup_values > 0)
             continue;
         CLMATH_TRY(block->kind->read(block, &it->reader, 0, &rows, worker, err));
@@ -252,12 +261,12 @@ static clmath_status add_strip(struct builder *it, struct worker *worker, clmath
         CLMATH_TRY(add_part(it, it->plan->planes.d_eta, 0, err));
 
     int64_t plane = it->plan->planes.d_parameter + shape->family->parameter_count;
-    FOR_EACH_DESIGN_BLOCK(block, design)
-    for (int i = 0; i < block->kind->lookup_derivatives; i++) {
-        CLMATH_TRY(block->kind->read(block, &it->reader, i, &rows, worker, err));
-        CLMATH_TRY(sort_by_key(it, block, rows, err));
-        CLMATH_TRY(add_part(it, plane++, 0, err));
-    }
+    FOR_EACH_DESIGN_BLOCK (block, design)
+        for (int i = 0; i < block->kind->lookup_derivatives; i++) {
+            CLMATH_TRY(block->kind->read(block, &it->reader, i, &rows, worker, err));
+            CLMATH_TRY(sort_by_key(it, block, rows, err));
+            CLMATH_TRY(add_part(it, plane++, 0, err));
+        }
     return CLMATH_OK;
 }
 
@@ -273,11 +282,12 @@ static clmath_status index_sums(struct builder *it, int64_t result_count, struct
     int *starts = ITEMS(it->index, int) + strips->starts;
     int *sources = ITEMS(it->index, int) + strips->sources;
     for (int sum = 0; sum < strips->sums; sum++)
-        starts[results[sum] + 2]++;
+        starts[results[sum] + 2] += results[sum] != NOWHERE;
     for (int64_t result = 0; result < result_count; result++)
         starts[result + 2] += starts[result + 1];
     for (int sum = 0; sum < strips->sums; sum++)
-        sources[starts[results[sum] + 1]++] = sum;
+        if (results[sum] != NOWHERE)
+            sources[starts[results[sum] + 1]++] = sum;
     return CLMATH_OK;
 }
 
@@ -342,15 +352,16 @@ static clmath_status load_span(struct builder *it, struct span_index *span, stru
 }
 
 clmath_status strip_index_load(struct strip_index *index, const struct design *design,
-                               const struct plan *plan, struct arena *arena, struct worker *worker,
-                               clmath_error *err) {
-    if (design->block_count == 1 || design->shape.rows == 0)
+                               const struct matrix *table, const struct plan *plan,
+                               struct arena *arena, struct worker *worker, clmath_error *err) {
+    if (!design_has_keys(design) || design->shape.rows == 0)
         return CLMATH_OK;
     const int64_t spans = plan->sums_keys ? howmany(design->shape.rows, plan->span_rows) : 1;
     const int64_t keys = plan->sums_keys ? design->layout.keyed_slots : 0;
     CLMATH_CLEANUP(builder_clear) struct builder builder = { design, plan };
     CLMATH_TRY(row_reader_init(&builder.reader, &design->table,
                                MIN(plan->strips.rows, design->shape.rows), err));
+    builder.reader.matrix = table;
     CLMATH_TRY(ALLOCATE(builder.counts, keys, err));
     CLMATH_TRY(ALLOCATE(builder.seen, howmany(keys, 64), err));
     CLMATH_TRY(ALLOCATE(index->spans, spans, err));

@@ -23,7 +23,8 @@ struct strip_index {
     int64_t sums;             /* the most that any span has */
 };
 
-/* On the bulk worker. The caller frees the spans, even after a failure. */
+/* On the bulk worker. `table` is the design's, or its sorted copy. The caller frees the spans, even
+ * after a failure. */
 clmath_status strip_index_load(struct strip_index *index, const struct design *design,
-                               const struct plan *plan, struct arena *arena, struct worker *worker,
-                               clmath_error *err);
+                               const struct matrix *table, const struct plan *plan,
+                               struct arena *arena, struct worker *worker, clmath_error *err);

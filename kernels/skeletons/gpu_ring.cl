@@ -1,6 +1,6 @@
-/* A tile for the tensor cores, in local memory. Eight columns of a panel are one fragment as they
- * lie in x, and in its type. A warp has every SLICES-th of them, in each of WARP_PANELS panels of a
- * tile.
+/* A tile in local memory, for cards with tensor cores. Eight columns of a panel are one fragment as
+ * they lie in x, and in its type. A warp has every SLICES-th of them, in each of WARP_PANELS panels
+ * of a tile.
  *
  * Its panels go round a ring of SLOTS. As soon as it is done with one, it starts to copy a later
  * one into that slot, so x keeps arriving while the group computes. */
@@ -9,9 +9,11 @@
 #define WARP_FRAGMENTS STEPS
 #define BANDS (THREADS / (32 * SLICES))
 #define WARP_PANELS (TILE_ROWS / PANEL_ROWS / BANDS)
-/* A warp's part of a panel takes WARP_BYTES. */
-#define SLOT_BYTES (THREADS / 32 * WARP_BYTES)
-#define TILE_ROOM (SLOTS * SLOT_BYTES / 16)
+/* A warp's part of a panel takes WARP_BYTES. Plain products read all slots at once, so there each
+ * begins in another bank. They also keep their coefficients here. */
+#define SLOT_BYTES (THREADS / 32 * WARP_BYTES + (PLAIN_PRODUCTS ? 16 : 0))
+#define RING_BYTES (SLOTS * SLOT_BYTES)
+#define TILE_ROOM (RING_BYTES / 16 + (PLAIN_PRODUCTS ? TILE_COLUMNS * WIDTH / 2 : 0))
 
 #define PAIR (LANE % 4)
 #define LINE (LANE / 4)
