@@ -44,6 +44,11 @@ typedef real vector;
 #define vector_of(value) ((vector)(value))
 #define load_vector(from) convert_double8(vload8(0, from))
 #define multiply_add fma
+typedef ulong8 vector_bits;
+#define vector_from_bits as_double8
+#define BYTE_SHIFTS ((vector_bits)(0, 8, 16, 24, 0, 8, 16, 24))
+#define spread_word(from) ((uint8)(*(const global uint *)(from)))
+#define spread_words(from) as_ulong8((uint16)(spread_word(from), spread_word((from) + 4)))
 
 INLINE double sum_lanes(vector value) {
     const double4 four = value.lo + value.hi;

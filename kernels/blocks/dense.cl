@@ -5,8 +5,18 @@
 
 #ifdef VECTOR_ROWS
 
+/* Converting takes a CPU longer than multiplying. So each lane gets a word of four bytes, keeps its
+ * own, and takes the exponent under which that counts in ones. */
+INLINE vector from_bytes(const global uchar *from, ulong sign) {
+    const vector_bits shift = BYTE_SHIFTS, one = (shift - shift + 1) << shift;
+    const vector_bits zero = (1075 - shift) << 52 | one * sign;
+    return vector_from_bits((spread_words(from) & one * 255) ^ zero) - vector_from_bits(zero);
+}
+
 /* Neighbouring rows of a column, for a CPU. */
 INLINE vector x_read_vector(int type, const global uchar *from) {
+    if (STORAGE_BYTES(type) == 1)
+        return from_bytes(from, type == AS_I8 ? 128 : 0);
 #define CASE(name, scalar)                                                                         \
     if (type == (name))                                                                            \
         return load_vector((const global scalar *)from);

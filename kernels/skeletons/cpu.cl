@@ -25,7 +25,9 @@ INLINE void multiply_keyed(keyed_rows rows, bool is_way_back, global double *slo
 GLM_KERNEL glm_pass(GLM_ARGUMENTS) {
     const long tile_rows = CPU_TILE_PANELS * PANEL_ROWS, group = get_group_id(0);
     const long tiles = (pass.rows + tile_rows - 1) / tile_rows, groups = get_num_groups(0);
-    global real *eta = (global real *)scratch + group * pass.chains * PREDICTORS * CPU_TILE_PANELS;
+    const long eta_vectors = pass.chains * PREDICTORS * CPU_TILE_PANELS;
+    global real *eta =
+        (global real *)scratch + group * (eta_vectors + widened_columns(&pass.x) * CPU_TILE_PANELS);
     global double *mine = group_partials(&pass, partials, group);
     for (long slot = 0; slot < pass.chains * pass.summed_slots; slot++)
         mine[slot] = 0;
@@ -39,7 +41,7 @@ GLM_KERNEL glm_pass(GLM_ARGUMENTS) {
 
     for (long i = tiles * group / groups; i < tiles * (group + 1) / groups; i++) {
         const long first = i * tile_rows;
-        const tile t = tile_at(&pass, x, first);
+        const tile t = tile_at(&pass, x, first, eta + eta_vectors);
         const keyed_rows rows = { &pass,
                                   table,
                                   sparse,

@@ -10,25 +10,29 @@
 typedef struct {
     const global uchar *panel[CPU_TILE_PANELS];
     const global uchar *next; /* the tile that follows, to be fetched meanwhile */
+    global vector *widened;
 } tile;
 
 /* Columns of one type. */
 typedef struct {
     int type, width;
     long place, byte;
+    global vector *widened; /* where whole numbers are as doubles */
 } bundle;
 
 /* Panels past the end repeat the last one. Their derivatives are zero. */
-INLINE tile tile_at(const struct pass *pass, const global uchar *x, long first_row) {
+INLINE tile tile_at(const struct pass *pass, const global uchar *x, long first_row,
+                    global vector *widened) {
     const long first = first_row / PANEL_ROWS, last = (pass->rows - 1) / PANEL_ROWS;
-    tile t = { .next = x + pass->x_start + (first + CPU_TILE_PANELS) * pass->x_stride };
+    tile t = { .next = x + pass->x_start + (first + CPU_TILE_PANELS) * pass->x_stride,
+               .widened = widened };
     UNROLLED
     for (int p = 0; p < CPU_TILE_PANELS; p++)
         t.panel[p] = x + pass->x_start + (first + p < last ? first + p : last) * pass->x_stride;
     return t;
 }
 
-INLINE vector tile_vector(const tile *t, bundle s, int k, int v) {
+INLINE vector stored_vector(const tile *t, bundle s, int k, int v) {
     const int element = k * PANEL_ROWS + v % PANEL_VECTORS * VECTOR_ROWS;
     return x_read_vector(s.type,
                          t->panel[v / PANEL_VECTORS] + s.byte + element * STORAGE_BYTES(s.type));
@@ -46,30 +50,55 @@ INLINE void fetch_ahead(const tile *t, long done, bundle s) {
 #endif
 }
 
-/* A bundle that the registers can hold is read once for all predictors. */
-#define HOLDS_BUNDLE (BUNDLE * TILE_VECTORS <= 16)
-#define BUNDLE_VECTOR(k, v) (HOLDS_BUNDLE ? held[k][v] : tile_vector(t, s, k, v))
+/* Floating types are read once for all predictors, where the registers can hold a bundle. */
+#define HOLDS(s) ((s).type < AS_I32 && BUNDLE * TILE_VECTORS <= 16)
+#define BUNDLE_VECTOR(k, v)                                                                        \
+    (HOLDS(s)          ? held[k][v]                                                                \
+     : s.type < AS_I32 ? stored_vector(t, s, k, v)                                                 \
+                       : s.widened[(k)*TILE_VECTORS + (v)])
 
-INLINE void hold_bundle(const tile *t, bundle s, vector (*held)[TILE_VECTORS]) {
+INLINE void read_bundle(const tile *t, bundle s, bool widens, vector (*held)[TILE_VECTORS]) {
+    if (s.type < AS_I32 ? !HOLDS(s) : !widens)
+        return;
     UNROLLED
-    for (int k = 0; HOLDS_BUNDLE && k < s.width; k++) {
+    for (int k = 0; k < s.width; k++) {
         UNROLLED
-        for (int v = 0; v < TILE_VECTORS; v++)
-            held[k][v] = tile_vector(t, s, k, v);
+        for (int v = 0; v < TILE_VECTORS; v++) {
+            if (HOLDS(s))
+                held[k][v] = stored_vector(t, s, k, v);
+            else
+                s.widened[k * TILE_VECTORS + v] = stored_vector(t, s, k, v);
+        }
     }
 }
 
-/* Does `action` with each bundle `s`, whose type and width are constants there. */
-#define FOR_EACH_BUNDLE(pass, action)                                                              \
+INLINE bool keeps_widened(const struct pass *pass) {
+    return pass->columns - pass->x.first[AS_I32] <= MOST_WIDENED;
+}
+
+INLINE bundle first_bundle(const struct pass *pass, const tile *t, int type) {
+    const int place = pass->x.first[type];
+    const long before = type >= AS_I32 && keeps_widened(pass) ? place - pass->x.first[AS_I32] : 0;
+    return (bundle){ type, BUNDLE, place, pass->x.offset[type],
+                     t->widened + before * TILE_VECTORS };
+}
+
+INLINE bundle next_bundle(const struct pass *pass, bundle s) {
+    s.place += s.width;
+    s.byte += s.width * PANEL_ROWS * STORAGE_BYTES(s.type);
+    s.widened += s.type >= AS_I32 && keeps_widened(pass) ? s.width * TILE_VECTORS : 0;
+    return s;
+}
+
+/* Does `action` with each bundle `s` of the tile, whose type and width are constants there. */
+#define FOR_EACH_BUNDLE(pass, t, action)                                                           \
     UNROLLED                                                                                       \
     for (int type = 0; type < STORAGE_TYPES; type++) {                                             \
-        const int first = (pass)->x.first[type], end = (pass)->x.first[type + 1];                  \
-        const long bytes = PANEL_ROWS * STORAGE_BYTES(type);                                       \
-        bundle s = { type, BUNDLE, first, (pass)->x.offset[type] };                                \
-        for (; X_HAS(type) && s.place + BUNDLE <= end;                                             \
-             s.place += BUNDLE, s.byte += BUNDLE * bytes)                                          \
+        const int end = (pass)->x.first[type + 1];                                                 \
+        bundle s = first_bundle(pass, t, type);                                                    \
+        for (; X_HAS(type) && s.place + BUNDLE <= end; s = next_bundle(pass, s))                   \
             action;                                                                                \
-        for (s.width = 1; X_HAS(type) && s.place < end; s.place++, s.byte += bytes)                \
+        for (s.width = 1; X_HAS(type) && s.place < end; s = next_bundle(pass, s))                  \
             action;                                                                                \
     }
 
@@ -83,7 +112,7 @@ INLINE void bundle_predict(const struct pass *pass, const tile *t, bundle s,
                            const global double *theta, global vector *eta) {
     vector held[BUNDLE][TILE_VECTORS];
     fetch_ahead(t, 0, s);
-    hold_bundle(t, s, held);
+    read_bundle(t, s, true, held);
     FOR_EACH_PREDICTOR (pass, pass->chain_slots, eta) {
         vector beta[BUNDLE] = { 0 };
         UNROLLED
@@ -109,14 +138,14 @@ INLINE void tile_predict(const struct pass *pass, const tile *t, const global do
         for (int v = 0; v < TILE_VECTORS; v++)
             each[v] = alpha;
     }
-    FOR_EACH_BUNDLE(pass, bundle_predict(pass, t, s, theta, eta))
+    FOR_EACH_BUNDLE (pass, t, bundle_predict(pass, t, s, theta, eta))
 }
 
 INLINE void bundle_accumulate(const struct pass *pass, const tile *t, bundle s,
                               const global vector *d_eta, global double *sums, long chain_slots) {
     vector held[BUNDLE][TILE_VECTORS];
     fetch_ahead(t, pass->x_stride, s);
-    hold_bundle(t, s, held);
+    read_bundle(t, s, !keeps_widened(pass), held);
     FOR_EACH_PREDICTOR (pass, chain_slots, d_eta) {
         vector sum[BUNDLE];
         UNROLLED
@@ -137,14 +166,14 @@ INLINE void bundle_accumulate(const struct pass *pass, const tile *t, bundle s,
 /* Adds to sums that have `chain_slots` for each chain. */
 INLINE void tile_accumulate(const struct pass *pass, const tile *t, const global vector *d_eta,
                             global double *sums, long chain_slots) {
-    FOR_EACH_BUNDLE(pass, bundle_accumulate(pass, t, s, d_eta, sums, chain_slots))
-    FOR_EACH_PREDICTOR (pass, chain_slots, d_eta) {
-        vector d_alpha = vector_of(0);
-        UNROLLED
-        for (int v = 0; v < TILE_VECTORS; v++)
-            d_alpha += d_eta[v];
-        sums[slot + pass->columns] += sum_lanes(d_alpha);
-    }
+    FOR_EACH_BUNDLE (pass, t, bundle_accumulate(pass, t, s, d_eta, sums, chain_slots))
+        FOR_EACH_PREDICTOR (pass, chain_slots, d_eta) {
+            vector d_alpha = vector_of(0);
+            UNROLLED
+            for (int v = 0; v < TILE_VECTORS; v++)
+                d_alpha += d_eta[v];
+            sums[slot + pass->columns] += sum_lanes(d_alpha);
+        }
 }
 
 /* The same rows, for one of the two products with the keyed blocks. A thread has sums of its own,

@@ -38,6 +38,14 @@ typedef int64_t glm_index;
 
 #define CPU_TILE_PANELS 4
 
+/* A CPU converts a tile's whole numbers once for both products, if they then stay in its cache. */
+#define MOST_WIDENED 512
+
+static inline int widened_columns(const struct panel_form *form) {
+    const int whole = form->first[STORAGE_TYPES] - form->first[AS_I32];
+    return whole < MOST_WIDENED ? whole : MOST_WIDENED;
+}
+
 #define NOWHERE (-1)
 
 /* A column of the row table. */

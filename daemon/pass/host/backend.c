@@ -15,6 +15,7 @@ struct host_runner {
     char *memory; /* holds the rest */
     uint8_t *x, *table, *sparse;
     struct level_term *terms;
+    double *widened;
     double *theta, *result; /* the slots of each chain */
     struct columns {
         tile_column weight; /* 0 in the padding */
@@ -63,6 +64,7 @@ static void carve_all(struct host_runner *it) {
     it->terms = carve(it, shape_level_terms(shape), sizeof *it->terms);
     it->theta = carve(it, chains * design->layout.chain_slots, sizeof(double));
     it->result = carve(it, chains * design->layout.chain_slots, sizeof(double));
+    it->widened = carve(it, widened_columns(&shape->form), column);
     it->columns = carve(it, 1, sizeof *it->columns);
     it->data = carve(it, family_data_columns(shape->family) + shape->lookup_values, column);
     it->d_parameter = carve(it, shape->derivatives, column);
@@ -225,8 +227,8 @@ INLINE void visit_tile(struct host_runner *it) {
     for (int row = it->rows; row < it->padded; row++)
         it->columns->weight[row] = 0;
 
-    struct host_product product = { &it->pass, it->x,   it->table, it->sparse, it->terms,
-                                    it->theta, it->eta, it->first, it->rows };
+    struct host_product product = { &it->pass, it->x,       it->table, it->sparse, it->terms,
+                                    it->theta, it->widened, it->eta,   it->first,  it->rows };
     host_multiply(&product);
     if (!field_is(it->pass.offset, 0))
         add_offset(it);

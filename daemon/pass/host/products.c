@@ -20,6 +20,11 @@ typedef quad vector;
         typedef __typeof__(+*(from)) promoted __attribute__((vector_size(4 * sizeof(+*(from)))));  \
         __builtin_convertvector((promoted){ (from)[0], (from)[1], (from)[2], (from)[3] }, vector); \
     })
+typedef uint64_t vector_bits __attribute__((vector_size(sizeof(vector))));
+typedef uint32_t vector_words __attribute__((vector_size(sizeof(vector))));
+#define vector_from_bits (vector)
+#define BYTE_SHIFTS ((vector_bits){ 0, 8, 16, 24 })
+#define spread_words(from) ((vector_bits)((vector_words){ 0 } + *(const uint32_t *)(from)))
 #define multiply_add(a, b, c) ((a) * (b) + (c))
 #define sum_lanes(v) (((v)[0] + (v)[2]) + ((v)[1] + (v)[3]))
 
@@ -45,7 +50,8 @@ INLINE void multiply(struct host_product *product) {
     const struct host_product it = *product;
     const struct pass pass = *it.pass; /* a copy, which no store to a vector can change */
     for (int row = 0; row < it.count; row += HOST_STRIDE_ROWS) {
-        const tile t = tile_at(&pass, it.x, it.first_row + row);
+        const tile t = tile_at(&pass, it.x, it.first_row + row,
+                               (vector *)(it.widened + (long)row * widened_columns(&pass.x)));
         vector *eta = (vector *)&it.eta[0][row];
         if (it.sums)
             tile_accumulate(&pass, &t, eta, it.sums, pass.chain_slots);

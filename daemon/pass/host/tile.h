@@ -30,7 +30,7 @@ struct host_product {
     const struct pass *pass;
     const uint8_t *x, *table, *sparse;
     const struct level_term *terms;
-    double *theta;
+    double *theta, *widened;
     tile_column *eta;
     int64_t first_row;
     int count;

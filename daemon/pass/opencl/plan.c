@@ -265,7 +265,8 @@ int64_t plan_scratch(const struct plan *plan, const struct design *design) {
         MAX(plan_sent_slots(plan, design, 1), plan_sent_slots(plan, design, plan->chains));
     switch (plan->tiling.kind) {
     case CPU_TILES:
-        return (int64_t)plan->groups * plan->chains * shape->predictors * plan->tiling.rows;
+        return (int64_t)plan->groups * plan->tiling.rows *
+               (plan->chains * shape->predictors + widened_columns(&shape->form));
     case TWO_PASSES:
         return tiling_column_blocks(&plan->tiling, shape) * plan->chains * shape->predictors *
                plan->plane_rows;
