@@ -6,6 +6,7 @@ import pytest
 from support.cases import bits, nearby, simulate, simulate_with_terms
 from support.chains import check_batches, grad
 from support.driver import NAN, Driver
+from support.hot import Hot
 from support.sweeps import NORMAL, ORDERED, every_kind_of_family
 
 pytestmark = pytest.mark.pocl
@@ -90,6 +91,53 @@ def test_a_failed_pass_is_not_answered_from_the_last(driver, start_daemon, rng, 
     driver.fail(call=call)
     assert call in client.refusal("device", "glm.grad", model=model, theta=case.theta)
     case.check_grad(client, model)
+
+
+@pytest.fixture
+def long_tail(driver, start_daemon, rng):
+    """A model with many levels, of which the first has no rows, and a window for three chains."""
+    level = rng.integers(2, 3001, 4001)
+    case = simulate(NORMAL, rng, 4001, 3, groups=[5], slopes=[(3000, level)])
+    daemon = start_daemon("--skeleton", "gpu", env=driver.env)
+    hot = Hot(daemon, case, size=1 << 20, chains=3)
+    hot.theta[:] = np.ravel([nearby(case, rng).theta for _ in range(3)])
+    return daemon, hot
+
+
+def check_window(hot):
+    """Returns each chain's status."""
+    reply = hot.client.call("glm.window_grad", **hot.request)
+    expected = grad(hot.client, hot.request["model"], hot.theta.reshape(3, -1).T)
+    assert hot.results.tobytes() == np.r_[expected["lp"], expected["grad"].ravel("F")].tobytes()
+    assert reply.get("status", [None] * 3) == expected["status"]
+    return [status and status["code"] for status in expected["status"]]
+
+
+@pytest.mark.slow
+def test_a_long_tail_goes_straight_between_window_and_device(driver, long_tail):
+    daemon, hot = long_tail
+    grad(hot.client, hot.request["model"], hot.theta.reshape(3, -1).T)
+    before = driver.live["buffers"]
+    assert check_window(hot) == [None] * 3
+    assert driver.live["buffers"] == before + 1  # the pin
+    driver.go_stale()
+    hot.theta[:] *= 0.5
+    assert check_window(hot) == [None] * 3
+    assert daemon.log.count("stale") == 1
+    daemon.stop()
+    assert driver.live == {}
+
+
+@pytest.mark.parametrize(
+    ("index", "value"),
+    [(1, np.nan), (9, np.inf), (10, np.nan), (-2, 1e300), (-1, -1)],
+    ids=["beta", "a level without rows", "a level", "an overflow", "sigma"],
+)
+@pytest.mark.slow
+def test_a_bad_chain_with_a_long_tail_fails_alone(long_tail, index, value):
+    _, hot = long_tail
+    hot.theta.reshape(3, -1)[1, index] = value
+    assert check_window(hot) == [None, "domain", None]
 
 
 def test_a_driver_that_refuses_such_memory_still_serves(driver, start_daemon, rng):

@@ -110,6 +110,9 @@ MIXES = [
     pytest.param(1031, EVERY_TYPE, id="one of each"),
     pytest.param(1031, {"u8": 100}, id="bytes"),
     pytest.param(1031, {"f64": 9, "f32": 17, "i16": 3, "i8": 33}, id="a mix"),
+    pytest.param(
+        203, {"i16": 513, "u8": 3}, id="more than a CPU keeps", marks=pytest.mark.exhaustive("gpu")
+    ),
     pytest.param(67, {"f32": 300, "u16": 1, "u8": 2048}, id="a mix in two passes"),
     *(
         pytest.param(rows, counts, id=f"{counts}", marks=pytest.mark.exhaustive())
@@ -218,6 +221,16 @@ def test_a_level_may_be_minus_zero_or_the_same_in_every_row(glm, rng):
     factors = [{"level": it, "levels": 2} for it in (level, np.zeros(99), np.full(99, 2))]
     model = check(glm, rng, *model_of(glm, NORMAL, rng, factors=factors, weights=True))
     assert not glm.call("glm.moments", model=model)["x_sd"][2:].any()
+
+
+@pytest.mark.parametrize("flags", [(), ("--max-buffer", "2M")], ids=["one span", "several"])
+@pytest.mark.slow
+def test_rows_that_a_gpu_sorts_are_right_and_keep_their_order(shared_daemon, rng, flags):
+    client = shared_daemon("--skeleton", "gpu", *flags).connect()
+    rows, groups = 70_001, [3, 20_000]
+    x = dense(rng, rows, f64=1, i16=1, u8=1)
+    case, operands = model_of(client, NORMAL, rng, x, weights=True, groups=groups, slopes=[300])
+    check(client, rng, case, operands)
 
 
 def test_rows_keep_their_order_in_any_range(glm, rng):

@@ -93,19 +93,23 @@ def response(family):
     return wholes(0, 1 if 2 in family.outside["y"] else 9)
 
 
-def glm_check(name, family, columns=3, levels=0, chains=3):
+def glm_check(name, family, columns=3, levels=0, chains=3, x=None, factor=0):
     has_terms = levels > 0
     reach = round(1.7 / columns**0.5, 2)
-    data = {"x": MadeUp("REALS", -reach, reach, ROWS, columns), "y": response(family)}
+    data = {"x": x or MadeUp("REALS", -reach, reach, ROWS, columns), "y": response(family)}
     each = (CLASSES,) if family.by_class else ()
     shapes = {} if family.has_cuts else {"alpha": each}
-    shapes["beta"] = (columns, *each)
+    shapes["beta"] = (columns + factor, *each)
     others = {"classes": CLASSES} if family.has_classes else {}
     if family.has_trials:
         data["trials"] = wholes(9, 20)
     if has_terms:
         data |= {"weights": positives(ROWS), "offset": reals(ROWS, *each)}
     inputs = values_of(data)
+    if factor:
+        others["factors"] = [{"level": wholes(0, factor), "levels": factor}]
+        dummies = wholes(0, factor).under("level")[:, None] == np.arange(1, factor + 1)
+        inputs["x"] = np.hstack([inputs["x"], dummies])
     if has_terms:
         term = {"level": wholes(1, levels), "z": reals(ROWS)}
         others["groups"] = [term | {"levels": levels}]
@@ -217,6 +221,8 @@ def checks():
     yield glm_check("weights, offset and groups", normal, levels=37)
     yield glm_check("20,000 levels", normal, levels=20_000)  # too many for the mailbox
     yield glm_check("100 columns", normal, 100, chains=19)  # tensor cores have a kernel for that
+    yield glm_check("100 columns of bytes", normal, 100, x=MadeUp("WHOLES", -3, 4, ROWS, 100))
+    yield glm_check("20 columns and a factor", normal, 20, factor=9)
     yield glm_check("1,100 columns", normal, 1100)
     yield glm_check("2,100 columns", normal, 2100)  # more than any device's tile
     # Tensor cores take two passes only for more than two predictors.

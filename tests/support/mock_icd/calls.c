@@ -138,7 +138,7 @@ static int64_t bytes_on_device(cl_mem buffer) {
     cl_mem_flags flags;
     real->clGetMemObjectInfo(buffer, CL_MEM_SIZE, sizeof bytes, &bytes, NULL);
     real->clGetMemObjectInfo(buffer, CL_MEM_FLAGS, sizeof flags, &flags, NULL);
-    return flags & CL_MEM_ALLOC_HOST_PTR ? 0 : (int64_t)bytes;
+    return flags & (CL_MEM_ALLOC_HOST_PTR | CL_MEM_USE_HOST_PTR) ? 0 : (int64_t)bytes;
 }
 
 static cl_mem create_poisoned(cl_context context, cl_mem_flags flags, size_t bytes,
@@ -190,6 +190,22 @@ static cl_int release_buffer(cl_mem buffer) {
     panel->buffer_bytes -= bytes_on_device(buffer);
     return RELEASE(BUFFERS, clReleaseMemObject, buffer);
 }
+
+static cl_int call_at_release(cl_mem buffer, void (*notify)(cl_mem, void *), void *data) {
+    return FORWARD(clSetMemObjectDestructorCallback, buffer, notify, data);
+}
+
+#define RECTANGLE_CALL(name, call, pointer, writes)                                                \
+    static cl_int name(cl_command_queue queue, cl_mem buffer, cl_bool blocks,                      \
+                       const size_t *origin, const size_t *host_origin, const size_t *region,      \
+                       size_t row, size_t slice, size_t host_row, size_t host_slice, pointer host, \
+                       AFTER) {                                                                    \
+        races_transfer(queue, buffer, writes);                                                     \
+        return ENQUEUE(call, queue, buffer, blocks, origin, host_origin, region, row, slice,       \
+                       host_row, host_slice, host, waits, wait_list);                              \
+    }
+RECTANGLE_CALL(read_rectangle, clEnqueueReadBufferRect, void *, false)
+RECTANGLE_CALL(write_rectangle, clEnqueueWriteBufferRect, const void *, true)
 
 /* Corruption changes each double by a part in a million. */
 static cl_int read_buffer(cl_command_queue queue, cl_mem buffer, cl_bool blocks, size_t offset,
@@ -268,7 +284,9 @@ static cl_int build(cl_program program, cl_uint count, const cl_device_id *devic
                     const char *options, void (*notify)(cl_program, void *), void *data) {
     was_build_spoilt = FAILS(clBuildProgram);
     char all[1024];
-    snprintf(all, sizeof all, "%s%s", options, panel->finds_races ? " -cl-kernel-arg-info" : "");
+    const char *own = strstr(options, " -cl-nv-"); /* NVIDIA's option, which comes last */
+    snprintf(all, sizeof all, "%.*s%s", (int)(own ? (size_t)(own - options) : strlen(options)),
+             options, panel->finds_races ? " -cl-kernel-arg-info" : "");
     return was_build_spoilt ? CL_BUILD_PROGRAM_FAILURE
                             : real->clBuildProgram(program, 1, &real_device, all, notify, data);
 }
@@ -381,6 +399,9 @@ void add_wrapped_calls(void) {
     dispatch.clReleaseMemObject = release_buffer;
     dispatch.clEnqueueReadBuffer = read_buffer;
     dispatch.clEnqueueWriteBuffer = write_buffer;
+    dispatch.clEnqueueReadBufferRect = read_rectangle;
+    dispatch.clEnqueueWriteBufferRect = write_rectangle;
+    dispatch.clSetMemObjectDestructorCallback = call_at_release;
     dispatch.clEnqueueFillBuffer = fill_buffer;
     dispatch.clEnqueueMapBuffer = map_buffer;
     dispatch.clEnqueueUnmapMemObject = unmap_buffer;
