@@ -10,7 +10,7 @@
 /* The types that a column may be stored in, widest first. */
 enum storage { AS_F64, AS_F32, AS_I32, AS_I16, AS_U16, AS_I8, AS_U8, STORAGE_TYPES };
 
-#define STORAGE_BYTES(type) ((type) == AS_F64 ? 8 : (type) <= AS_I32 ? 4 : (type) <= AS_U16 ? 2 : 1)
+#define STORAGE_BYTES(type) (0x1122448 >> 4 * (type)&15) /* a digit for each */
 
 /* A panel has a run of columns for each type, in that order and without gaps. A column's place
  * counts through them all. */

@@ -35,6 +35,13 @@ INLINE double from_bits(int type, uint bits) {
     return as_double((uint2)(bits ^ sign, 0x43300000)) - (0x1p52 + sign);
 }
 
+/* The converter works beside the rest, so it has time for every other one. */
+INLINE double2 from_bit_pair(int type, uint2 bits) {
+    const bool converts = type == AS_U8 || type == AS_U16;
+    return (double2)(from_bits(type, bits.x),
+                     converts ? (double)(ushort)bits.y : from_bits(type, bits.y));
+}
+
 /* Two rows of a column, for a GPU. */
 #define PAIR_READER(name, space)                                                                   \
     INLINE double2 name(int type, const space uchar *from) {                                       \
@@ -45,7 +52,7 @@ INLINE double from_bits(int type, uint bits) {
             const uint2 bits = STORAGE_BYTES(t) == 4   ? *(const space uint2 *)from                \
                                : STORAGE_BYTES(t) == 2 ? split(*(const space uint *)from, 16)      \
                                                        : split(*(const space ushort *)from, 8);    \
-            return (double2)(from_bits(t, bits.x), from_bits(t, bits.y));                          \
+            return from_bit_pair(t, bits);                                                         \
         }                                                                                          \
         return space##_doubles((const space double2 *)from);                                       \
     }
@@ -91,7 +98,7 @@ INLINE void x_read_local_bytes(int type, const local uchar *from, double2 *pairs
     UNROLLED
     for (int i = 0; i < 4; i++) {
         const uint two = (i < 2 ? words.x : words.y) >> i % 2 * 16;
-        pairs[i] = (double2)(from_bits(type, two & 255), from_bits(type, two >> 8 & 255));
+        pairs[i] = from_bit_pair(type, (uint2)(two & 255, two >> 8 & 255));
     }
 }
 

@@ -3,7 +3,7 @@
 
 #ifdef VECTOR_ROWS
 
-INLINE void read_z(const keyed_rows *rows, struct field field, double *restrict out) {
+INLINE void read_z(const keyed_rows *rows, struct field field, double *out) {
     for (int row = 0; row < rows->count; row++) {
         const global uchar *panel = table_panel(rows->pass, rows->table, rows->first + row);
         out[row] = field.type == FIELD_SAME

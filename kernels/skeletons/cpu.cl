@@ -5,8 +5,8 @@ INLINE void visit_tile(visit at, parameters prepared, global real *eta, totals *
     ROLLED
     for (int p = 0; p < CPU_TILE_PANELS; p++, at.row += PANEL_ROWS) {
         if (at.row < at.pass->rows)
-            row_visit(at, row_request(at), prepared, (predictors){ eta + p, CPU_TILE_PANELS },
-                      sums);
+            row_visit(at, row_values(at, row_request(at)), prepared,
+                      (predictors){ eta + p, CPU_TILE_PANELS }, sums);
         else
             for (int c = 0; c < PREDICTORS; c++)
                 eta[c * CPU_TILE_PANELS + p] = 0;

@@ -118,6 +118,11 @@ GLM_KERNEL glm_pass(GLM_ARGUMENTS) {
 
         double2 eta[TILE_PANELS][2] = { 0 };
         predict(&t, whole, beta[WARP], eta);
+        /* Its branches would keep the visits from overlapping. */
+        UNROLLED
+        for (int i = 0; i < 2 * TILE_PANELS; i++)
+            in[i / 2][i % 2] =
+                row_values((visit){ &pass, .row = 2 * PAIR + i % 2 }, in[i / 2][i % 2]);
         UNROLLED
         for (int p = 0; p < TILE_PANELS; p++) {
             const visit at = { &pass, table, theta, by_row, first + p * PANEL_ROWS + 2 * PAIR };

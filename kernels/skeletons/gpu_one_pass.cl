@@ -78,7 +78,7 @@ INLINE void visit_tile(visit at, const row_inputs *inputs, const local parameter
             at.row = first_row + turn_row(r);
             if (!takes_turn(at.pass, turn) || !is_visited(at))
                 continue;
-            row_inputs in = inputs[r];
+            row_inputs in = row_values(at, inputs[r]);
             if (turn > 0)
                 in.shift = row_shift(at, 0);
             row_visit(at, in, prepared[at.chain], row_predictors(d_eta, at.chain, turn_row(r)),
@@ -121,7 +121,7 @@ INLINE void prefetch_tile(visit at, const global uchar *x) {
 
 /* A short theta comes with the launch, which spares a transfer. Each group makes its own copy. */
 INLINE const global double *receive_theta(const sent_theta *sent, int count, global double *room) {
-    room += get_group_id(0) * (SENT_SLOTS + TILE_COLUMNS);
+    room += get_group_id(0) * SENT_SLOTS;
     for (int slot = THREAD; slot < count; slot += THREADS)
         room[slot] = sent->slot[slot];
     barrier(CLK_GLOBAL_MEM_FENCE);

@@ -84,7 +84,7 @@ INLINE void read_column(const local uchar *panel, block b, int j, double2 *pairs
 }
 
 INLINE void accumulate(tile *t, block b, const local double *d_eta, int width, gradient *g) {
-    UNROLL(2)
+    UNROLLED
     for (int p = 0; p < WARP_PANELS; p++) {
         double2 x[LANE_COLUMNS][4];
         UNROLLED

@@ -48,7 +48,7 @@ GLM_KERNEL glm_pass(GLM_ARGUMENTS) {
         UNROLLED
         for (int j = 0; j < STEPS; j++)
             eta = fma(values[j], beta[j], eta);
-        row_visit(at, in, prepared, (predictors){ &eta }, &sums);
+        row_visit(at, row_values(at, in), prepared, (predictors){ &eta }, &sums);
         room[INPUT_PLACE(done + THREAD)] = eta;
         UNROLLED
         for (int j = 0; j < STEPS; j++)

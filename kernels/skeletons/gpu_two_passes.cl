@@ -88,7 +88,7 @@ GLM_KERNEL glm_visit(GLM_ARGUMENTS) {
         for (int c = 0; c < PREDICTORS; c++)
             PREDICTOR(eta, c) = sum_blocks(&pass, scratch + row, chain * PREDICTORS + c);
         const visit at = { &pass, table, theta, by_row, row, chain };
-        row_visit(at, row_request(at), prepared, eta, &sums);
+        row_visit(at, row_values(at, row_request(at)), prepared, eta, &sums);
     }
 
     UNROLLED

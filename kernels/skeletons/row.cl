@@ -62,6 +62,7 @@ INLINE row_inputs row_request(visit at) {
     return in;
 }
 
+/* Of what was requested. */
 INLINE row_inputs row_values(visit at, row_inputs in) {
     in.offset = HAS_TERMS ? field_value(at.pass->offset, at.row, in.offset) : (real)0;
     in.weight = HAS_TERMS ? field_value(at.pass->weight, at.row, in.weight) : (real)1;
@@ -135,10 +136,8 @@ INLINE real weighted(visit at, row_inputs in, real value) {
 }
 
 /* Replaces x beta by the derivative of lp with respect to it, and adds to the totals. */
-INLINE void row_visit(visit at, row_inputs requested, parameters of_chain, predictors eta,
-                      totals *sums) {
+INLINE void row_visit(visit at, row_inputs in, parameters of_chain, predictors eta, totals *sums) {
     const struct planes *planes = &at.pass->planes;
-    const row_inputs in = row_values(at, requested);
     row_add_terms(at, in, eta);
     real d_parameter[DERIVATIVES + 1];
     const term found = row_term(at, in, row_parameters(at, of_chain), eta, d_parameter);

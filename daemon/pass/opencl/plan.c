@@ -20,10 +20,12 @@ bool plan_has_wider(const struct design *design) {
 static int choose_groups(const struct design *design, const struct plan *plan) {
     enum { LEAST_ROWS = 128, AMPLE_ROWS = 1024, TURNS = 6, LEAST_WORK_A_SUM = 8 };
     const struct tiling *tiling = &plan->tiling;
+    const int64_t widened = tiling->kind == CPU_TILES ? widened_columns(&design->shape.form) : 0;
     const int64_t chain_values =
         MAX(plan->summed_slots, (int64_t)design->shape.predictors * tiling->rows);
     const int64_t group_bytes = MAX(plan->chains, choose_chains(design, tiling, SHARED_CHAINS)) *
-                                chain_values * (int64_t)sizeof(double);
+                                    chain_values * (int64_t)sizeof(double) +
+                                widened * tiling->rows * (int64_t)sizeof(double);
     int64_t groups = (int64_t)design->target->facts->compute_units * tiling->groups_per_unit;
     groups = MIN(groups, MAX(groups * TURNS / tiling_column_blocks(&plan->tiling, &design->shape),
                              design->shape.rows / AMPLE_ROWS));
@@ -215,8 +217,8 @@ static bool is_one_launch(const struct plan *plan, const struct design *design) 
            plan->chains <= SHARED_CHAINS;
 }
 
-/* By the tile's sizes, so that like models have the same program. A pass sends them all, however
- * few chains it has, and a launch takes longer with every byte. */
+/* By the tile's sizes, so that like models have the same program and no read passes the end. A pass
+ * sends them all, however few chains it has, and a launch takes longer with every byte. */
 int plan_sent_slots(const struct plan *plan, const struct design *design, int chains) {
     enum { BUFFER_ARGUMENT_BYTES = 96, MOST_FOR_ONE = 16 << 10, MOST_FOR_SEVERAL = 4 << 10 };
     const struct family *family = design->shape.family;
@@ -271,7 +273,7 @@ int64_t plan_scratch(const struct plan *plan, const struct design *design) {
         return tiling_column_blocks(&plan->tiling, shape) * plan->chains * shape->predictors *
                plan->plane_rows;
     case ONE_PASS: /* a count of the groups, and their copies of theta */
-        return 2 + (sent > 0 ? (int64_t)plan->groups * (sent + plan->tiling.columns) : 0);
+        return 2 + (int64_t)plan->groups * sent;
     default:
         return 0;
     }

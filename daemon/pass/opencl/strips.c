@@ -1,7 +1,6 @@
 #include "daemon/pass/opencl/strips.h"
 
 enum {
-    LEAST_PACKS = 2,     /* for a thread, each of which leaves a sum at least */
     STREAM_SUMS = 16,    /* that a thread of the last step adds, if the streams suffice */
     WORD_ALIGNMENT = 64, /* in bytes: a pack of doubles */
 };
@@ -202,11 +201,27 @@ static void deal_packs(struct builder *it, const struct sorted *sorted,
         }
 }
 
+/* A thread's packs follow each other, and so do the sums of a key that has many. So where one key
+ * has much of the span, fewer threads take more packs each. */
+static int choose_packs(const struct builder *it, const struct sorted *sorted) {
+    enum { LEAST_PACKS = 2, MOST_PACKS = 8, BALANCE = 4096 };
+    const struct plan *plan = it->plan;
+    const struct run *runs = ITEMS(sorted->runs, struct run);
+    int64_t longest = 0;
+    for (int64_t i = 0; i < ITEM_COUNT(sorted->runs, struct run); i++)
+        longest = MAX(longest, runs[i].end - (i > 0 ? runs[i - 1].end : 0));
+    const int64_t in_span = longest * howmany(plan->plane_rows, plan->strips.rows);
+    const int64_t packs =
+        howmany(ITEM_COUNT(sorted->inputs, uint16_t), (int64_t)plan->strips.threads * PACK_ENTRIES);
+    const int64_t for_sums =
+        plan->sorted_by ? 0 : MIN((int64_t)sqrt((double)in_span / BALANCE), MOST_PACKS);
+    return (int)MAX(MAX(packs, for_sums), LEAST_PACKS);
+}
+
 static clmath_status add_list(struct builder *it, struct sorted *sorted, struct entry_list *list,
                               clmath_error *err) {
     const int64_t count = ITEM_COUNT(sorted->inputs, uint16_t);
-    const int packs =
-        (int)MAX(howmany(count, it->plan->strips.threads * PACK_ENTRIES), LEAST_PACKS);
+    const int packs = choose_packs(it, sorted);
     *list = (struct entry_list){ .threads = (int)howmany(count, packs * PACK_ENTRIES),
                                  .packs = packs,
                                  .value_type = FIELD_SAME };
