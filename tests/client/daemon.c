@@ -69,8 +69,8 @@ void daemon_revive(struct daemon *daemon) {
 
 bool daemon_stop(struct daemon *daemon, int signal) {
     int status = -1;
+    daemon_resume(daemon); /* first, since that signal can hang the leak check of an exit */
     kill(daemon->pid, signal);
-    daemon_resume(daemon);
     waitpid(daemon->pid, &status, 0);
     place_remove(&daemon->place);
     return status == 0;
