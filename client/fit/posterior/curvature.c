@@ -25,8 +25,18 @@
 enum {
     FIRST_BASIS = 32,
     LARGEST_BASIS = 512,
+    FEW_STRETCHES = 6,
+    LONG_VECTOR = 4096,     /* beyond it, a mild eigenvalue is cheaper to sample than to undo */
     BASIS_VALUES = 1 << 25, /* bounds the memory, where there are very many levels */
     CHEAP_VALUES = 1 << 16, /* a stretch of this size costs less than the socket does */
+};
+
+static const struct limits {
+    double agreement; /* the factor within which an axis's curvatures are taken to agree */
+    size_t basis;
+} limits_of[] = {
+    [EFFORT_THOROUGH] = { 1.25, LARGEST_BASIS },
+    [EFFORT_BRIEF] = { 3, FIRST_BASIS },
 };
 
 clmath_status curvature_multiply(struct posterior *posterior, size_t count,
@@ -67,8 +77,12 @@ static double width_for(double curvature) {
 
 enum { MOST_MEASURED_ALONE = 256, FIRST_DIRECTIONS = 8, COMPANIES = 3 };
 
-/* Curvatures agree within this factor. */
-#define AGREEMENT 1.25
+bool curvature_is_costly(const struct posterior *posterior) {
+    size_t count = 0;
+    FOR_EACH_BLOCK (block, posterior->parameters)
+        count += block->role == ROLE_BETA ? block->count : 0;
+    return count > MOST_MEASURED_ALONE;
+}
 
 struct axis {
     size_t coordinate;
@@ -109,21 +123,25 @@ static void shuffle(struct axis *axes, size_t count, struct random *random) {
     }
 }
 
-static bool is_settled(const struct axis *axis) {
+static bool is_settled(const struct axis *axis, double agreement) {
     for (int i = 0; i < COMPANIES; i++)
         for (int j = 0; j < COMPANIES; j++)
-            if (!(axis->curvatures[i] < AGREEMENT * axis->curvatures[j]))
+            if (!(axis->curvatures[i] < agreement * axis->curvatures[j]))
                 return false;
     return true;
 }
 
-static void set_width(struct posterior *posterior, const struct axis *axis, bool *is_flat) {
-    posterior->widths[axis->coordinate] *= width_for(axis->curvatures[0]);
-    *is_flat |= fabs(axis->curvatures[0]) < LEAST_CURVATURE;
+static void set_width(struct posterior *posterior, const struct axis *axis, int companies,
+                      bool *is_flat) {
+    double curvature = 0;
+    for (int i = 0; i < companies; i++)
+        curvature += axis->curvatures[i] / companies;
+    posterior->widths[axis->coordinate] *= width_for(curvature);
+    *is_flat |= fabs(curvature) < LEAST_CURVATURE;
 }
 
 static clmath_status fit_widths(struct posterior *posterior, const struct block *block,
-                                bool *is_flat, clmath_error *err) {
+                                double agreement, bool *is_flat, clmath_error *err) {
     CLMATH_CLEANUP(clmath_freep) struct axis *axes = NULL;
     CLMATH_TRY(ALLOCATE(axes, block->count, err));
     size_t left = block->count;
@@ -140,14 +158,14 @@ static clmath_status fit_widths(struct posterior *posterior, const struct block 
         const size_t measured = left;
         left = 0;
         for (size_t i = 0; i < measured; i++)
-            if (is_settled(&axes[i]))
-                set_width(posterior, &axes[i], is_flat);
+            if (is_settled(&axes[i], agreement))
+                set_width(posterior, &axes[i], COMPANIES, is_flat);
             else
                 axes[left++] = axes[i];
     }
     CLMATH_TRY(measure_axes(posterior, axes, left, left, 0, err));
     for (size_t i = 0; i < left; i++)
-        set_width(posterior, &axes[i], is_flat);
+        set_width(posterior, &axes[i], 1, is_flat);
     return CLMATH_OK;
 }
 
@@ -227,17 +245,37 @@ static void lanczos_clear(struct lanczos *lanczos) {
     free(lanczos->eigenvectors);
 }
 
-/* Makes the waiting vector orthogonal to the basis, and gives the length that was left. Once is not
- * enough where most of it cancels. */
+/* Takes the basis's vectors from `first` on out of the waiting one, and gives the length left. */
+static double subtract_basis(struct lanczos *lanczos, size_t first) {
+    const size_t dim = lanczos->dim;
+    double *next = lanczos->basis + lanczos->size * dim;
+    for (const double *known = lanczos->basis + first * dim; known < next; known += dim)
+        vector_add(next, -vector_dot(known, next, dim), known, dim);
+    return sqrt(vector_dot(next, next, dim));
+}
+
+/* Makes the waiting vector orthogonal to the basis, and gives the length that was left. But for
+ * errors, it overlaps only the last two. Once is not enough where most of the rest cancels. */
 static double orthonormalise(struct lanczos *lanczos) {
     const size_t dim = lanczos->dim;
     double *next = lanczos->basis + lanczos->size * dim;
-    for (int repeat = 0; repeat < 2; repeat++)
-        for (const double *known = lanczos->basis; known < next; known += dim)
-            vector_add(next, -vector_dot(known, next, dim), known, dim);
-    const double length = sqrt(vector_dot(next, next, dim));
+    const double before = subtract_basis(lanczos, lanczos->size - MIN(lanczos->size, 2));
+    double length = subtract_basis(lanczos, 0);
+    if (length < M_SQRT1_2 * before)
+        length = subtract_basis(lanczos, 0);
     vector_scale(next, 1 / length, next, dim);
     return length;
+}
+
+static clmath_status lanczos_init(struct lanczos *lanczos, size_t dim, size_t basis,
+                                  uint32_t stream, clmath_error *err) {
+    const size_t largest = MIN(MIN(dim, basis), MAX(BASIS_VALUES / dim, FIRST_BASIS));
+    *lanczos = (struct lanczos){ .dim = dim,
+                                 .largest = largest,
+                                 .basis = vector_new((largest + 1) * dim),
+                                 .eigenvectors = vector_new(largest * largest),
+                                 .random = random_start(0, stream) };
+    return ALLOCATED(lanczos->basis && lanczos->eigenvectors, err);
 }
 
 static void start_afresh(struct lanczos *lanczos) {
@@ -280,6 +318,17 @@ static size_t count_outside(const struct lanczos *lanczos, double factor) {
     return count;
 }
 
+/* Whether the Hessian has more such eigenvalues than the largest basis holds, so that undoing some
+ * is of no use. The first vector was random, so its share in them is about their share of all. */
+static bool are_too_many(const struct lanczos *lanczos, double factor) {
+    double share = 0;
+    for (size_t i = 0; i < lanczos->size; i++)
+        if (is_outside(lanczos->eigenvalues[i], factor))
+            share += pow(lanczos->eigenvectors[i * lanczos->size], 2);
+    return lanczos->largest < lanczos->dim &&
+           share * (double)lanczos->dim > (double)lanczos->largest;
+}
+
 static clmath_status make_stretch(const struct lanczos *lanczos, struct stretch *stretch,
                                   double *widest, clmath_error *err) {
     *widest = 1;
@@ -303,43 +352,75 @@ static clmath_status make_stretch(const struct lanczos *lanczos, struct stretch 
 }
 
 /* The basis doubles for as long as it keeps turning up eigenvalues that are far from 1. Those of
- * a cluster, as of factors that are nested, turn up only one by one. */
-static clmath_status fit_stretch(struct posterior *posterior, size_t index, double *widest,
-                                 clmath_error *err) {
-    const size_t dim = posterior->dim;
-    const size_t largest = MIN(MIN(dim, LARGEST_BASIS), MAX(BASIS_VALUES / dim, FIRST_BASIS));
-    CLMATH_CLEANUP(lanczos_clear)
-    struct lanczos lanczos = { .dim = dim,
-                               .largest = largest,
-                               .basis = vector_new((largest + 1) * dim),
-                               .eigenvectors = vector_new(largest * largest),
-                               .random = random_start(0, (uint32_t)index) };
-    CLMATH_TRY(ALLOCATED(lanczos.basis && lanczos.eigenvectors, err));
+ * a cluster, as of factors that are nested, turn up only one by one. Among many coefficients there
+ * is always another, so each has to be worth what it adds to every gradient. */
+static bool is_worth_doubling(const struct lanczos *lanczos, bool is_costly, size_t *extremes) {
+    const bool is_long = is_costly && lanczos->dim > LONG_VECTOR;
+    const double mild = 4, extreme = is_long ? 300 : 30;
+    const size_t before = *extremes;
+    *extremes = count_outside(lanczos, extreme);
+    if (*extremes > before + 1 && !(is_costly && are_too_many(lanczos, extreme)))
+        return true;
+    return count_outside(lanczos, mild) > lanczos->size / 8 && !is_long &&
+           !(is_costly && are_too_many(lanczos, mild));
+}
 
+static clmath_status fit_stretch(struct posterior *posterior, size_t index, size_t basis,
+                                 double *widest, clmath_error *err) {
+    CLMATH_CLEANUP(lanczos_clear) struct lanczos lanczos;
+    CLMATH_TRY(lanczos_init(&lanczos, posterior->dim, basis, (uint32_t)index, err));
     start_afresh(&lanczos);
-    size_t extreme = 0, before;
-    do {
+    const bool is_costly = curvature_is_costly(posterior);
+    size_t extremes = 0;
+    do
         CLMATH_TRY(extend(&lanczos, posterior, MAX(2 * lanczos.size, FIRST_BASIS), err));
-        before = extreme;
-        extreme = count_outside(&lanczos, 30);
-    } while (lanczos.size < lanczos.largest &&
-             (count_outside(&lanczos, 4) > lanczos.size / 8 || extreme > before + 1));
+    while (lanczos.size < lanczos.largest && is_worth_doubling(&lanczos, is_costly, &extremes));
+    posterior->is_unresolved = is_costly && are_too_many(&lanczos, ROUGH * ROUGH);
     return make_stretch(&lanczos, &posterior->stretches[index], widest, err);
 }
 
-clmath_status curvature_fit(struct posterior *posterior, bool *is_flat, clmath_error *err) {
-    const struct parameters *parameters = posterior->parameters;
+clmath_status curvature_spread(struct posterior *posterior, double *position, clmath_error *err) {
+    const size_t dim = posterior->dim;
+    CLMATH_CLEANUP(lanczos_clear) struct lanczos lanczos;
+    CLMATH_TRY(lanczos_init(&lanczos, dim, FIRST_BASIS, 0, err));
+    vector_copy(lanczos.basis, position, dim);
+    const double length = orthonormalise(&lanczos);
+    CLMATH_TRY(extend(&lanczos, posterior, FIRST_BASIS, err));
+    for (size_t i = 0; i < lanczos.size; i++) {
+        const double *vector = lanczos.eigenvectors + i * lanczos.size;
+        const double move = length * vector[0] * (width_for(lanczos.eigenvalues[i]) - 1);
+        for (size_t j = 0; j < lanczos.size; j++)
+            vector_add(position, move * vector[j], lanczos.basis + j * dim, dim);
+    }
+    return CLMATH_OK;
+}
+
+static bool has_flat_coefficients(const struct posterior *posterior) {
+    FOR_EACH_BLOCK (block, posterior->parameters)
+        for (size_t row = 0; block->role == ROLE_BETA && row < block->rows; row++)
+            if (priors_at(posterior->priors, block, row)->density.kind == DENSITY_FLAT)
+                return true;
+    return false;
+}
+
+clmath_status curvature_fit(struct posterior *posterior, enum effort effort, bool *is_flat,
+                            clmath_error *err) {
+    const struct limits limits = limits_of[effort];
     posterior_drop_stretches(posterior);
     *is_flat = false;
-    for (size_t i = 0; i < parameters->block_count; i++)
-        if (parameters->blocks[i].role != ROLE_LEVELS) /* those have a width of 1 by design */
-            CLMATH_TRY(fit_widths(posterior, &parameters->blocks[i], is_flat, err));
+    FOR_EACH_BLOCK (block, posterior->parameters)
+        if (block->role != ROLE_LEVELS) /* those have a width of 1 by design */
+            CLMATH_TRY(fit_widths(posterior, block, limits.agreement, is_flat, err));
 
+    /* Among many coefficients, each stretch may find other wide directions than the last. */
+    const bool may_be_flat = !curvature_is_costly(posterior) || has_flat_coefficients(posterior);
+    const size_t most = may_be_flat ? FEW_STRETCHES : MOST_STRETCHES;
     double widest = INFINITY, in_all = 1;
-    for (size_t index = 0; widest > ROUGH && in_all < FLAT && index < MOST_STRETCHES; index++) {
-        CLMATH_TRY(fit_stretch(posterior, index, &widest, err));
-        in_all *= widest;
+    for (size_t index = 0;
+         widest > ROUGH && in_all < FLAT && !posterior->is_unresolved && index < most; index++) {
+        CLMATH_TRY(fit_stretch(posterior, index, limits.basis, &widest, err));
+        in_all *= may_be_flat ? widest : 1;
     }
-    *is_flat |= widest > ROUGH || in_all >= FLAT;
+    *is_flat |= may_be_flat && (widest > ROUGH || in_all >= FLAT);
     return CLMATH_OK;
 }

@@ -7,6 +7,7 @@
 #include "client/fit/posterior/defaults.h"
 
 #include "client/fit/posterior/collinearity.h"
+#include "client/fit/posterior/curvature.h"
 #include "client/fit/posterior/mode.h"
 #include "client/fit/posterior/walls.h"
 #include "client/fit/sampler/random.h"
@@ -20,6 +21,11 @@
 
 /* An estimate is clear at this many standard errors from the prior's peak. */
 #define CLEAR 3
+
+/* Under the prior that was widened for it, it keeps this share of its size, and this many errors.
+ */
+#define KEPT 0.75
+#define STILL_CLEAR 2
 
 /* Defaults that are this much wider are as good as none, but the posterior is proper. */
 #define LOOSE 1e6
@@ -113,20 +119,32 @@ static bool any_weighs(const struct transform *transform, const struct estimates
     return false;
 }
 
-static clmath_status find_near_mode(struct posterior *posterior, clmath_error *err) {
-    CLMATH_TRY(walls_find(posterior, WALLS_OF_ALL, err));
-    bool has_dropped = true;
-    for (int reviews = 0; has_dropped; reviews++) {
-        CLMATH_TRY(mode_find(posterior, MODE_NEAR, err));
-        if (reviews == MOST_REVIEWS)
-            break;
+/* Searches until a review drops no wall, or there have been `most`. */
+static clmath_status review_walls(struct posterior *posterior, enum mode_accuracy accuracy,
+                                  int most, bool *is_found, clmath_error *err) {
+    *is_found = false;
+    for (int reviews = 0; !*is_found && reviews < most && posterior->transform.wall_count > 0;
+         reviews++) {
+        bool has_dropped;
+        CLMATH_TRY(mode_find(posterior, accuracy, err));
         CLMATH_TRY(walls_review(posterior, &has_dropped, err));
+        *is_found = !has_dropped;
     }
     return CLMATH_OK;
 }
 
-/* Under priors that were loosened, which it then puts back. A wall under a prior that was not would
- * move the mode, and make an estimate seem clear. */
+static clmath_status find_near_mode(struct posterior *posterior, clmath_error *err) {
+    CLMATH_TRY(walls_find(posterior, WALLS_OF_ALL, err));
+    const bool is_costly = curvature_is_costly(posterior);
+    bool is_found;
+    if (is_costly)
+        CLMATH_TRY(review_walls(posterior, MODE_SKETCH, MOST_REVIEWS - 1, &is_found, err));
+    CLMATH_TRY(review_walls(posterior, MODE_NEAR, is_costly ? 1 : MOST_REVIEWS, &is_found, err));
+    return is_found ? CLMATH_OK : mode_find(posterior, MODE_NEAR, err);
+}
+
+/* Under priors that were loosened or widened, which it then puts back. A wall under a prior that
+ * was not would move the mode, and make an estimate seem clear. */
 static clmath_status find_loose_mode(struct posterior *posterior, enum mode_accuracy accuracy,
                                      clmath_error *err) {
     clmath_status status = walls_find(posterior, WALLS_OF_DEFAULTS, err);
@@ -142,50 +160,112 @@ static clmath_status measure_fit(struct posterior *posterior, const double *valu
     return posterior_evaluate_likelihood(posterior, 1, out, err);
 }
 
-/* A search may end far out on a plateau, with too small an error. But beyond an estimate that the
- * data make clear, they fit worse. */
-static clmath_status make_room_if_bounded(struct posterior *posterior, double *values, size_t value,
-                                          struct prior *prior, clmath_error *err) {
-    struct prior widened = *prior;
-    const double estimate = values[value];
-    priors_make_room(&widened, estimate);
-    double fit = 0, beyond = -INFINITY;
-    if (density_scale(&widened.usual) > density_scale(&prior->usual)) {
-        CLMATH_TRY(measure_fit(posterior, values, &fit, err));
-        values[value] += estimate - peak_of(&prior->usual);
-        CLMATH_TRY(measure_fit(posterior, values, &beyond, err));
-        values[value] = estimate;
+/* ---- Widening -------------------------------------------------------------------------------- */
+
+static bool is_clear(const struct transform *transform, const struct estimates *estimates,
+                     size_t value, double errors) {
+    const struct prior *prior = widenable(transform, value);
+    return prior && !walls_include(transform, value) &&
+           fabs(estimates->values[value] - peak_of(&prior->usual)) >
+               errors * estimates->errors[value];
+}
+
+static bool lacks_room(struct prior prior, double value) {
+    const struct density before = prior.usual;
+    priors_make_room(&prior, value);
+    return prior.usual.arguments[0] != before.arguments[0] ||
+           prior.usual.arguments[1] != before.arguments[1];
+}
+
+/* `wanted` gets each estimate that is clear and lacks room, and else NaN. Beyond an estimate that
+ * the data make clear, they fit worse. */
+static clmath_status propose(struct posterior *loose, struct estimates *estimates, double *wanted,
+                             clmath_error *err) {
+    const struct transform *transform = &loose->transform;
+    double *values = estimates->values, fit;
+    estimate(loose, estimates);
+    CLMATH_TRY(measure_fit(loose, values, &fit, err));
+    for (size_t i = 0; i < transform->parameters->value_count; i++) {
+        const struct prior *prior = widenable(transform, i);
+        const double value = values[i];
+        wanted[i] = NAN;
+        if (!is_clear(transform, estimates, i, CLEAR) || !lacks_room(*prior, value))
+            continue;
+        double beyond = -INFINITY;
+        values[i] += value - peak_of(&prior->usual);
+        if (prior->usual.kind == DENSITY_NORMAL)
+            CLMATH_TRY(measure_fit(loose, values, &beyond, err));
+        values[i] = value;
+        if (beyond < fit - 1)
+            wanted[i] = value;
     }
-    if (beyond < fit - 1)
-        *prior = widened;
     return CLMATH_OK;
 }
 
-/* Where the data leave no mode, there is nothing to learn. */
-static clmath_status widen(struct posterior *posterior, struct estimates *estimates,
-                           clmath_error *err) {
-    const struct transform *transform = &posterior->transform;
-    for (size_t i = 0; i < transform->parameters->value_count; i++) {
-        struct prior *prior = widenable(transform, i);
-        if (!prior)
+/* Returns whether any is wanted. */
+static bool make_room(struct priors *priors, const double *wanted) {
+    bool is_any = false;
+    for (size_t i = 0; i < priors->parameters->value_count; i++) {
+        if (isnan(wanted[i]))
             continue;
-        /* The sd of a few levels would run off without its prior. */
-        if (prior->usual.kind == DENSITY_NORMAL ||
-            weighs(&prior->usual, estimates->values[i], estimates->errors[i]))
-            loosen(posterior, i, prior);
+        priors_make_room(priors_of_value(priors, i), wanted[i]);
+        is_any = true;
     }
-    const clmath_status status = find_loose_mode(posterior, MODE_EXACT, err);
-    if (status != CLMATH_OK)
-        return status == CLMATH_E_DOMAIN ? CLMATH_OK : status;
+    return is_any;
+}
 
-    estimate(posterior, estimates);
-    for (size_t i = 0; i < transform->parameters->value_count; i++) {
-        struct prior *prior = widenable(transform, i);
-        if (prior && !walls_include(transform, i) &&
-            fabs(estimates->values[i] - peak_of(&prior->usual)) > CLEAR * estimates->errors[i])
-            CLMATH_TRY(make_room_if_bounded(posterior, estimates->values, i, prior, err));
+/* A search may end far out on a plateau along several coefficients, with too small an error. An
+ * estimate that the data hold stays where it is under the widened priors, and any other slides
+ * back. */
+static clmath_status confirm(struct posterior *trial, struct estimates *estimates, double *wanted,
+                             clmath_error *err) {
+    if (!make_room(trial->priors, wanted))
+        return CLMATH_OK;
+    CLMATH_TRY(find_loose_mode(trial, MODE_EXACT, err));
+    estimate(trial, estimates);
+    for (size_t i = 0; i < trial->parameters->value_count; i++) {
+        if (isnan(wanted[i]))
+            continue;
+        const struct density *usual = &priors_of_value(trial->priors, i)->usual;
+        const double kept = (estimates->values[i] - peak_of(usual)) / (wanted[i] - peak_of(usual));
+        if (usual->kind == DENSITY_NORMAL &&
+            !(kept > KEPT && is_clear(&trial->transform, estimates, i, STILL_CLEAR)))
+            wanted[i] = NAN;
     }
     return CLMATH_OK;
+}
+
+static void loosen_all(const struct posterior *posterior, const struct estimates *estimates) {
+    for (size_t i = 0; i < posterior->parameters->value_count; i++) {
+        struct prior *prior = widenable(&posterior->transform, i);
+        /* The sd of a few levels would run off without its prior. */
+        if (prior && (prior->usual.kind == DENSITY_NORMAL ||
+                      weighs(&prior->usual, estimates->values[i], estimates->errors[i])))
+            loosen(posterior, i, prior);
+    }
+}
+
+/* It searches in a copy, so the posterior stays at its mode. `estimates` are spoilt. Where the data
+ * leave no mode, there is nothing to learn. */
+static clmath_status widen(struct posterior *posterior, struct estimates *estimates,
+                           bool *has_widened, clmath_error *err) {
+    CLMATH_CLEANUP(clmath_freep) double *wanted = vector_new(posterior->parameters->value_count);
+    CLMATH_TRY(ALLOCATED(wanted, err));
+    CLMATH_CLEANUP(posterior_clear) struct posterior trial;
+    CLMATH_TRY(posterior_init(&trial, posterior->likelihood, posterior->priors, err));
+    vector_copy(trial.first_sds, posterior->first_sds, posterior->parameters->term_count);
+    trial.cancelled = posterior->cancelled;
+    trial.context = posterior->context;
+
+    loosen_all(posterior, estimates);
+    clmath_status status = find_loose_mode(&trial, MODE_EXACT, err);
+    if (status == CLMATH_OK)
+        status = propose(&trial, estimates, wanted, err);
+    if (status == CLMATH_OK)
+        status = confirm(&trial, estimates, wanted, err);
+    posterior->is_cancelled = trial.is_cancelled;
+    *has_widened = status == CLMATH_OK && make_room(posterior->priors, wanted);
+    return status == CLMATH_E_DOMAIN ? CLMATH_OK : status;
 }
 
 /* ---- A second mode, at large sds ------------------------------------------------------------- */
@@ -260,7 +340,8 @@ static clmath_status try_far_mode(struct posterior *posterior, struct estimates 
     CLMATH_TRY(measure_mass(posterior, &usual_mass, err));
     vector_copy(posterior->first_sds, alone->values + parameters->sd->value,
                 parameters->term_count);
-    CLMATH_TRY(widen(posterior, alone, err));
+    bool has_widened;
+    CLMATH_TRY(widen(posterior, alone, &has_widened, err));
     const clmath_status status = find_near_mode(posterior, err);
     if (status != CLMATH_E_DOMAIN)
         CLMATH_TRY(status ? status : measure_mass(posterior, &far_mass, err));
@@ -294,6 +375,7 @@ clmath_status defaults_fit(struct posterior *posterior, clmath_error *err) {
         CLMATH_TRY(try_far_mode(posterior, &alone, &is_far, err));
     if (is_far || !any_weighs(&posterior->transform, &usual))
         return CLMATH_OK;
-    CLMATH_TRY(widen(posterior, &usual, err));
-    return find_near_mode(posterior, err);
+    bool has_widened;
+    CLMATH_TRY(widen(posterior, &usual, &has_widened, err));
+    return has_widened ? find_near_mode(posterior, err) : CLMATH_OK;
 }

@@ -21,15 +21,21 @@ struct aim {
     int most_rounds;
     bool moves_sds;
     double sds_below; /* by how many widths they stay under their marginal mode */
+    /* Where the curvature is costly, there are brief rounds, and then these thorough ones. */
+    int most_brief_rounds, most_costly_rounds;
 };
 
 /* The intercept narrows with a term's sd. Coordinates that suit a low sd only slow the sampler at a
  * high one, whereas the reverse makes it diverge. */
 static const struct aim aims[] = {
-    [MODE_NEAR] = { 0.05, 30, true, 2 },
-    [MODE_EXACT] = { 1e-4, 30, true, 0 },
-    [MODE_ROUGH] = { 10, 4 },
+    [MODE_NEAR] = { 0.05, 30, true, 2, 20, 3 },
+    [MODE_SKETCH] = { 0.05, 30, true, 2, 20, 0 },
+    [MODE_EXACT] = { 1e-4, 30, true, 0, 6, 0 },
+    [MODE_ROUGH] = { 10, 4, false, 0, 4, 0 },
 };
+
+/* Among many coordinates, this squared distance for each is near enough to measure at. */
+#define NEAR_FOR_EACH 1e-3
 
 /* The stiffness of a spring that holds its coordinate still. */
 #define RIGID 1e12
@@ -353,22 +359,43 @@ static void release(struct springs *springs) {
     posterior->stiffness = springs->last;
 }
 
-static clmath_status climb_rounds(struct posterior *posterior, struct aim aim, double *sd_stiffness,
-                                  bool *is_flat, clmath_error *err) {
+static clmath_status climb_rounds(struct posterior *posterior, struct aim aim, enum effort effort,
+                                  bool are_sds_fitted, double *sd_stiffness, bool *is_flat,
+                                  clmath_error *err) {
     for (int round = 1;; round++) {
-        bool sds_moved = round == 1 && aim.moves_sds && posterior->parameters->sd, moved;
+        const bool are_sds_due = aim.moves_sds && (round > 1 || are_sds_fitted);
+        bool sds_moved = !are_sds_due && aim.moves_sds && posterior->parameters->sd, moved;
         CLMATH_TRY(walls_place(posterior, err));
         CLMATH_TRY(posterior_fit_coordinates(posterior, err));
-        CLMATH_TRY(curvature_fit(posterior, is_flat, err));
+        CLMATH_TRY(curvature_fit(posterior, effort, is_flat, err));
         if (round == aim.most_rounds)
             return CLMATH_OK;
-        if (round > 1 && aim.moves_sds)
+        if (are_sds_due)
             CLMATH_TRY(move_sds(posterior, aim.sds_below, sd_stiffness, &sds_moved, err));
         CLMATH_TRY(move_origin(posterior, aim.near, &moved, err));
         CLMATH_TRY(check_own_parameters(posterior, err));
         if (!moved && !sds_moved && !*is_flat)
             return CLMATH_OK;
     }
+}
+
+/* *effort becomes that of the last round. */
+static clmath_status climb_to_mode(struct posterior *posterior, struct aim aim,
+                                   double *sd_stiffness, enum effort *effort, bool *is_flat,
+                                   clmath_error *err) {
+    const bool is_costly = curvature_is_costly(posterior);
+    if (is_costly) {
+        *effort = EFFORT_BRIEF;
+        aim.most_rounds = aim.most_brief_rounds;
+        CLMATH_TRY(climb_rounds(posterior, aim, *effort, false, sd_stiffness, is_flat, err));
+        *is_flat = false; /* it cannot tell */
+        if (aim.most_costly_rounds == 0)
+            return CLMATH_OK;
+        aim.most_rounds = aim.most_costly_rounds;
+        aim.near = NEAR_FOR_EACH * (double)posterior->dim;
+    }
+    *effort = EFFORT_THOROUGH;
+    return climb_rounds(posterior, aim, *effort, is_costly, sd_stiffness, is_flat, err);
 }
 
 /* `held` is one of the family's parameters that stays at its guess, or NULL. */
@@ -388,10 +415,12 @@ static clmath_status search(struct posterior *posterior, struct aim aim, const s
         if (k == first || k >= first_sd)
             tie(&springs, k);
     bool is_flat;
-    CLMATH_TRY(climb_rounds(posterior, aim, springs.last + (first_sd - first), &is_flat, err));
+    enum effort effort;
+    CLMATH_TRY(
+        climb_to_mode(posterior, aim, springs.last + (first_sd - first), &effort, &is_flat, err));
     if (first < dim && !is_flat && aim.moves_sds) {
         release(&springs);
-        CLMATH_TRY(curvature_fit(posterior, &is_flat, err));
+        CLMATH_TRY(curvature_fit(posterior, effort, &is_flat, err));
     }
     CLMATH_TRY(check_digits(posterior, err));
     if (is_flat)

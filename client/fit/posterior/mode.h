@@ -5,8 +5,9 @@
 
 /* Near is enough to sample from, and leaves the sds on their low side. Exact also follows a slope
  * that levels off without a summit, until the posterior's width shows that. Rough leaves the sds
- * where they start, and soon gives up. */
-enum mode_accuracy { MODE_NEAR, MODE_EXACT, MODE_ROUGH };
+ * where they start, and soon gives up. Where the curvature is costly, only near measures it
+ * thoroughly, and a sketch is near without that. */
+enum mode_accuracy { MODE_NEAR, MODE_SKETCH, MODE_EXACT, MODE_ROUGH };
 
 /* Moves the posterior's origin to the mode, and fits all its coordinates there. It fails
  * if the posterior is flat in some direction. */

@@ -38,6 +38,7 @@ clmath_status posterior_init(struct posterior *posterior, const struct likelihoo
 }
 
 void posterior_drop_stretches(struct posterior *posterior) {
+    posterior->is_unresolved = false;
     for (size_t i = 0; i < MOST_STRETCHES; i++) {
         free(posterior->stretches[i].directions);
         free(posterior->stretches[i].gains);

@@ -9,7 +9,7 @@
 
 #include "client/fit/posterior/transform.h"
 
-enum { MOST_STRETCHES = 6 };
+enum { MOST_STRETCHES = 10 };
 
 struct stretch {
     size_t rank;
@@ -26,6 +26,7 @@ struct posterior {
     double *origin, *widths;
     double *first_sds; /* where each group term starts, or 0 for its usual scale */
     struct stretch stretches[MOST_STRETCHES];
+    bool is_unresolved; /* there are more very wide directions than the stretches could take */
     /* Optional, for the coordinates from `first_tied` on: springs that tie them to the origin. */
     const double *stiffness;
     size_t first_tied;

@@ -2,6 +2,7 @@
  * They are known by their moments, however the model holds them. */
 #include "client/fit/posterior/walls.h"
 
+#include "client/fit/posterior/curvature.h"
 #include "client/fit/sampler/random.h"
 #include "client/fit/sampler/vector.h"
 #include "proto/memory.h"
@@ -160,14 +161,17 @@ clmath_status walls_place(struct posterior *posterior, clmath_error *err) {
 clmath_status walls_review(struct posterior *posterior, bool *has_dropped, clmath_error *err) {
     struct transform *transform = &posterior->transform;
     const size_t count = transform->wall_count;
-    CLMATH_CLEANUP(clmath_freep) double *sways = NULL;
-    CLMATH_TRY(ALLOCATE(sways, count, err));
+    CLMATH_CLEANUP(clmath_freep) double *sways = vector_new(count + posterior->dim);
+    CLMATH_TRY(ALLOCATED(sways, err));
+    double *point = sways + count;
     struct random random = random_start(0, 0);
     for (int trial = 0; count > 0 && trial < SWAYING_TRIALS; trial++) {
         for (size_t k = 0; k < posterior->dim; k++)
-            posterior->points[k] = random_uniform(&random) < 0.5 ? -1 : 1;
-        posterior_to_point(posterior, posterior->points, posterior->points);
-        CLMATH_TRY(bisect(posterior, posterior->points, err));
+            point[k] = random_uniform(&random) < 0.5 ? -1 : 1;
+        if (posterior->is_unresolved)
+            CLMATH_TRY(curvature_spread(posterior, point, err));
+        posterior_to_point(posterior, point, point);
+        CLMATH_TRY(bisect(posterior, point, err));
         for (size_t i = 0; i < count; i++) {
             const struct wall *wall = &transform->walls[i];
             sways[i] = hypot(sways[i], posterior->theta[wall->value] - wall->place);
