@@ -183,15 +183,17 @@ def test_the_slope_of_a_level_with_only_zeros_keeps_its_prior(draws_of, model_of
     assert abs(draws["beta.112"]).max() < 500
 
 
-@pytest.mark.parametrize(("family", "slope"), [("bernoulli_logit", 27), ("poisson_log", 47)])
-def test_a_slope_that_others_leave_free_keeps_its_prior(draws_of, model_of, family, slope):
-    """Its default is normal(0, 12)."""
-    rng = np.random.default_rng(6)
+@pytest.mark.parametrize(
+    ("family", "prior"),
+    [("bernoulli_logit", "beta.31=normal(0,17)"), ("poisson_log", "beta.39=normal(0,13)")],
+)
+def test_a_slope_on_a_plateau_keeps_its_prior(draws_of, model_of, tmp_path, family, prior):
+    rng = np.random.default_rng(4)
     g, x = (25 * rng.random(250) ** 2.5).astype(int), rng.normal(size=250).round(3)
     y = 0.5 * x + rng.normal(0, 1, 25)[g] + rng.normal(size=250) > 0.5
     model = model_of(family, "y ~ x * factor(g)", y=y, x=x, g=g)
-    draws = draws_of(*model, "--chains", 1, warmup=100, draws=100)
-    assert abs(draws[f"beta.{slope}"]).max() < 60
+    draws_of(*model, "--chains", 1, warmup=0, draws=4)
+    assert prior in next(tmp_path.glob("*/chain*.csv")).read_text()
 
 
 def test_a_prior_that_the_user_chose_is_not_blamed(draws_of, model_of, rng):
