@@ -119,13 +119,16 @@ INLINE void prefetch_tile(visit at, const global uchar *x) {
         prefetch_bytes(plane_cell(at, pass->planes.shift, w), panels * PANEL_ROWS * sizeof(double));
 }
 
-/* A short theta comes with the launch, which spares a transfer. Each group makes its own copy. */
-INLINE const global double *receive_theta(const sent_theta *sent, int count, global double *room) {
-    room += get_group_id(0) * SENT_SLOTS;
-    for (int slot = THREAD; slot < count; slot += THREADS)
-        room[slot] = sent->slot[slot];
+/* A short theta comes with the launch, which spares a transfer. Each group makes its own copy,
+ * after the launch's partial sums. */
+INLINE const global double *receive_theta(const struct pass *pass, const sent_theta *sent,
+                                          global double *partials) {
+    global double *copy =
+        group_partials(pass, partials, get_num_groups(0)) + get_group_id(0) * SENT_SLOTS;
+    for (int slot = THREAD; slot < SENT_SLOTS; slot += THREADS)
+        copy[slot] = slot < pass->sent_slots ? sent->slot[slot] : 0;
     barrier(CLK_GLOBAL_MEM_FENCE);
-    return room;
+    return copy;
 }
 
 GLM_KERNEL glm_pass(GLM_ARGUMENTS) {
@@ -136,7 +139,7 @@ GLM_KERNEL glm_pass(GLM_ARGUMENTS) {
     const block whole = { &pass };
     tile t = tile_new(tile_room, whole, x);
     if (SENT_SLOTS > 1 && pass.sent_slots > 0)
-        theta = receive_theta(&sent, pass.sent_slots, scratch + 2);
+        theta = receive_theta(&pass, &sent, partials);
 
     for (int chain = THREAD; chain < pass.chains; chain += THREADS)
         prepared[chain] = chain_parameters(&pass, theta, chain);

@@ -4,26 +4,17 @@
  * `scratch` holds x beta as [block of columns][predictor][row]. Its first block then takes the sum,
  * and in the end the derivatives. */
 
-INLINE int run_blocks(const struct pass *pass, int type) {
-    return X_HAS(type) ? CEILING(run_columns(pass, type).left + (type == LAST_TYPE), TILE_COLUMNS)
-                       : 0;
-}
-
-INLINE int count_blocks(const struct pass *pass) {
-    int count = 0;
-    UNROLLED
-    for (int type = 0; type < STORAGE_TYPES; type++)
-        count += run_blocks(pass, type);
-    return count;
-}
-
+/* A program takes the runs of its BLOCK_TYPES. */
 INLINE block my_block(const struct pass *pass, int column_block) {
     block b = { pass, get_group_id(2) * WIDTH };
     UNROLLED
     for (int type = 0; type < STORAGE_TYPES; type++) {
-        if (X_HAS(type) && (column_block >= 0 || X_TYPES == 1 << type))
-            b.first = skip_columns(run_columns(pass, type), column_block * TILE_COLUMNS);
-        column_block -= run_blocks(pass, type);
+        if (!(BLOCK_TYPES >> type & 1))
+            continue;
+        const step_columns run = run_columns(pass, type);
+        if (column_block >= 0 || BLOCK_TYPES == 1 << type)
+            b.first = skip_columns(run, column_block * TILE_COLUMNS);
+        column_block -= CEILING(run.left + (type == LAST_TYPE), TILE_COLUMNS);
     }
     return b;
 }
@@ -52,8 +43,8 @@ GLM_KERNEL glm_predict(GLM_ARGUMENTS) {
         for (int i = THREAD; i < block_width(b) * TILE_ROWS; i += THREADS) {
             const int w = i / TILE_ROWS, row = i % TILE_ROWS;
             if (first + row < rows)
-                scratch_line(&pass, scratch, get_group_id(1), b.first_predictor + w)[first + row] =
-                    sum_slices(parts, w, row);
+                scratch_line(&pass, scratch, pass.first_block + get_group_id(1),
+                             b.first_predictor + w)[first + row] = sum_slices(parts, w, row);
         }
     }
 }
@@ -61,7 +52,7 @@ GLM_KERNEL glm_predict(GLM_ARGUMENTS) {
 /* Several loads at a time, since each takes as long as all the rest. */
 INLINE double sum_blocks(const struct pass *pass, global double *row, int predictor) {
     enum { IN_FLIGHT = 20 };
-    const int blocks = count_blocks(pass);
+    const int blocks = pass->blocks;
     double sum = 0;
     for (int first = 0; first < blocks; first += IN_FLIGHT) {
         double parts[IN_FLIGHT];

@@ -136,7 +136,8 @@ struct pass {
     int beta_slot, dense_slots, keyed_slot, keyed_slots;
     int lookup_slot; /* where a row whose y is 1 looks up its values */
     int predictors;
-    int columns; /* dense ones */
+    int columns;             /* dense ones */
+    int first_block, blocks; /* of them, with two passes */
     int first_chain, chains;
     int level_terms;
     int groups, streams; /* that leave sums, and that add those up */

@@ -131,11 +131,13 @@ FOR_MANY_MODELS(tiles_cover_the_columns_and_the_intercept) {
             shape->form.first[type + 1] - shape->form.first[type] + (x_types(shape) >> type == 1);
         /* Only a run's last step is checked against its end. */
         EXPECT(it, tiling->kind == TWO_PASSES || tiling->steps[type] == howmany(count, step));
-        steps += howmany(count, step);
+        steps += tiling->kind != TWO_PASSES || tiling->types >> type & 1 ? howmany(count, step) : 0;
     }
     EXPECT(it, tiling_column_blocks(tiling, shape) * tiling->columns == (int64_t)steps * step);
+    EXPECT(it,
+           tiling->kind != TWO_PASSES || (tiling->types ^ it->plan.rest.types) == x_types(shape));
     for (int chains = 1; tiling->kind == ONE_PASS && chains <= it->plan.chains; chains++)
-        EXPECT(it, plan_width(&it->plan, &it->design.shape, chains) >=
+        EXPECT(it, plan_width(&it->plan, tiling, &it->design.shape, chains) >=
                        chains * it->design.shape.predictors);
 }
 
@@ -170,7 +172,7 @@ FOR_MANY_MODELS(a_work_group_fits_the_device) {
     if (tiling->kind == CPU_TILES || tiling->kind == STRIP_PASS)
         return;
     /* The local arrays, as kernels/skeletons/gpu.cl sizes them. */
-    const int width = plan_width(&it->plan, &it->design.shape, it->plan.chains);
+    const int width = plan_width(&it->plan, tiling, &it->design.shape, it->plan.chains);
     const int parts = roundup(tiling->slices * width * (tiling->rows + 2), 4);
     const bool is_plain = tiling->slots > 0 && !tiling->uses_tensor;
     const int tiles =
@@ -212,7 +214,7 @@ FOR_MANY_MODELS(the_workspace_fits_the_largest_buffer) {
     const int64_t room = (int64_t)(it->facts.max_buffer / sizeof(double));
     const int64_t width = (int64_t)plan->chains * it->design.shape.predictors;
     EXPECT(it, plan->chains * it->design.layout.chain_slots + plan->tiling.columns <= room);
-    EXPECT(it, plan->summed_slots * plan->chains * plan->groups <= room);
+    EXPECT(it, plan_partials(plan, &it->design, plan->chains) <= room);
     EXPECT(it, plan->plane_count * plan->plane_rows * width <= room);
     EXPECT(it, plan_scratch(plan, &it->design) <= room);
 }

@@ -67,7 +67,9 @@ static clmath_status open_runner(const struct design *design, enum purpose purpo
                                   plan,
                                   .launch = { design_pass(design), nothing_sent } };
     CLMATH_TRY(arena_new(design->owner, 0, "the model's workspace", &it->arena, err));
-    for (int role = 0; role < PROGRAM_ROLES && glm_needs_program(&plan, role); role++) {
+    for (int role = 0; role < PROGRAM_ROLES; role++) {
+        if (!glm_needs_program(&plan, role))
+            continue;
         const struct recipe recipe = glm_recipe(design, &plan, role);
         it->sizes[role] = glm_argument_sizes(design, &plan, role);
         it->programs[role] = program_cache_find(&design->owner->engine->program_cache, &recipe);
@@ -108,7 +110,7 @@ static clmath_status compile_next(struct runner *runner, struct worker *worker, 
     struct opencl_runner *it = (struct opencl_runner *)runner;
     struct engine *engine = runner->design->owner->engine;
     struct queue *queue = worker_queue(worker);
-    const size_t bytes = (size_t)(it->plan.tiling.columns + SPARE_SLOTS) * sizeof(double);
+    const size_t bytes = (size_t)(plan_most_columns(&it->plan) + SPARE_SLOTS) * sizeof(double);
     CLMATH_CLEANUP(buffer_freep) struct buffer *in = NULL;
     CLMATH_CLEANUP(buffer_freep) struct buffer *out = NULL;
     CLMATH_TRY(buffer_new(engine->device, queue, bytes, BUFFER_ZEROED, &in, err));
@@ -157,14 +159,15 @@ static clmath_status load(struct runner *runner, struct worker *worker, clmath_e
     struct launch *launch = &it->launch;
     const int64_t slots = runner->chains * design->layout.chain_slots;
     const int64_t width = (int64_t)it->launch_chains * design->shape.predictors;
-    const int64_t partials = plan->summed_slots * plan->groups * it->launch_chains;
+    const int64_t partials = plan_partials(plan, design, it->launch_chains);
     launch->pass.summed_slots = plan->summed_slots;
     launch->pass.head_slots = design->layout.chain_slots;
+    launch->pass.blocks = (int)plan_column_blocks(plan, &design->shape);
     launch->pass.streams = plan->streams;
     launch->sparse = design->sparse ? design->sparse->matrix->sparse->buffer : NULL;
 
     /* A tile reads coefficients for all its columns, also those that x lacks. */
-    CLMATH_TRY(allocate(it, worker, slots + plan->tiling.columns, true, &launch->theta, err));
+    CLMATH_TRY(allocate(it, worker, slots + plan_most_columns(plan), true, &launch->theta, err));
     CLMATH_TRY(allocate(it, worker, slots, true, &launch->result, err));
     CLMATH_TRY(allocate(it, worker, partials, true, &launch->partials, err));
     CLMATH_TRY(allocate(it, worker, plan->plane_count * plan->plane_rows * width, false,
@@ -205,10 +208,6 @@ static void aim(const struct opencl_runner *it, int64_t first, int64_t rows,
         *each[i] *= *each[i] == NOWHERE ? 1 : planes->size;
 }
 
-static enum program_role role_for(int chains) {
-    return chains > 1 ? FOR_SEVERAL : FOR_ONE_CHAIN;
-}
-
 static clmath_status queue_kernel(const struct opencl_runner *it, enum program_role role,
                                   const char *kernel, const struct launch *launch, struct grid grid,
                                   struct queue *queue, clmath_error *err) {
@@ -221,23 +220,33 @@ static struct grid grid_of_strips(const struct pass *pass) {
                             pass->predictors } };
 }
 
+static clmath_status queue_tiles(const struct opencl_runner *it, const char *kernel,
+                                 struct launch launch, struct queue *queue, clmath_error *err) {
+    const struct shape *shape = &it->runner.design->shape;
+    const int chains = launch.pass.chains;
+    for (int is_rest = 0; is_rest <= !!it->plan.rest.types; is_rest++) {
+        const struct tiling *tiling = is_rest ? &it->plan.rest : &it->plan.tiling;
+        const struct grid grid = { { launch.pass.groups, tiling_column_blocks(tiling, shape),
+                                     plan_predictor_blocks(&it->plan, tiling, shape, chains) } };
+        CLMATH_TRY(queue_kernel(it, pass_role(chains, is_rest), kernel, &launch, grid, queue, err));
+        launch.pass.first_block += (int)grid.groups[1];
+    }
+    return CLMATH_OK;
+}
+
 static clmath_status queue_skeleton(const struct opencl_runner *it, const struct launch *launch,
                                     struct queue *queue, clmath_error *err) {
-    const struct shape *shape = &it->runner.design->shape;
-    const int chains = launch->pass.chains, groups = launch->pass.groups;
-    const enum program_role role = role_for(chains);
+    const struct pass *pass = &launch->pass;
+    const enum program_role role = pass_role(pass->chains, false);
     if (it->plan.tiling.kind == STRIP_PASS)
-        return queue_kernel(it, role, "glm_pass", launch, grid_of_strips(&launch->pass), queue,
-                            err);
-    const struct grid blocks = { { groups, tiling_column_blocks(&it->plan.tiling, shape),
-                                   plan_predictor_blocks(&it->plan, shape, chains) } };
+        return queue_kernel(it, role, "glm_pass", launch, grid_of_strips(pass), queue, err);
     if (it->plan.tiling.kind != TWO_PASSES)
-        return queue_kernel(it, role, "glm_pass", launch, blocks, queue, err);
+        return queue_tiles(it, "glm_pass", *launch, queue, err);
 
-    CLMATH_TRY(queue_kernel(it, role, "glm_predict", launch, blocks, queue, err));
-    CLMATH_TRY(queue_kernel(it, role, "glm_visit", launch, (struct grid){ { groups, chains } },
-                            queue, err));
-    return queue_kernel(it, role, "glm_accumulate", launch, blocks, queue, err);
+    CLMATH_TRY(queue_tiles(it, "glm_predict", *launch, queue, err));
+    CLMATH_TRY(queue_kernel(it, role, "glm_visit", launch,
+                            (struct grid){ { pass->groups, pass->chains } }, queue, err));
+    return queue_tiles(it, "glm_accumulate", *launch, queue, err);
 }
 
 /* Its groups stride over the tasks. PoCL would compile anew for a larger grid. */
@@ -434,7 +443,7 @@ static clmath_status run(struct runner *runner, const double *thetas, int chains
     struct launch launch = it->launch;
     launch.pass.chains = chains;
     launch.pass.ends_with_sum = plan_ends_with_sum(&it->plan, runner->design, chains);
-    if (is_one_span && count <= it->sizes[role_for(chains)].sent_slots) {
+    if (is_one_span && count <= it->sizes[pass_role(chains, false)].sent_slots) {
         launch.sent = thetas;
         launch.pass.sent_slots = (int)count;
     } else {

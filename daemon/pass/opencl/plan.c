@@ -15,6 +15,11 @@ bool plan_has_wider(const struct design *design) {
            choose_chains(design, &tiling, MAX_CHAINS) > SHARED_CHAINS;
 }
 
+int64_t plan_column_blocks(const struct plan *plan, const struct shape *shape) {
+    return tiling_column_blocks(&plan->tiling, shape) +
+           (plan->rest.types ? tiling_column_blocks(&plan->rest, shape) : 0);
+}
+
 /* Enough to fill the device, unless their partial sums would weigh as much as their rows. Each
  * block of columns has groups of its own, which fill it TURNS times until all have ample rows. */
 static int choose_groups(const struct design *design, const struct plan *plan) {
@@ -27,7 +32,7 @@ static int choose_groups(const struct design *design, const struct plan *plan) {
                                     chain_values * (int64_t)sizeof(double) +
                                 widened * tiling->rows * (int64_t)sizeof(double);
     int64_t groups = (int64_t)design->target->facts->compute_units * tiling->groups_per_unit;
-    groups = MIN(groups, MAX(groups * TURNS / tiling_column_blocks(&plan->tiling, &design->shape),
+    groups = MIN(groups, MAX(groups * TURNS / plan_column_blocks(plan, &design->shape),
                              design->shape.rows / AMPLE_ROWS));
     groups = MIN(groups, howmany(design->shape.rows, MAX(tiling->rows, LEAST_ROWS)));
     const int64_t work = MIN(design->shape.rows, plan->span_rows) * design_row_work(design);
@@ -80,8 +85,7 @@ static int64_t choose_span_rows(const struct design *design, const struct plan *
         (shape->dense_columns + 8 + (is_gpu ? 1 : 2) * shape_row_keys(shape)) *
         howmany(shape->predictors, is_gpu ? 8 : 1);
 
-    const int64_t lines =
-        plan->tiling.kind == TWO_PASSES ? tiling_column_blocks(&plan->tiling, shape) : 0;
+    const int64_t lines = plan->tiling.kind == TWO_PASSES ? plan_column_blocks(plan, shape) : 0;
     const int64_t width = (int64_t)plan->chains * shape->predictors;
     const int64_t row_room = MAX(lines, plan->plane_count) * width;
     const int64_t room =
@@ -197,6 +201,7 @@ struct plan plan_make(const struct design *design, enum purpose purpose, unsigne
         .summed_slots = is_on_cpu ? design->layout.chain_slots : design->layout.keyed_slot,
         .sums_keys = design_has_keys(design) && !is_on_cpu && purpose != FOR_ROWS,
     };
+    plan.rest = tiling_for_the_rest(design, &plan.tiling);
     plan.chains = choose_chains(design, &plan.tiling, chains[purpose]);
     number_planes(&plan, shape, wants);
     plan.span_rows = choose_span_rows(design, &plan, wants != 0);
@@ -244,36 +249,44 @@ bool plan_ends_with_sum(const struct plan *plan, const struct design *design, in
            chains * plan->summed_slots * plan->streams <= (int64_t)2 * plan->tiling.threads;
 }
 
-int plan_width(const struct plan *plan, const struct shape *shape, int chains) {
-    return MIN((chains > 1 ? plan->chains : 1) * shape->predictors, plan->tiling.max_width);
+int plan_width(const struct plan *plan, const struct tiling *tiling, const struct shape *shape,
+               int chains) {
+    return MIN((chains > 1 ? plan->chains : 1) * shape->predictors, tiling->max_width);
 }
 
-int plan_predictor_blocks(const struct plan *plan, const struct shape *shape, int chains) {
+int plan_predictor_blocks(const struct plan *plan, const struct tiling *tiling,
+                          const struct shape *shape, int chains) {
     if (plan->tiling.kind == CPU_TILES)
         return 1;
-    return howmany(chains * shape->predictors, plan_width(plan, shape, chains));
+    return howmany(chains * shape->predictors, plan_width(plan, tiling, shape, chains));
 }
 
 /* A batch's blocks are all resident together, so that one finds x where another left it cached. */
 int plan_groups(const struct plan *plan, const struct shape *shape, int64_t rows, int chains) {
-    const int blocks =
-        plan->tiling.kind == BATCH_PASS ? plan_predictor_blocks(plan, shape, chains) : 1;
+    const int blocks = plan->tiling.kind == BATCH_PASS
+                           ? plan_predictor_blocks(plan, &plan->tiling, shape, chains)
+                           : 1;
     return (int)MIN(howmany(plan->groups, blocks), howmany(rows, plan->tiling.rows));
+}
+
+int64_t plan_partials(const struct plan *plan, const struct design *design, int chains) {
+    const int64_t sent =
+        MAX(plan_sent_slots(plan, design, 1), plan_sent_slots(plan, design, chains));
+    return MAX(chains * plan->summed_slots, 2 * sent) * plan->groups;
 }
 
 int64_t plan_scratch(const struct plan *plan, const struct design *design) {
     const struct shape *shape = &design->shape;
-    const int sent =
-        MAX(plan_sent_slots(plan, design, 1), plan_sent_slots(plan, design, plan->chains));
+
     switch (plan->tiling.kind) {
     case CPU_TILES:
         return (int64_t)plan->groups * plan->tiling.rows *
                (plan->chains * shape->predictors + widened_columns(&shape->form));
     case TWO_PASSES:
-        return tiling_column_blocks(&plan->tiling, shape) * plan->chains * shape->predictors *
+        return plan_column_blocks(plan, shape) * plan->chains * shape->predictors *
                plan->plane_rows;
-    case ONE_PASS: /* a count of the groups, and their copies of theta */
-        return 2 + (int64_t)plan->groups * sent;
+    case ONE_PASS: /* a count of the groups */
+        return 1;
     default:
         return 0;
     }

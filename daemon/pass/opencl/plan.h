@@ -14,7 +14,7 @@ struct strip_plan {
 };
 
 struct plan {
-    struct tiling tiling;
+    struct tiling tiling, rest;
     struct strip_plan strips;
     int chains, groups;
     int streams;          /* that add up the groups' sums */
@@ -36,10 +36,12 @@ struct plan plan_make(const struct design *design, enum purpose purpose, unsigne
 bool plan_has_wider(const struct design *design);
 
 /* The predictors in a block of the program that serves this many chains. */
-int plan_width(const struct plan *plan, const struct shape *shape, int chains);
+int plan_width(const struct plan *plan, const struct tiling *tiling, const struct shape *shape,
+               int chains);
 
 /* How many such blocks a pass for this many chains has. */
-int plan_predictor_blocks(const struct plan *plan, const struct shape *shape, int chains);
+int plan_predictor_blocks(const struct plan *plan, const struct tiling *tiling,
+                          const struct shape *shape, int chains);
 
 /* The work-groups that share out the rows, for each block. */
 int plan_groups(const struct plan *plan, const struct shape *shape, int64_t rows, int chains);
@@ -51,5 +53,13 @@ int plan_sent_slots(const struct plan *plan, const struct design *design, int ch
 bool plan_may_end_with_sum(const struct plan *plan, const struct design *design);
 bool plan_ends_with_sum(const struct plan *plan, const struct design *design, int chains);
 
-/* How many doubles the skeleton needs in `scratch`. */
+static inline int plan_most_columns(const struct plan *plan) {
+    return MAX(plan->tiling.columns, plan->rest.columns);
+}
+
+/* Of both tilings. */
+int64_t plan_column_blocks(const struct plan *plan, const struct shape *shape);
+
+/* How many doubles the skeleton needs in `partials`, and in `scratch`. */
+int64_t plan_partials(const struct plan *plan, const struct design *design, int chains);
 int64_t plan_scratch(const struct plan *plan, const struct design *design);

@@ -47,8 +47,7 @@ static void add_cpu_skeleton(struct recipe *recipe, const struct design *design)
 }
 
 static void add_gpu_sources(struct recipe *recipe, const struct design *design,
-                            const struct plan *plan) {
-    const struct tiling *tiling = &plan->tiling;
+                            const struct plan *plan, const struct tiling *tiling) {
     recipe_add(recipe, "skeletons/gpu.cl");
     if (tiling->kind == STRIP_PASS) {
         add_strips(recipe, &design->shape, plan);
@@ -70,6 +69,7 @@ static void add_gpu_sources(struct recipe *recipe, const struct design *design,
                                            : "skeletons/gpu_fma.cl");
     if (tiling->kind == TWO_PASSES) {
         recipe_add(recipe, "skeletons/gpu_two_passes.cl");
+        recipe_define(recipe, "BLOCK_TYPES", tiling->types);
         return;
     }
     recipe_add(recipe, "skeletons/sum.cl");
@@ -94,10 +94,9 @@ static void limit_registers(struct recipe *recipe, const struct target *target, 
 }
 
 static void add_gpu_skeleton(struct recipe *recipe, const struct design *design,
-                             const struct plan *plan, int chains) {
-    const struct tiling *tiling = &plan->tiling;
-    const int width = plan_width(plan, &design->shape, chains);
-    add_gpu_sources(recipe, design, plan);
+                             const struct plan *plan, const struct tiling *tiling, int chains) {
+    const int width = plan_width(plan, tiling, &design->shape, chains);
+    add_gpu_sources(recipe, design, plan, tiling);
     recipe->threads = tiling->threads;
     recipe_define(recipe, "CHAINS", chains);
     recipe_define(recipe, "WIDTH", width);
@@ -113,8 +112,12 @@ static void add_gpu_skeleton(struct recipe *recipe, const struct design *design,
     limit_registers(recipe, design->target, tiling_registers(tiling, width));
 }
 
+static bool is_for_rest(enum program_role role) {
+    return role == FOR_ONE_CHAINS_REST || role == FOR_SEVERALS_REST;
+}
+
 static int program_chains(const struct plan *plan, enum program_role role) {
-    const bool is_alone = role == FOR_ONE_CHAIN && plan->chains <= SHARED_CHAINS;
+    const bool is_alone = role == pass_role(1, is_for_rest(role)) && plan->chains <= SHARED_CHAINS;
     return is_alone || plan->tiling.kind == STRIP_PASS ? 1 : plan->chains;
 }
 
@@ -135,10 +138,13 @@ static void add_pass(struct recipe *recipe, const struct design *design, const s
     if (plan->tiling.kind == CPU_TILES)
         add_cpu_skeleton(recipe, design);
     else
-        add_gpu_skeleton(recipe, design, plan, program_chains(plan, role));
+        add_gpu_skeleton(recipe, design, plan, is_for_rest(role) ? &plan->rest : &plan->tiling,
+                         program_chains(plan, role));
 }
 
 bool glm_needs_program(const struct plan *plan, enum program_role role) {
+    if (is_for_rest(role))
+        return plan->rest.types;
     return role != FOR_PLANES || (plan->strips.threads > 0 && plan->tiling.kind != STRIP_PASS);
 }
 

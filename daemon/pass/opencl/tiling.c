@@ -5,6 +5,7 @@ enum {
     FRAGMENT_COLUMNS = 8,
     OCTET = 8,        /* predictors in one tensor instruction */
     PLAIN_PANELS = 8, /* that a warp takes where a ring has plain products */
+    BLOCK_COLUMNS = 256,
     USUAL_THREADS = 128,
     UNIT_THREADS = 512, /* that a compute unit can hold, at 128 registers each */
 };
@@ -194,24 +195,48 @@ static struct tiling for_gpu(const struct target *target, const struct columns *
     return for_tensor_cores(target, columns, predictors);
 }
 
-/* `predictors` are at least those of a row. A block of two passes has room for the widest type. */
-static struct tiling in_tiles(const struct target *target, const struct shape *shape,
-                              int predictors) {
-    enum { BLOCK_COLUMNS = 256, BLOCK_WIDTH = 8 };
-    const struct columns all = columns_of(shape);
-    struct tiling tiling = within_local_memory(target, for_gpu(target, &all, predictors, false));
-    if (!tiling.is_too_narrow && tiling.max_width >= shape->predictors)
-        return tiling;
+static struct columns columns_of_types(const struct shape *shape, unsigned types) {
+    struct columns columns = columns_of(shape);
+    for (int type = 0; type < STORAGE_TYPES; type++)
+        columns.count[type] *= (int)(types >> type & 1);
+    return columns;
+}
+
+/* A block has room for the widest of the types. */
+static struct tiling in_blocks(const struct target *target, const struct shape *shape,
+                               unsigned types) {
+    enum { BLOCK_WIDTH = 8 };
+    const struct columns all = columns_of_types(shape, types);
+    const int widest = __builtin_ctz(types), count = MIN(count_steps(&all, 1), BLOCK_COLUMNS);
     struct columns block = { 0 };
-    const int count = (int)MIN(shape->dense_columns + 1, BLOCK_COLUMNS);
-    block.count[__builtin_ctz(x_types(shape))] = count;
-    tiling =
-        for_gpu(target, &block, MIN(predictors, BLOCK_WIDTH),
-                count == BLOCK_COLUMNS && 2 * (int64_t)all.count[AS_F64] > shape->dense_columns);
-    tiling = within_local_memory(target, tiling);
+    block.count[widest] = count;
+    struct tiling tiling =
+        within_local_memory(target, for_gpu(target, &block, MIN(shape->predictors, BLOCK_WIDTH),
+                                            count == BLOCK_COLUMNS && widest == AS_F64));
     tiling.kind = TWO_PASSES;
+    tiling.types = types;
     tiling.max_width = MAX(MIN(tiling.max_width, BLOCK_WIDTH), 1);
     return tiling;
+}
+
+/* `predictors` are at least those of a row. */
+static struct tiling in_tiles(const struct target *target, const struct shape *shape,
+                              int predictors) {
+    const struct columns all = columns_of(shape);
+    const struct tiling tiling =
+        within_local_memory(target, for_gpu(target, &all, predictors, false));
+    if (!tiling.is_too_narrow && tiling.max_width >= shape->predictors)
+        return tiling;
+    int commonest = 0;
+    for (int type = 1; type < STORAGE_TYPES; type++)
+        commonest = all.count[type] > all.count[commonest] ? type : commonest;
+    return in_blocks(target, shape,
+                     all.count[commonest] >= BLOCK_COLUMNS ? 1U << commonest : x_types(shape));
+}
+
+struct tiling tiling_for_the_rest(const struct design *design, const struct tiling *first) {
+    const unsigned types = first->kind == TWO_PASSES ? x_types(&design->shape) & ~first->types : 0;
+    return types ? in_blocks(design->target, &design->shape, types) : (struct tiling){ 0 };
 }
 
 /* A strip is a tile to the kernel, whose rows are settled with the span's. */
@@ -251,7 +276,7 @@ struct tiling tiling_for_batches(const struct target *target, const struct shape
 }
 
 int64_t tiling_column_blocks(const struct tiling *tiling, const struct shape *shape) {
-    const struct columns columns = columns_of(shape);
+    const struct columns columns = columns_of_types(shape, tiling->types);
     return tiling->kind == TWO_PASSES ? count_steps(&columns, tiling->columns) : 1;
 }
 

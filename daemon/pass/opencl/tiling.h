@@ -15,11 +15,16 @@ struct tiling {
     int max_width; /* the predictors that a tile can serve at once */
     int groups_per_unit;
     int steps[STORAGE_TYPES]; /* that each type's columns take: see kernels/skeletons/gpu.cl */
+    unsigned types;           /* a bit for each that it takes, with two passes */
     bool is_too_narrow;       /* for all the columns */
 };
 
 /* Where `wants_sums` is false, only results by row are wanted. */
 struct tiling tiling_choose(const struct design *design, bool wants_sums);
+
+/* Two passes take a type with many columns in blocks that suit it. This is for the types that are
+ * left, and has none if there are none. */
+struct tiling tiling_for_the_rest(const struct design *design, const struct tiling *first);
 
 /* For more chains than share a pass, whose order of summation is free. It needs tensor cores. */
 struct tiling tiling_for_batches(const struct target *target, const struct shape *shape);
