@@ -14,6 +14,15 @@ static struct row_input input_called(const char *name, const struct rule *rule,
     return input;
 }
 
+struct term_name definition_term_name(const struct definition *definition, int term) {
+    struct term_name name;
+    if (term < definition->group_count)
+        snprintf(name.text, sizeof name.text, "group term %d", term + 1);
+    else
+        snprintf(name.text, sizeof name.text, "factor %d", term - definition->group_count + 1);
+    return name;
+}
+
 clmath_status definition_init(struct definition *definition, const struct family *family,
                               int group_count, int factor_count, clmath_error *err) {
     static const struct rule weight = { "finite and not negative", -DBL_TRUE_MIN, INFINITY };
@@ -46,9 +55,9 @@ clmath_status definition_init(struct definition *definition, const struct family
         *key =
             (struct row_input){ .rule = is_group ? level : level_or_none, .code = CLMATH_E_DATA };
         *z = (struct row_input){ .rule = any_finite, .otherwise = 1, .code = CLMATH_E_DATA };
-        snprintf(key->name, sizeof key->name, "level of %s %d", is_group ? "group term" : "factor",
-                 1 + (is_group ? t : t - group_count));
-        snprintf(z->name, sizeof z->name, "z%.40s", key->name + strlen("level"));
+        const struct term_name name = definition_term_name(definition, t);
+        snprintf(key->name, sizeof key->name, "level of %s", name.text);
+        snprintf(z->name, sizeof z->name, "z of %s", name.text);
     }
     return CLMATH_OK;
 }

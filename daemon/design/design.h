@@ -22,6 +22,12 @@ clmath_status definition_init(struct definition *definition, const struct family
                               int group_count, int factor_count, clmath_error *err);
 void definition_clear(struct definition *definition);
 
+/* Such as "factor 2", for messages. */
+struct term_name {
+    char text[32];
+};
+struct term_name definition_term_name(const struct definition *definition, int term);
+
 /* That of a term's levels, in the order of `levels`. Its z is the next. */
 static inline int level_field(const struct family *family, int term) {
     return parameter_field(family, family->parameter_count) + 2 * term;

@@ -22,15 +22,26 @@ static double *values_of(const struct reader *reader, int field) {
     return reader->values + columns_before * reader->capacity;
 }
 
+/* A parameter or a z that is not given. Only its first value is ever looked at. */
+static bool is_idle(const struct reader *reader, int field) {
+    return field >= parameter_field(reader->shape->family, 0) &&
+           !reader->inputs[field].operand.is_given;
+}
+
+/* A run stays in the cache, unless it would then be too short to be worth a read of each operand.
+ */
 static clmath_status reader_init(struct reader *reader, const struct row_input *inputs, int count,
                                  const struct shape *shape, clmath_error *err) {
-    const int64_t columns = count + shape->offsets - 1;
-    const int64_t capacity = MIN(matrix_block_rows(columns * (int64_t)sizeof(double)),
-                                 roundup(MAX(shape->rows, 1), PANEL_ROWS));
+    enum { GOOD_ROWS = 8192, MOST_BYTES = 128 << 20 };
+    const int64_t columns = count + shape->offsets - 1, width = columns * (int64_t)sizeof(double);
+    const int64_t rows =
+        MAX(matrix_block_rows(width), MIN(GOOD_ROWS, power_of_two_below(MOST_BYTES / width)));
+    const int64_t capacity = MIN(rows, roundup(MAX(shape->rows, 1), PANEL_ROWS));
     *reader = (struct reader){ inputs, count, shape, capacity };
     CLMATH_TRY(ALLOCATE(reader->values, columns * capacity, err));
     for (int field = 0; field < count; field++)
-        for (int64_t i = 0; inputs[field].otherwise != 0 && i < capacity; i++)
+        for (int64_t i = 0;
+             inputs[field].otherwise != 0 && i < (is_idle(reader, field) ? 1 : capacity); i++)
             values_of(reader, field)[i] = inputs[field].otherwise;
     return CLMATH_OK;
 }
@@ -150,8 +161,7 @@ static void compare_run(struct likeness *it, struct field *field, const struct r
         it->types = columns == 1 ? FIELD_TYPES : ONLY_DOUBLES;
         it->varies = reader->inputs[number].is_always_stored;
     }
-    if (number >= Y_FIELD + family_data_columns(reader->shape->family) &&
-        !reader->inputs[number].operand.is_given)
+    if (is_idle(reader, number))
         return;
     it->types = storage_narrow_down(it->types, values, reader->count);
     for (int64_t row = 0; row < reader->count && !it->varies; row++)

@@ -19,12 +19,12 @@ static clmath_status read_term(const struct call *call, const msgpack_object *ma
         { 0 },
     };
     struct row_input *level = &out->inputs[level_field(out->family, term)], *z = level + 1;
-    const char *owner = level->name + strlen("level of ");
-    CLMATH_TRY(arguments_check(fields, map, owner, err));
+    const struct term_name owner = definition_term_name(out, term);
+    CLMATH_TRY(arguments_check(fields, map, owner.text, err));
     const int64_t levels = out->levels[term] = argument_count(map, "levels", 0);
     if (levels > CLMATH_MAX_DIM)
         return clmath_fail(err, CLMATH_E_LIMIT, "%s has %" PRId64 " levels, and the limit is %d",
-                           owner, levels, CLMATH_MAX_DIM);
+                           owner.text, levels, CLMATH_MAX_DIM);
     CLMATH_TRY(operand_read_real(call, map, "level", level->name, &level->operand, err));
     return operand_read_real(call, map, "z", z->name, &z->operand, err);
 }

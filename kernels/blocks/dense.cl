@@ -74,19 +74,6 @@ INLINE double2 global_doubles(const global double2 *from) {
 #endif
 }
 
-INLINE double x_read_one(int type, const global uchar *column, int row) {
-#if TENSOR
-    double value;
-    if (type == AS_F64) {
-        __asm__ volatile("ld.global.nc.L1::no_allocate.f64 %0, [%1];"
-                         : "=d"(value)
-                         : "l"((const global double *)column + row));
-        return value;
-    }
-#endif
-    return read_stored(type, column, row);
-}
-
 #define local_doubles(from) (*(from))
 
 PAIR_READER(x_read_pair, global)

@@ -12,12 +12,11 @@ GLM_KERNEL glm_shift(GLM_ARGUMENTS) {
         plane_line(s, by_row, pass.planes.shift)[i] = strip_shift(s, s.first + i);
 }
 
-/* A part's `first` is the number of the plane that has its derivatives. */
 GLM_KERNEL glm_spread(GLM_ARGUMENTS) {
     local double room[STRIP_ROOM];
     const strip s = strip_of_group(&pass, table, sparse, index, theta, scratch);
     for (int i = 0; i < pass.strips.backward_parts; i++) {
-        const global struct part *part = strip_part(s, pass.strips.forward_parts + i);
+        const global struct strip_part *part = part_of(s, pass.strips.forward_parts + i);
         load_inputs(room, plane_line(s, by_row, part->first * pass.planes.size), s.rows);
         multiply_part(s, part, room);
     }

@@ -41,8 +41,9 @@ GLM_KERNEL glm_pass(GLM_ARGUMENTS) {
         UNROLLED
         for (int j = 0; j < STEPS; j++) {
             const step_columns column = step_at(whole, j);
-            values[j] =
-                j == STEPS - 1 ? 1 : x_read_one(column.type, panel + column.byte, row % PANEL_ROWS);
+            values[j] = j == STEPS - 1
+                            ? 1
+                            : read_stored(column.type, panel + column.byte, row % PANEL_ROWS);
         }
         double eta = strip_shift(s, row);
         UNROLLED
@@ -55,7 +56,7 @@ GLM_KERNEL glm_pass(GLM_ARGUMENTS) {
             gradient[j] = fma(values[j], eta, gradient[j]);
     }
     for (int i = 0; i < pass.strips.backward_parts; i++)
-        multiply_part(s, strip_part(s, pass.strips.forward_parts + i), room);
+        multiply_part(s, part_of(s, pass.strips.forward_parts + i), room);
 
     global double *mine = group_partials(&pass, partials, s.number) + chain * pass.summed_slots;
     UNROLLED

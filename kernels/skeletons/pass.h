@@ -102,8 +102,9 @@ struct entry_list {
 };
 
 /* The entries for as many inputs as local memory holds. */
-struct part {
-    int first, count;
+struct strip_part {
+    int first,
+        count; /* keys on the way to eta; on the way back, `first` is the number of a plane */
     struct entry_list ones, others;
 };
 

@@ -33,9 +33,9 @@ INLINE strip strip_of_group(const struct pass *pass, const global uchar *table,
 }
 
 /* Those for the way to eta come first. */
-INLINE const global struct part *strip_part(strip s, int number) {
+INLINE const global struct strip_part *part_of(strip s, int number) {
     const struct strips *all = &s.pass->strips;
-    return (const global struct part *)(s.index + all->parts) +
+    return (const global struct strip_part *)(s.index + all->parts) +
            s.number * (all->forward_parts + all->backward_parts) + number;
 }
 
@@ -69,13 +69,12 @@ INLINE void multiply_list(strip s, struct entry_list list, bool has_values,
         UNROLLED
         for (int i = 0; i < PACK_ENTRIES; i++) {
             sum = has_values ? fma(values[i], terms[i], sum) : sum + terms[i];
-            if (words[i / 2] >> i % 2 * 16 & ENDS_SUM) {
-                if (next_sum % 2)
-                    ((global double2 *)s.sums)[next_sum / 2] = (double2)(held, sum);
-                next_sum++;
-                held = sum;
-                sum = 0;
-            }
+            const bool ends = words[i / 2] >> i % 2 * 16 & ENDS_SUM;
+            if (ends && next_sum % 2)
+                ((global double2 *)s.sums)[next_sum / 2] = (double2)(held, sum);
+            next_sum += ends;
+            held = ends ? sum : held;
+            sum = ends ? 0 : sum;
         }
     }
     if (next_sum % 2)
@@ -83,7 +82,8 @@ INLINE void multiply_list(strip s, struct entry_list list, bool has_values,
 }
 
 /* Once all threads have written their inputs, and until all have done with them. */
-INLINE void multiply_part(strip s, const global struct part *part, const local double *inputs) {
+INLINE void multiply_part(strip s, const global struct strip_part *part,
+                          const local double *inputs) {
     barrier(CLK_LOCAL_MEM_FENCE);
     multiply_list(s, part->ones, false, inputs);
     multiply_list(s, part->others, true, inputs);
@@ -109,7 +109,7 @@ INLINE void strip_predict(strip s, local double *room) {
     prefetch_bytes(s.index + s.pass->strips.sources + starts[0],
                    (starts[s.rows] - starts[0]) * sizeof *starts);
     for (int i = 0; i < s.pass->strips.forward_parts; i++) {
-        const global struct part *part = strip_part(s, i);
+        const global struct strip_part *part = part_of(s, i);
         load_inputs(room, s.keyed + part->first, part->count);
         multiply_part(s, part, room);
     }

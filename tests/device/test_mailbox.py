@@ -94,11 +94,11 @@ def test_a_failed_pass_is_not_answered_from_the_last(driver, start_daemon, rng, 
 
 
 @pytest.fixture
-def long_tail(driver, start_daemon, rng):
+def long_tail(driver, start_daemon, rng, request):
     """A model with many levels, of which the first has no rows, and a window for three chains."""
     level = rng.integers(2, 3001, 4001)
     case = simulate(NORMAL, rng, 4001, 3, groups=[5], slopes=[(3000, level)])
-    daemon = start_daemon("--skeleton", "gpu", env=driver.env)
+    daemon = start_daemon("--skeleton", getattr(request, "param", "gpu"), env=driver.env)
     hot = Hot(daemon, case, size=1 << 20, chains=3)
     hot.theta[:] = np.ravel([nearby(case, rng).theta for _ in range(3)])
     return daemon, hot
@@ -133,6 +133,7 @@ def test_a_long_tail_goes_straight_between_window_and_device(driver, long_tail):
     [(1, np.nan), (9, np.inf), (10, np.nan), (-2, 1e300), (-1, -1)],
     ids=["beta", "a level without rows", "a level", "an overflow", "sigma"],
 )
+@pytest.mark.parametrize("long_tail", ["gpu", "cpu"], indirect=True)
 @pytest.mark.slow
 def test_a_bad_chain_with_a_long_tail_fails_alone(long_tail, index, value):
     _, hot = long_tail

@@ -233,6 +233,15 @@ def test_rows_that_a_gpu_sorts_are_right_and_keep_their_order(shared_daemon, rng
     check(client, rng, case, operands)
 
 
+def test_a_heavy_level_leaves_its_column_a_spread(client):
+    level, weights = np.array([1, 1, 0, 2]), [1e12, 1e12, 0.3, 0.4]
+    data = {"family": "normal_id", "y": np.arange(4.0), "weights": weights}
+    forms = {"factors": [{"level": level, "levels": 2}]}, {"x": 1.0 * dummies(level, 2)}
+    models = [client.call("glm.bind", **data, **form)["model"] for form in forms]
+    coded, written_out = (client.call("glm.moments", model=it)["x_sd"] for it in models)
+    assert coded == pytest.approx(written_out, rel=1e-7)
+
+
 def test_rows_keep_their_order_in_any_range(glm, rng):
     case, operands = everything(glm, NORMAL, rng, 1531)
     request = {"model": case.bind(glm, **operands)["model"], "theta": case.theta, "what": "eta"}

@@ -471,7 +471,8 @@ static bool takes_tails(struct runner *runner, const struct chain *chains, int c
                         struct worker *worker) {
     enum { LEAST_TAIL = 2048 };
     const struct layout *layout = &runner->design->layout;
-    bool takes = layout->chain_slots - layout->head_slots >= LEAST_TAIL && has_one_span(runner) &&
+    bool takes = ((struct opencl_runner *)runner)->plan.sums_keys &&
+                 layout->chain_slots - layout->head_slots >= LEAST_TAIL && has_one_span(runner) &&
                  queue_mailbox(worker_queue(worker), count * layout->head_slots + 1);
     for (int i = 0; takes && i < count; i++)
         takes = chains[i].window &&

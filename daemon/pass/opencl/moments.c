@@ -146,12 +146,13 @@ static clmath_status measure_dense(const struct moments_pass *it, struct moments
     return CLMATH_OK;
 }
 
-static void add_entries(const struct sparse_rows *rows, const double *weights,
-                        struct moments *out) {
+static void add_entries(const struct sparse_rows *rows, const double *weights, struct moments *out,
+                        long double *taken) {
     for (int64_t row = 0; row < rows->count; row++)
         for (int32_t i = rows->starts[row]; i < rows->starts[row + 1]; i++) {
             const struct moments entry = { weights[row], rows->values ? rows->values[i] : 1 };
             struct moments *column = &out[rows->columns[i]];
+            taken[rows->columns[i]] += entry.weight;
             if (column->origin == entry.origin && column->variance == 0 && column->drift == 0)
                 column->weight += entry.weight;
             else
@@ -165,12 +166,15 @@ static clmath_status measure_keyed(const struct moments_pass *it, struct moments
                                    struct worker *worker, clmath_error *err) {
     const struct design *design = it->design;
     const struct row_table *table = &design->table;
-    const int64_t step = matrix_block_rows(design_row_work(design));
+    const int64_t step = matrix_block_rows(table->row_bytes + (shape_row_keys(&design->shape) + 2) *
+                                                                  (int64_t)sizeof(double));
     CLMATH_CLEANUP(row_reader_clear) struct row_reader reader = { 0 };
     CLMATH_CLEANUP(clmath_freep) double *weights = NULL;
+    CLMATH_CLEANUP(clmath_freep) long double *taken = NULL; /* of the weight, by each key */
     CLMATH_TRY(row_reader_init(&reader, table, step, err));
     CLMATH_TRY(ALLOCATE(weights, step, err));
-    double weight = 0;
+    CLMATH_TRY(ALLOCATE(taken, design->layout.keyed_slots, err));
+    long double weight = 0;
     for (int64_t first = 0; first < design->shape.rows; first += step) {
         CLMATH_TRY(
             row_reader_seek(&reader, first, MIN(step, design->shape.rows - first), worker, err));
@@ -182,11 +186,12 @@ static clmath_status measure_keyed(const struct moments_pass *it, struct moments
             if (!block->kind->has_columns || !block->kind->read)
                 continue;
             CLMATH_TRY(block->kind->read(block, &reader, 0, &rows, worker, err));
-            add_entries(rows, weights, out + block->first_key);
+            add_entries(rows, weights, out + block->first_key, taken + block->first_key);
         }
     }
     for (int64_t key = 0; key < design->layout.keyed_slots; key++)
-        out[key] = moments_join(out[key], (struct moments){ fmax(weight - out[key].weight, 0) });
+        out[key] =
+            moments_join(out[key], (struct moments){ (double)fmaxl(weight - taken[key], 0) });
     return CLMATH_OK;
 }
 

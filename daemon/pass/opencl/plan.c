@@ -70,6 +70,10 @@ static int launch_mebivalues(const struct target *target) {
     return target->facts->is_gpu ? 512 : 16;
 }
 
+static int64_t row_bytes(const struct design *design) {
+    return design->shape.form.bytes / PANEL_ROWS + design->table.row_bytes;
+}
+
 /* Of a span. At worst an entry takes 24 bytes of the index, and two sums for each predictor. */
 static int64_t most_strip_entries(const struct design *design) {
     const int64_t buffer = (int64_t)design->target->facts->max_buffer;
@@ -95,8 +99,7 @@ static int64_t choose_span_rows(const struct design *design, const struct plan *
     if (row_room > 0)
         rows = MIN(rows, room / row_room);
     if (plan->tiling.kind == STRIP_PASS) /* whose rows the host may have to sort */
-        rows = MIN(rows, ((int64_t)1 << 30) /
-                             (shape->form.bytes / PANEL_ROWS + design->table.row_bytes + 1));
+        rows = MIN(rows, ((int64_t)1 << 30) / (row_bytes(design) + 1));
     if (plan->sums_keys)
         rows = MIN(rows,
                    most_strip_entries(design) / (shape_row_keys(shape) + shape->derivatives + 1));
@@ -157,14 +160,16 @@ static void choose_strips(const struct design *design, struct plan *plan) {
     plan->tiling.groups_per_unit = per_unit;
 }
 
-/* Sorting pays where each thread has many rows, and a strip would repeat few levels. */
+/* Sorting pays where each thread has many rows, and a strip would repeat few levels. The copy has
+ * to be a small part of all memory, since what happens to be free must not decide the bits. */
 static const struct block *choose_sorting(const struct design *design, const struct plan *plan) {
-    enum { LEAST_ROWS_A_LEVEL = 4, LEAST_ROWS_A_THREAD = 4 };
+    enum { LEAST_ROWS_A_LEVEL = 4, LEAST_ROWS_A_THREAD = 4, MEMORY_SHARE = 32 };
     const struct block *widest = NULL;
     FOR_EACH_DESIGN_BLOCK (it, design)
         if (it->term != NOWHERE && (!widest || it->levels > widest->levels))
             widest = it;
-    const bool pays = widest && !design->sparse &&
+    const uint64_t bytes = (uint64_t)(design->shape.rows * row_bytes(design));
+    const bool pays = widest && !design->sparse && bytes <= design->memory_limit / MEMORY_SHARE &&
                       plan->strips.rows >= LEAST_ROWS_A_THREAD * plan->strips.threads &&
                       plan->strips.rows < LEAST_ROWS_A_LEVEL * widest->levels;
     return pays ? widest : NULL;

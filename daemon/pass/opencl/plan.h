@@ -1,6 +1,6 @@
 /* How the device runs passes over a design: in what tiles and spans of rows, by how many
  * work-groups, and for how many chains. This fixes the order of summation, so it follows from the
- * device and the design's sizes alone. */
+ * device and the design alone. */
 #pragma once
 
 #include "daemon/pass/opencl/tiling.h"

@@ -86,8 +86,8 @@ static clmath_status make_room_for(struct sorted *list, const struct sparse_rows
 static void add_run(struct sorted *list, int64_t result, int32_t count, bool has_values) {
     list->inputs.size += (size_t)count * sizeof(uint16_t);
     list->values.size += has_values ? (size_t)count * sizeof(double) : 0;
-    ITEMS(list->runs, struct run)
-    [ITEM_COUNT(list->runs, struct run)] =
+    struct run *runs = ITEMS(list->runs, struct run);
+    runs[ITEM_COUNT(list->runs, struct run)] =
         (struct run){ (int32_t)result, (int32_t)ITEM_COUNT(list->inputs, uint16_t) };
     list->runs.size += sizeof(struct run);
 }
@@ -131,6 +131,7 @@ static clmath_status sort_by_row(struct builder *it, const struct sparse_rows *r
     struct sorted *list = &it->lists[rows->values != NULL];
     const int64_t first_result = it->design->layout.keyed_slots + it->reader.first - it->first;
     CLMATH_TRY(make_room_for(list, rows, err));
+    uint16_t *inputs = ITEMS(list->inputs, uint16_t);
     for (int64_t row = 0; row < rows->count; row++) {
         const int64_t at = ITEM_COUNT(list->inputs, uint16_t);
         int32_t start = rows->starts[row], end = rows->starts[row + 1];
@@ -139,8 +140,7 @@ static clmath_status sort_by_row(struct builder *it, const struct sparse_rows *r
         while (start < end && rows->columns[end - 1] >= first + count)
             end--;
         for (int32_t i = start; i < end; i++)
-            ITEMS(list->inputs, uint16_t)
-        [at + i - start] = (uint16_t)INPUT_PLACE(rows->columns[i] - first);
+            inputs[at + i - start] = (uint16_t)INPUT_PLACE(rows->columns[i] - first);
         if (rows->values)
             memcpy(ITEMS(list->values, double) + at, rows->values + start,
                    (size_t)(end - start) * sizeof(double));
@@ -241,7 +241,7 @@ static clmath_status add_list(struct builder *it, struct sorted *sorted, struct 
 
 /* Of all that has been sorted since the last. */
 static clmath_status add_part(struct builder *it, int64_t first, int64_t count, clmath_error *err) {
-    struct part part = { (int)first, (int)count };
+    struct strip_part part = { (int)first, (int)count };
     CLMATH_TRY(add_list(it, &it->lists[0], &part.ones, err));
     CLMATH_TRY(add_list(it, &it->lists[1], &part.others, err));
     return ALLOCATED(clmath_buffer_append(&it->parts, &part, sizeof part), err);
@@ -344,7 +344,7 @@ static clmath_status index_span(struct builder *it, struct strips *strips, struc
     }
     strips->forward_parts = it->plan->strips.forward_parts;
     strips->backward_parts =
-        (int)(ITEM_COUNT(it->parts, struct part) / howmany(rows, strips->rows)) -
+        (int)(ITEM_COUNT(it->parts, struct strip_part) / howmany(rows, strips->rows)) -
         strips->forward_parts;
     CLMATH_TRY(copy_to_index(it, &it->parts, &strips->parts, err));
     CLMATH_TRY(index_sums(it, it->design->layout.keyed_slots + (strips->forward_parts ? rows : 0),
