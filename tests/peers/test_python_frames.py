@@ -3,6 +3,7 @@
 import datetime
 import pickle
 import re
+import tracemalloc
 from decimal import Decimal
 
 import clmath
@@ -198,3 +199,62 @@ def test_a_fault_beside_categories_is_refused_by_name_and_row(py, library):
         py.bind("normal_id", x=frame(sex=["f", "m"]), y=0)
     with refuses(clmath.DataError, "column 'region' of value is categorical"):
         py.put("m", frame())
+
+
+@both
+def test_a_list_of_series_is_columns_even_if_it_is_square(py, library):
+    frame = library.DataFrame({"a": [1, 2], "b": [3.5, 4]})
+    assert check_columns(py, [frame["a"], frame["b"]], [[1, 3.5], [2, 4]]).column_names == (
+        "a",
+        "b",
+    )
+    check_columns(py, (np.ones(2), frame["b"]), [[1, 3.5], [1, 4]])
+
+
+@both
+def test_a_frame_of_categories_with_other_rows_is_called_x(py, library, columns):
+    with refuses(clmath.ShapeError, "y has 2 rows, and x has 200"):
+        py.bind("normal_id", x=with_categories(library, columns)[["region"]], y=[1, 2])
+
+
+# ---- Sparse columns of pandas ----
+
+
+def test_sparse_columns_keep_their_place_and_names(py, columns, small_pieces):
+    counts = sparse.random(200, 3, 0.2, "csr", random_state=1)
+    frame = pd.get_dummies(columns["region"], sparse=True).assign(
+        age=columns["age"],
+        blocks=pd.arrays.SparseArray(columns["flag"] * -3, kind="block"),
+        ones=pd.arrays.SparseArray(columns["flag"] * 2 + 1, fill_value=1),
+        empty=pd.arrays.SparseArray(np.zeros(200), fill_value=0),
+    )
+    frame = frame.join(pd.DataFrame.sparse.from_spmatrix(counts))
+    dense = np.column_stack([frame[name].to_numpy() for name in frame])
+    assert check_columns(py, frame, dense).column_names == tuple(map(str, frame))
+    check_columns(py, [counts, frame], np.hstack([counts.toarray(), dense]))
+    check_columns(py, frame["east"], dense[:, :1])
+
+
+def test_sparse_columns_are_never_written_out(py):
+    rows, width = 100_000, 200
+    frame = pd.get_dummies(np.arange(rows) % width, sparse=True)
+    tracemalloc.start()
+    model = py.bind("normal_id", x=frame, y=0)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert (model.columns, peak < rows * width / 4) == (width, True)
+
+
+@pytest.mark.parametrize(
+    ("values", "fill", "message"),
+    [
+        ([0, 0, np.nan], 0, "a missing value in row 3"),
+        ([1, np.nan, 2], np.nan, "a missing value in row 2"),
+        ([0, 0, -np.inf], 0, "-inf in row 3"),
+        ([0, 0, 2**53 + 1], 0, "9007199254740993, which a double would round, in row 3"),
+    ],
+)
+def test_a_bad_sparse_column_is_refused_by_name_and_row(py, values, fill, message):
+    frame = pd.DataFrame({"s": pd.arrays.SparseArray(values, fill_value=fill)})
+    with refuses(clmath.DataError, f"column 's' of x has {message}"):
+        py.bind("normal_id", x=frame, y=0)

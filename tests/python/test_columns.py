@@ -89,6 +89,7 @@ def spoilt(part, at, value, form="csr"):
         (spoilt("indptr", 1, 4), "the indptr of block 2 of x falls at row 2"),
         (spoilt("data", 4, np.inf), "block 2 of x has inf in row 3, column 2"),
         (spoilt("data", 1, np.nan, "csc"), "block 2 of x has nan in row 2, column 1"),
+        (spoilt("data", 3, np.nan, "coo"), "block 2 of x has nan in row 3, column 1"),
         (sparse.eye(3, dtype=complex), "block 2 of x is sparse and holds complex128"),
         (sparse.eye(3, dtype="i8") * (2**53 + 1), "which a double would round"),
     ],
@@ -96,7 +97,9 @@ def spoilt(part, at, value, form="csr"):
 def test_a_bad_sparse_matrix_is_refused_with_its_place(py, small_pieces, matrix, message):
     with refuses(clmath.DataError, message):
         py.bind("normal_id", x=[sparse.eye(3), matrix], y=0)
-    with pytest.raises(clmath.DataError):
+    with refuses(clmath.DataError, message.replace("block 2 of x", "x")):
+        py.bind("normal_id", x=matrix, y=0)
+    with refuses(clmath.DataError, message.replace("block 2 of x", "value")):
         py.put("m", matrix)
     assert (py.matrices(), py.models()) == ([], [])
 
@@ -164,6 +167,18 @@ def test_resident_matrices_are_blocks_too(py):
     check_columns(py, joined, np.column_stack([COUNTS, X, CODES, X, 2 * X]))
 
 
+def test_a_number_as_z_serves_for_every_row(py):
+    for z in (2.5, py.put("z", 2.5)):
+        check_columns(py, Factor(CODES, z=z), 2.5 * dummies(CODES, 4))
+
+
+@pytest.mark.parametrize("name", ["factor", "sparse rows"])
+def test_rows_that_do_not_match_are_told_of_x(py, name):
+    for argument in ("y", "weights", "offset"):
+        with refuses(clmath.ShapeError, f"{argument} has 2 rows, and x has 301"):
+            py.bind("normal_id", x=BLOCKS[name][0], **{"y": 0, argument: [1, 2]})
+
+
 def test_a_list_of_vectors_is_still_rows(py):
     check_columns(py, list(X), X)
     check_columns(py, [tuple(row) for row in X], X)
@@ -211,7 +226,7 @@ def test_a_bad_block_is_refused_by_its_number(py, block, kind, message):
 
 def test_blocks_that_the_daemon_refuses_leave_nothing_behind(py, small_pieces):
     with pytest.raises(clmath.ShapeError):
-        py.bind("normal_id", x=together(*BLOCKS)[0], y=[1, 2])
+        py.bind("normal_id", x=together(*BLOCKS)[0], y=0, groups=[[1, 2]])
     assert (py.matrices(), py.models(), py.stats()["memory_used"]) == ([], [], 0)
 
 

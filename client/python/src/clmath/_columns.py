@@ -50,13 +50,12 @@ class Part(NamedTuple):
 
 
 def _marks_blocks(item: Foreign) -> bool:
-    """Whether it could not be a row."""
+    """Whether it is anything but a row. A series is a column wherever it stands in x."""
     if isinstance(item, list | tuple | numbers.Number):
         return False
     if isinstance(item, Factor | str) or len(getattr(item, "shape", ())) == 2:
         return True
-    column = None if isinstance(item, np.ndarray) else _values.series_column(item)
-    return column is not None and column.categories is not None
+    return not isinstance(item, np.ndarray) and _values.is_series(item)
 
 
 def _is_blocks(x: Design) -> bool:
@@ -89,11 +88,14 @@ def _dummy_names(column: Column, first: int) -> list[str | None]:
     return [f"{stem}[{label}]" for label in column.categories[first:]]
 
 
-def _from_column(column: Column, argument: str) -> Part:
-    origin = Origin(argument, column.name, may_be_factor=True)
-    values, rows = _values.read_column(column, origin), len(column.values)
+def _from_series(series: Foreign, argument: str) -> Part:
+    rows, name = len(series), _values.name_of_series(series)
+    names = [] if name is None else [str(name)]
+    if (matrix := _sparse.read_series(series)) is not None:
+        return Part(SPARSE, matrix, rows, 1, names)
+    column, origin = _values.column_of(series), Origin(argument, name, may_be_factor=True)
+    values = _values.read_column(column, origin)
     if column.categories is None:
-        names = [] if column.name is None else [str(column.name)]
         return Part(DENSE, _finite(values, origin), rows, 1, names)
     dummies = _dummy_names(column, 1)
     return Part(FACTOR, {"level": values, "levels": len(dummies)}, rows, len(dummies), dummies)
@@ -119,10 +121,7 @@ class Columns:
         self, staging: Staging, resident: Callable[[Operand, str], object], x: Design
     ) -> None:
         self._staging, self._resident = staging, resident
-        self._has_blocks = _is_blocks(x)
-        blocks = (
-            {f"block {n} of x": it for n, it in enumerate(x, 1)} if self._has_blocks else {"x": x}
-        )
+        blocks = {f"block {n} of x": it for n, it in enumerate(x, 1)} if _is_blocks(x) else {"x": x}
         rows: list[int] = []
         self._parts: list[Part] = []
         for argument, block in blocks.items():
@@ -131,7 +130,7 @@ class Columns:
             if rows[-1] != rows[0]:
                 raise ShapeError(f"{argument} has {rows[-1]} rows, and block 1 has {rows[0]}")
             self._parts += [part for part in parts if part.columns]
-        self._rows = rows[0]
+        self.rows = rows[0]
         if (columns := sum(part.columns for part in self._parts)) > _wire.COLUMNS:
             raise LimitError(f"x has {columns} columns, and the limit is {_wire.COLUMNS}")
 
@@ -149,23 +148,21 @@ class Columns:
                 yield Part(DENSE if known.entries is None else SPARSE, name, *size)
         elif _sparse.is_sparse(block):
             matrix = _sparse.read(block, argument)
-            if self._has_blocks:
-                _sparse.check(matrix, argument)
             yield Part(SPARSE, matrix, *matrix.shape)
-        elif (column := _values.series_column(block)) is not None:
-            yield _from_column(column, argument)
-        elif (columns := _values.frame_columns(block)) is not None:
+        elif _values.is_series(block):
+            yield _from_series(block, argument)
+        elif (series := _values.frame_series(block)) is not None:
             yield Part(DENSE, None, len(block), 0)
-            yield from (_from_column(column, argument) for column in columns)
+            yield from (_from_series(it, argument) for it in series)
         else:
             values = _values.read(block, argument)
             size = _size_of_block(values.shape, argument)
             yield Part(DENSE, _finite(values, Origin(argument)), *size)
 
     def _read_vector(
-        self, value: Operand, argument: str, codes_of: str | None = None
+        self, value: Operand, argument: str, codes_of: str | None = None, rows: int | None = None
     ) -> tuple[Values | str, int]:
-        """Its values or its name, and its length."""
+        """Its values or its name, and its length. Given `rows`, a number serves for them all."""
         content: Values | str
         if isinstance(value, Expression | str):
             content = str(self._resident(value, argument))
@@ -173,6 +170,9 @@ class Columns:
         else:
             content = _finite(_values.read(value, argument, codes_of), Origin(argument))
             shape = content.shape
+        if not shape and rows is not None:
+            number = self._fetch(content) if isinstance(content, str) else content
+            return self._read_vector(np.broadcast_to(number.whole(), rows), argument)
         if not shape or shape[1:] not in ((), (1,)):
             raise ShapeError(
                 f"{argument} has the shape {shape}, and must have a value for each row"
@@ -193,7 +193,7 @@ class Columns:
             _check_codes(level.whole().real, levels, origin)
         content: Fields = {"level": level, "levels": levels}
         if factor.z is not None:
-            content["z"], length = self._read_vector(factor.z, f"z of {argument}")
+            content["z"], length = self._read_vector(factor.z, f"z of {argument}", rows=rows)
             if length != rows:
                 raise ShapeError(f"z of {argument} has {length} rows, and its level has {rows}")
             if (slope := _values.series_column(factor.z)) and slope.name is not None:
@@ -213,7 +213,7 @@ class Columns:
         if len(contents) == 1 and isinstance(contents[0], str):
             return contents[0]
         parts = [self._fetch(it) if isinstance(it, str) else it for it in contents]
-        return self._staging.place(_values.side_by_side(parts, self._rows), "x")
+        return self._staging.place(_values.side_by_side(parts, self.rows), "x")
 
     def _sparse(self, contents: list[_sparse.Compressed | str]) -> str:
         if len(contents) == 1 and isinstance(contents[0], str):

@@ -46,10 +46,15 @@ class Definition(Staging):
     def operand(self, value: Operand | None, argument: str) -> object:
         return None if value is None else self.plain(value, argument)
 
-    def _columns(self, x: Design) -> Fields:
+    def _columns(self, x: Design, by_row: Mapping[str, Operand | None]) -> Fields:
         if not Columns.are_in(x):
             return {"x": self.operand(x, "x")}
         columns = Columns(self, self.plain, x)
+        # The daemon would speak of a factor or of the sparse matrix, where the user gave x.
+        for argument, value in by_row.items():
+            shape = () if value is None else self._shape(value)
+            if len(shape) == 1 and shape[0] != columns.rows:
+                raise ShapeError(f"{argument} has {shape[0]} rows, and x has {columns.rows}")
         self.column_names = columns.names()
         return columns.arguments()
 
@@ -122,13 +127,15 @@ class Definition(Staging):
             response, classes = self._codes(y, "y", "classes", classes, kind == "ordered")
         else:
             response = self.operand(y, "y")
+        placed = {name: self.operand(value, name) for name, value in operands.items()}
+        by_row = {"y": y} | {name: operands.get(name) for name in ("trials", "weights", "offset")}
         return {
             "family": family,
             "y": response,
             "classes": classes if count else None,
             "groups": [self._group(group, term) for term, group in enumerate(groups, 1)] or None,
-            **self._columns(x),
-            **{name: self.operand(value, name) for name, value in operands.items()},
+            **self._columns(x, by_row),
+            **placed,
         }
 
 

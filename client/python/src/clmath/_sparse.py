@@ -1,9 +1,10 @@
-"""Reads SciPy's sparse matrices, and moves them as their compressed rows or columns.
+"""Reads SciPy's sparse matrices and pandas' sparse series, and moves them in compressed form.
 
 Many of SciPy's methods sort a matrix or add up its repeats in place, `astype` among them, and most
 trust its indices. So those are only called on a checked copy. SciPy is imported once it is needed.
 """
 
+import numbers
 import sys
 from collections.abc import Sequence
 from contextlib import closing
@@ -49,8 +50,8 @@ def _copy_in_scipy(matrix: Compressed, dtype: np.dtype[np.generic]) -> Foreign:
     return kind((matrix.values, matrix.indices, matrix.starts), matrix.shape, dtype, copy=True)
 
 
-def check(matrix: Compressed, argument: str) -> None:
-    """As the daemon would, for a matrix that it will not see as the user gave it."""
+def _check(matrix: Compressed, argument: str) -> None:
+    """The daemon would too, but it may not see the matrix as the user gave it, nor its name."""
     line, across = ("row", "column") if matrix.by == "rows" else ("column", "row")
     if (index := _values.find(np.diff(matrix.starts), lambda steps: steps < 0)) is not None:
         raise DataError(
@@ -83,27 +84,49 @@ def read(matrix: Foreign, argument: str) -> Compressed:
         entries = matrix.tocoo()
         _values.read(entries.data, f"the data of {argument}")
         values = entries.data if entries.dtype == bool else entries.data.astype(F64)
-        return _parts_of(type(entries)((values, (entries.row, entries.col)), matrix.shape).tocsr())
+        matrix = type(entries)((values, (entries.row, entries.col)), matrix.shape).tocsr()
     parts = _parts_of(matrix)
+    _check(parts, argument)
     if matrix.dtype != bool:
         _values.read(parts.values, f"the data of {argument}")
         return parts
     # True twice is true, where the daemon would count 2.
-    check(parts, argument)
     copy = _copy_in_scipy(parts, matrix.dtype)
     copy.sum_duplicates()
     return _parts_of(copy)
 
 
+def read_series(series: Foreign) -> Compressed | None:
+    """One column, if pandas holds it without its zeros.
+
+    One with a doubtful value is None too: read densely, it is refused by its name and row.
+    """
+    dtype = series.dtype
+    if type(dtype).__name__ != "SparseDtype" or dtype.subtype.kind not in "biuf":
+        return None
+    if not isinstance(dtype.fill_value, numbers.Real | np.bool_) or dtype.fill_value != 0:
+        return None
+    array: Foreign = getattr(series, "array", series)
+    rows, values = array.sp_index.to_int_index().indices, array.sp_values
+    bound = np.inf if values.dtype.kind == "f" else _values.EXACT_UP_TO
+    if not (abs(values.astype(F64)) < bound).all():
+        return None
+    return Compressed((len(array), 1), "columns", np.array([0, len(rows)]), rows, values)
+
+
+def _by_columns(matrix: Compressed) -> Compressed:
+    return matrix if matrix.by == "columns" else _parts_of(_copy_in_scipy(matrix, F64).tocsc())
+
+
 def side_by_side(matrices: Sequence[Compressed]) -> Compressed:
-    """Of checked ones."""
+    """Of checked ones. Columns are joined without SciPy, which a user of pandas may not have."""
     if len(matrices) == 1:
         return matrices[0]
-    import scipy.sparse
-
-    form = "csr" if all(it.by == "rows" for it in matrices) else "csc"
-    copies = [_copy_in_scipy(it, F64).asformat(form) for it in matrices]
-    return _parts_of(scipy.sparse.hstack(copies, form))
+    parts = [_by_columns(it) for it in matrices]
+    starts = np.concatenate([[0], *(np.diff(it.starts) for it in parts)]).cumsum()
+    indices = np.concatenate([it.indices for it in parts])
+    values = np.concatenate([it.values for it in parts])
+    return Compressed((parts[0].shape[0], len(starts) - 1), "columns", starts, indices, values)
 
 
 def upload(

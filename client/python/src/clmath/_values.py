@@ -38,8 +38,14 @@ def _first(flags: Array) -> int | None:
     return int(flags.argmax()) if flags.any() else None
 
 
+def name_of_series(series: Foreign) -> object:
+    """None if it has none, which polars writes as an empty name."""
+    name = getattr(series, "name", None)
+    return None if library_of(series) == "polars" and not name else name
+
+
 def _from_pandas(series: Foreign) -> Column:
-    name, missing = getattr(series, "name", None), _first(np.asarray(series.isna()))
+    name, missing = name_of_series(series), _first(np.asarray(series.isna()))
     if series.dtype.name != "category":
         return Column(name, series.to_numpy(), missing)
     factor = series.array if hasattr(series, "array") else series
@@ -47,7 +53,7 @@ def _from_pandas(series: Foreign) -> Column:
 
 
 def _from_polars(series: Foreign) -> Column:
-    name, kind = series.name or None, type(series.dtype).__name__
+    name, kind = name_of_series(series), type(series.dtype).__name__
     present = series.fill_nan(None) if series.dtype.is_float() else series
     missing = _first(present.is_null().to_numpy()) if present.null_count() else None
     if kind == "Categorical":
@@ -62,21 +68,26 @@ def _from_polars(series: Foreign) -> Column:
     return Column(name, series.to_numpy(), missing)
 
 
+def is_series(value: Foreign) -> bool:
+    return library_of(value) is not None and hasattr(value, "dtype") and len(value.shape) == 1
+
+
+def column_of(series: Foreign) -> Column:
+    return _from_pandas(series) if library_of(series) == "pandas" else _from_polars(series)
+
+
 def series_column(value: Foreign) -> Column | None:
     """None unless it is a series."""
-    library = library_of(value)
-    if not library or not hasattr(value, "dtype") or len(value.shape) != 1:
-        return None
-    return _from_pandas(value) if library == "pandas" else _from_polars(value)
+    return column_of(value) if is_series(value) else None
 
 
-def frame_columns(value: Foreign) -> list[Column] | None:
+def frame_series(value: Foreign) -> list[Foreign] | None:
     """None unless it is a frame."""
     library = library_of(value)
     if library == "pandas" and hasattr(type(value), "columns"):
-        return [_from_pandas(it) for _, it in value.items()]
+        return [it for _, it in value.items()]
     if library == "polars" and hasattr(value, "get_columns"):
-        return [_from_polars(it) for it in value.get_columns()]
+        return list(value.get_columns())
     return None
 
 
@@ -288,8 +299,8 @@ def read(value: Foreign, argument: str, codes_of: str | None = None) -> Values:
     """An array, a number, a list, a series or a frame."""
     if (column := series_column(value)) is not None:
         return _read_series(column, argument, codes_of)
-    if (columns := frame_columns(value)) is not None:
-        return side_by_side([_read_series(column, argument) for column in columns], len(value))
+    if (series := frame_series(value)) is not None:
+        return side_by_side([_read_series(column_of(it), argument) for it in series], len(value))
     origin = Origin(argument, codes_of=codes_of)
     return _checked(_as_array(value, origin), origin)
 
