@@ -61,6 +61,11 @@ clmath_status input_open(struct input *input, const char *path, const struct tab
             return out_of_memory(err);
         CLMATH_TRY(input_fill(input, INPUT_BLOCK_BYTES, err));
     }
+    if (text_starts_with(input_bytes(input), "PK\3\4"))
+        return clmath_fail(err, CLMATH_E_DATA,
+                           "it is a zip archive, such as .npz or .xlsx; unpack it, or save a "
+                           "sparse matrix with scipy.io.mmwrite, an array with numpy.save, and a "
+                           "spreadsheet as CSV");
     if (options->encoding && !text_starts_with(input_bytes(input), NPY_MAGIC))
         CLMATH_TRY(decode(input, options->encoding, err));
     if (input_available(input) == 0)

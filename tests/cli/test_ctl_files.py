@@ -98,6 +98,13 @@ def test_damaged_gzip_is_refused_and_loses_no_rows(ctl, client, tmp_path):
     assert client.names() == []
 
 
+def test_a_zip_archive_is_refused_with_what_to_save_instead(ctl, tmp_path):
+    np.savez(tmp_path / "m.npz", a=np.eye(2))
+    for flags in ([], ["--encoding=utf-16"]):
+        refusal = ctl("upload", "m", tmp_path / "m.npz", *flags)
+        assert_fails(refusal, 1, "m.npz", "zip archive", "scipy.io.mmwrite", "numpy.save")
+
+
 def test_the_ending_decides_the_format_where_there_is_one(ctl, uploaded, tmp_path):
     for name in ["x.CSV", "x.json", "x.npy"]:
         (tmp_path / name).write_text("[mm],b\n1,2\n")
