@@ -83,11 +83,12 @@ static const struct command commands[] = {
       .least_operands = 1,
       .most_operands = 1,
       .options = MODEL_OPTIONS | OPTION_BIT(OPTION_PLACEMENT) | OPTION_BIT(OPTION_STAN_DATA) |
-                 OPTION_BIT(OPTION_REPLACE) | OPTION_BIT(OPTION_SHARE),
+                 OPTION_BIT(OPTION_REPLACE) | OPTION_BIT(OPTION_SHARE) | OPTION_BIT(OPTION_JSON),
       .summary = "Bind a model, which lasts until it is evicted.",
       .details =
           MODEL_HELP "Without MODEL, it shows the one that has this name. --replace also lets\n"
-                     "--stan-data overwrite a file that holds something else.\n"
+                     "--stan-data overwrite a file that holds something else. --json prints its\n"
+                     "number and the names of all its columns and classes.\n"
                      "\n"
                      "Example:\n"
                      "  clmath-ctl model votes --family bernoulli_logit --data poll.csv \\\n"

@@ -1,16 +1,25 @@
 #include "client/cli/model_options.h"
 #include "client/cli/program.h"
 #include "client/common/handles.h"
+#include "client/common/json_writer.h"
 #include "client/common/text.h"
 #include "client/ctl/commands.h"
 #include "client/ctl/stan_data.h"
 #include "proto/error.h"
+#include "proto/macros.h"
+#include "proto/memory.h"
 
 #include <inttypes.h>
+#include <string.h>
+
+enum { MAX_SHOWN_NAMES = 100 };
 
 clmath_status read_model(struct arguments *arguments, clmath_error *err) {
     struct options *options = &arguments->options;
-    if (options->given[OPTION_STAN_DATA])
+    const char *path = options->given[OPTION_STAN_DATA];
+    if (path && strcmp(path, "-") == 0 && options->given[OPTION_JSON])
+        return clmath_fail(err, CLMATH_E_INVALID, "give either --json or --stan-data -");
+    if (path)
         CLMATH_TRY(stan_data_check_name(arguments->operands[0], MODEL_SIZES, err));
     if (options_first_given(options, MODEL_OPTIONS))
         return model_options_read(options, &arguments->spec, err);
@@ -47,8 +56,11 @@ static clmath_status find_bound(clmath_client *client, const char *name, clmath_
 }
 
 static void print_numbered(const clmath_names *names, size_t first) {
-    for (size_t i = 0; i < names->count; i++)
+    const size_t shown = MIN(names->count, MAX_SHOWN_NAMES);
+    for (size_t i = 0; i < shown; i++)
         printf("  %zu: %s\n", first + i, text_line(names->items[i]).text);
+    if (shown < names->count)
+        printf("  and %zu more, which --json lists\n", names->count - shown);
 }
 
 static void print_terms(const clmath_model_info *model, const clmath_labels *labels) {
@@ -87,6 +99,19 @@ static void print_model(const char *name, const clmath_model_info *model,
     printf("Placement: %s\n", clmath_placement_name(model->placement));
 }
 
+static clmath_status print_json(const clmath_model_info *model, const clmath_labels *labels,
+                                clmath_error *err) {
+    CLMATH_CLEANUP(json_closep) yajl_gen json = NULL;
+    CLMATH_TRY(json_open(stdout, &json, err));
+    yajl_gen_map_open(json);
+    json_number_field(json, "model", model->number);
+    json_texts_field(json, "column_names", labels->columns.items, labels->columns.count);
+    json_texts_field(json, "class_names", labels->classes.items, labels->classes.count);
+    yajl_gen_map_close(json);
+    putchar('\n');
+    return CLMATH_OK;
+}
+
 clmath_status run_model(clmath_client *client, const struct arguments *arguments,
                         clmath_error *err) {
     const char *name = arguments->operands[0], *path = arguments->options.given[OPTION_STAN_DATA];
@@ -105,6 +130,8 @@ clmath_status run_model(clmath_client *client, const struct arguments *arguments
     if (path)
         CLMATH_TRY(
             stan_data_write(&output, name, info, arguments->options.given[OPTION_REPLACE], err));
+    if (arguments->options.given[OPTION_JSON])
+        return print_json(info, labels, err);
     if (output.stream != stdout)
         print_model(name, info, labels);
     return CLMATH_OK;

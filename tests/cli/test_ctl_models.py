@@ -50,6 +50,19 @@ def test_a_model_outlasts_the_command_which_says_what_it_is(model, ctl, client):
     assert output_of(ctl("model", "votes")) == text
 
 
+def test_only_json_lists_all_of_many_columns(model, ctl, client, survey):
+    rows = (f"{('no', 'yes')[n % 2]},s{n // 4:03}\n" for n in range(4 * 131))
+    survey.write_text("vote,state\n" + "".join(rows))
+    text = output_of(model(formula="vote ~ state"))
+    assert_mentions(text, "K = 130", "  100: state[s100]\n  and 30 more", "1: yes")
+    assert json.loads(output_of(ctl("model", "votes", "--json"))) == {
+        "model": number_of(client, "votes"),
+        "column_names": [f"state[s{n:03}]" for n in range(1, 131)],
+        "class_names": ["no", "yes"],
+    }
+    assert_fails(ctl("model", "votes", "--json", "--stan-data", "-"), 2, "either --json")
+
+
 def test_two_words_of_a_response_are_shown_as_0_and_1(model):
     assert_mentions(output_of(model()), "0: no", "1: yes")
 

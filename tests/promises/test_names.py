@@ -199,6 +199,7 @@ def test_the_json_outputs_keep_their_keys(start_daemon, tmp_path):
     outputs = {
         "model --stan-data": ctl("model", "NAME", *model, "--stan-data", "-"),
         "program --stan-data": ctl("program", "NAME", "real a; a * a", "--stan-data", "-"),
+        "model --json": ctl("model", "NAME", "--json"),
         "note": daemon.connect().call("glm.bind", name="NAME")["note"],
     }
     for command in ["list", "list --models", "list --programs", "status", "stan-flags"]:
