@@ -17,7 +17,7 @@ daemon_sources = files(
   'design/block.c', 'design/design.c', 'design/layout.c', 'design/row_table.c',
   'pass/pass.c', 'pass/opencl/backend.c', 'pass/opencl/strips.c', 'pass/opencl/moments.c',
   'pass/opencl/plan.c', 'pass/opencl/recipes.c', 'pass/opencl/sorted_rows.c',
-  'pass/opencl/tiling.c',
+  'pass/opencl/planes.c', 'pass/opencl/tiling.c',
   'model/model.c', 'model/placement.c', 'model/scheduler.c',
   'methods/about.c', 'methods/arguments.c', 'methods/bindings.c', 'methods/dispatch.c',
   'methods/glm_definition.c', 'methods/glm_eval.c', 'methods/glm_grad.c', 'methods/glm_models.c',
