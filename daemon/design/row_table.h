@@ -64,8 +64,9 @@ clmath_status row_table_load(struct row_table *table, const struct row_input *in
 void row_table_clear(struct row_table *table);
 
 /* A field's values in whole panels of the table that are on the host. */
-static inline void row_table_unpack(const struct row_table *table, struct field field,
-                                    const uint8_t *panels, int64_t rows, double *restrict out) {
+static inline __attribute__((always_inline)) void
+row_table_unpack(const struct row_table *table, struct field field, const uint8_t *panels,
+                 int64_t rows, double *restrict out) {
     const uint8_t *column = panels + field.offset;
 #define UNPACK(value)                                                                              \
     for (int64_t row = 0; row < rows; row += PANEL_ROWS, column += table->row_bytes * PANEL_ROWS)  \

@@ -220,4 +220,9 @@ def method_lines():
 
 
 def test_the_wire_keeps_its_methods_and_arguments():
-    check("wire", method_lines())
+    """An argument that was needed may become optional."""
+    lines, recorded = list(method_lines()), (RECORDS / "wire.txt").read_text().splitlines()
+    relaxed = [
+        it for it in recorded if " needs " in it and it.replace(" needs ", " takes ") in lines
+    ]
+    check("wire", lines + relaxed)

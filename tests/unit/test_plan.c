@@ -18,6 +18,7 @@ static const struct made_up_device {
     { "a card without", GPU_SKELETON, 0, 60, 256, 64, 4096 },
     { "the least that OpenCL 1.2 allows", GPU_SKELETON, 0, 1, 4, 32, 128 },
     { "small work-groups", GPU_SKELETON, 0, 8, 64, 32, 128 },
+    { "hardly any local memory", GPU_SKELETON, 0, 8, 256, 1, 128 },
     { "an odd limit on threads", GPU_SKELETON, 0, 24, 192, 32, 256 },
 };
 

@@ -46,9 +46,11 @@ INLINE void add_four_sums(const vector *v, double *to) {
 #include "kernels/blocks/sparse.cl"
 /* clang-format on */
 
-INLINE void multiply(struct host_product *product) {
+INLINE void multiply_rows_of(struct host_product *product, bool has_only_doubles) {
     const struct host_product it = *product;
-    const struct pass pass = *it.pass; /* a copy, which no store to a vector can change */
+    struct pass pass = *it.pass; /* a copy, which no store to a vector can change */
+    for (int type = AS_F64 + 1; has_only_doubles && type <= STORAGE_TYPES; type++)
+        pass.x.first[type] = pass.columns;
     for (int row = 0; row < it.count; row += HOST_STRIDE_ROWS) {
         const tile t = tile_at(&pass, it.x, it.first_row + row,
                                (vector *)(it.widened + (long)row * widened_columns(&pass.x)));
@@ -70,6 +72,14 @@ INLINE void multiply(struct host_product *product) {
         if (it.sparse)
             sparse_multiply(&rows);
     }
+}
+
+/* The compiler drops the other types' loops from the first, which a small model would notice. */
+INLINE void multiply(struct host_product *product) {
+    if (product->pass->x.first[AS_F64 + 1] == product->pass->columns)
+        multiply_rows_of(product, true);
+    else
+        multiply_rows_of(product, false);
 }
 
 WITH_BEST_VECTORS(host_multiply, multiply, struct host_product)

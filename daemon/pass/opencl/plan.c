@@ -108,7 +108,10 @@ static int64_t choose_span_rows(const struct design *design, const struct plan *
 
 /* ---- Strips ---------------------------------------------------------------------------------- */
 
-enum { ROOM_STEP = 2048 }; /* so that like models have the same program */
+/* Room for inputs comes in steps, so that like models have the same program. */
+static int room_step(const struct target *target) {
+    return (int)MIN(power_of_two_below((int64_t)(target->local_memory / sizeof(double))) / 2, 2048);
+}
 
 /* A strip leaves a sum for each key that it meets, so many keys call for few, long strips. Else
  * small groups are better, since they wait less at their barriers. */
@@ -134,7 +137,8 @@ static int most_strip_room(const struct design *design) {
     const struct target *target = design->target;
     const int sharers = target->tensor ? strip_groups_per_unit(design) : 1;
     const int64_t room = (int64_t)(target->local_memory / sizeof(double)) / sharers - OTHER_DOUBLES;
-    return (int)MIN(room / ROOM_STEP * ROOM_STEP, MOST_ROOM / sharers);
+    const int step = room_step(target);
+    return (int)MIN(MAX(room / step, 1) * step, MOST_ROOM / sharers);
 }
 
 /* A span's strips fill the device a whole number of times. With many parts, a strip would load more
@@ -145,14 +149,16 @@ static void choose_strips(const struct design *design, struct plan *plan) {
     const int threads = strip_threads(design, &plan->tiling);
     const int64_t at_once = (int64_t)design->target->facts->compute_units * per_unit;
     const int64_t count = roundup(howmany(MAX(plan->plane_rows, 1), most_room), at_once);
-    const int rows = (int)roundup(MAX(howmany(plan->plane_rows, count), threads), WARP);
+    const int rows =
+        (int)roundup(MAX(howmany(plan->plane_rows, count), threads), MIN(WARP, most_room));
 
     const int64_t columns = design->sparse && plan->sums_keys ? design->sparse->levels : 0;
     const int parts =
         columns <= (int64_t)MOST_FORWARD_PARTS * most_room ? (int)howmany(columns, most_room) : 0;
     const int inputs = MAX(rows, parts > 0 ? (int)howmany(columns, parts) : 0);
     plan->strips =
-        (struct strip_plan){ threads, rows, roundup(MAX(inputs, 4 * threads), ROOM_STEP), parts };
+        (struct strip_plan){ threads, rows,
+                             roundup(MAX(inputs, 4 * threads), room_step(design->target)), parts };
     if (plan->tiling.kind != STRIP_PASS)
         return;
     plan->tiling.threads = threads;
