@@ -80,8 +80,12 @@ def chains(rig: Rig) -> None:
 
 def upload(rig: Rig) -> None:
     table("Upload of large", "GB/s")
-    for order, name in [("C", "row-major"), ("F", "column-major")]:
-        speed = rig.run_client("upload", *WORKLOADS["large"], order)["bytes_per_second"]
+    for order, step, name in [
+        ("C", 0.1, "row-major"),
+        ("F", 0.1, "column-major"),
+        ("C", 1, "whole numbers that keep outgrowing their type"),
+    ]:
+        speed = rig.run_client("upload", *WORKLOADS["large"], order, step)["bytes_per_second"]
         row(name, f"{speed / 1e9:.2f}")
     before = rig.daemon.memory()
     rig.client.call("matrix.begin", name="held", dtype="f64", shape=WORKLOADS["large"])

@@ -1,6 +1,6 @@
 /* Times the daemon as a sampler written in C sees it, and prints a line of JSON.
  * Usage: bench-client gradients MODEL CHAINS PROCESSES CALLS <THETAS   (raw doubles)
- *        bench-client upload ROWS COLUMNS F|C */
+ *        bench-client upload ROWS COLUMNS F|C STEP */
 #include <clmath/client.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -120,9 +120,10 @@ static void time_upload(clmath_client *client, char **arguments) {
     enum { TRIALS = 5 };
     const size_t rows = count(arguments[0]), columns = count(arguments[1]);
     double *values = malloc(rows * columns * sizeof *values), seconds[TRIALS];
+    const double step = strtod(arguments[3], NULL);
     require(values, "out of memory");
     for (size_t i = 0; i < rows * columns; i++)
-        values[i] = (double)i;
+        values[i] = (double)i * step;
     const clmath_array matrix =
         clmath_matrix(values, (int64_t)rows, (int64_t)columns,
                       arguments[2][0] == 'F' ? CLMATH_COLUMN_MAJOR : CLMATH_ROW_MAJOR);
@@ -138,7 +139,7 @@ static void time_upload(clmath_client *client, char **arguments) {
 }
 
 int main(int argc, char **argv) {
-    const bool is_upload = argc == 5 && strcmp(argv[1], "upload") == 0;
+    const bool is_upload = argc == 6 && strcmp(argv[1], "upload") == 0;
     require(is_upload || (argc == 6 && strcmp(argv[1], "gradients") == 0), "wrong usage");
     clmath_client *client;
     must(clmath_connect(NULL, &client, &error));
