@@ -1,6 +1,7 @@
 """Measures clmathd through its socket, and prints the tables of docs/performance.md."""
 
 import argparse
+import math
 import sys
 from collections.abc import Callable
 
@@ -81,8 +82,8 @@ def chains(rig: Rig) -> None:
 def upload(rig: Rig) -> None:
     table("Upload of large", "GB/s")
     for order, step, name in [
-        ("C", 0.1, "row-major"),
-        ("F", 0.1, "column-major"),
+        ("C", 1 / math.pi, "row-major"),
+        ("F", 1 / math.pi, "column-major"),
         ("C", 1, "whole numbers that keep outgrowing their type"),
     ]:
         speed = rig.run_client("upload", *WORKLOADS["large"], order, step)["bytes_per_second"]

@@ -32,7 +32,7 @@ struct launch {
 
 _Static_assert(sizeof(struct launch) <= 1024, "OpenCL promises no more for a kernel's arguments");
 
-static const double nothing_sent[2048];
+static const double nothing_sent[MOST_SENT_SLOTS];
 
 struct opencl_runner {
     struct runner runner;

@@ -233,16 +233,16 @@ static bool is_one_launch(const struct plan *plan, const struct design *design) 
            plan->chains <= SHARED_CHAINS;
 }
 
-/* By the tile's sizes, so that like models have the same program and no read passes the end. A pass
- * sends them all, however few chains it has, and a launch takes longer with every byte. */
+/* By the tile's sizes, so that like models have the same program and no read passes the end. A
+ * group reads them one by one, so a transfer is quicker for more. */
 int plan_sent_slots(const struct plan *plan, const struct design *design, int chains) {
-    enum { BUFFER_ARGUMENT_BYTES = 96, MOST_FOR_ONE = 16 << 10, MOST_FOR_SEVERAL = 4 << 10 };
+    enum { BUFFER_ARGUMENT_BYTES = 96 };
     const struct family *family = design->shape.family;
     const int64_t others =
         (int64_t)PASS_BYTES(family_data_columns(family) + family->parameter_count) +
         BUFFER_ARGUMENT_BYTES;
     const int64_t bytes = MIN(design->target->facts->argument_bytes - others,
-                              chains > 1 ? MOST_FOR_SEVERAL : MOST_FOR_ONE);
+                              MOST_SENT_SLOTS * (int64_t)sizeof(double));
     const int64_t chain =
         design->layout.beta_slot + design->shape.predictors * roundup(plan->tiling.columns, 2);
     const int64_t fit = MIN(bytes / (int64_t)sizeof(double) / chain, chains > 1 ? plan->chains : 1);

@@ -46,6 +46,8 @@ int plan_predictor_blocks(const struct plan *plan, const struct tiling *tiling,
 /* The work-groups that share out the rows, for each block. */
 int plan_groups(const struct plan *plan, const struct shape *shape, int64_t rows, int chains);
 
+enum { MOST_SENT_SLOTS = 256 };
+
 /* The most slots of theta that a launch of that program takes with it, or 0. */
 int plan_sent_slots(const struct plan *plan, const struct design *design, int chains);
 

@@ -122,7 +122,8 @@ static int choose_panels(const struct tiling *tiling, int warp_fragments, int pr
 }
 
 /* Two tiles' worth of slots hide the memory's delay. Where they do not fit, slots go first, then
- * groups, and then rows. */
+ * groups, and then rows. The longest rows get one slot, which leaves the first cache room for their
+ * coefficients. */
 static struct tiling in_slices(const struct target *target, const struct columns *columns,
                                int slices, int predictors) {
     enum { MOST_FRAGMENTS = 32, MOST_SUMS = 32, MOST_OCTETS = 4 };
@@ -131,7 +132,7 @@ static struct tiling in_slices(const struct target *target, const struct columns
     const int warp_fragments = take_columns(&tiling, columns, MOST_FRAGMENTS);
     int panels = choose_panels(&tiling, warp_fragments, predictors);
     tiling.uses_tensor = panels < PLAIN_PANELS;
-    tiling.slots = 2 * panels;
+    tiling.slots = panels > 1 ? 2 * panels : 1;
     tiling.rows = threads / WARP / slices * panels * PANEL_ROWS;
     tiling.max_width =
         !tiling.uses_tensor
