@@ -8,7 +8,7 @@ from rig import WORKLOADS
 
 SHOWN = ("medium", "large", "tall", "wide")
 RIVALS = {
-    "clmath": "clmath, by socket",
+    "clmath": "clmath, from C",
     "JAX in `jit`": "JAX, inside jit",
     "JAX per call": "JAX, per call",
     "Stan OpenCL": "Stan's OpenCL",
