@@ -6,7 +6,7 @@
 
 enum {
     MOST_VALUES_IN_DOUBT = 16 << 20,
-    /* No device takes theta, runs two kernels and returns the result in less. */
+    /* No device takes theta, runs a kernel and returns the result in less. */
     UNBEATABLE_NS = 15 * 1000,
     LEAST_RUNS = 3,
     MOST_RUNS = 21,
