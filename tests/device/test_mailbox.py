@@ -113,6 +113,7 @@ def check_window(hot):
     return [status and status["code"] for status in expected["status"]]
 
 
+@pytest.mark.cold
 @pytest.mark.slow
 def test_a_long_tail_goes_straight_between_window_and_device(driver, long_tail):
     daemon, hot = long_tail
@@ -134,6 +135,7 @@ def test_a_long_tail_goes_straight_between_window_and_device(driver, long_tail):
     ids=["beta", "a level without rows", "a level", "an overflow", "sigma"],
 )
 @pytest.mark.parametrize("long_tail", ["gpu", "cpu"], indirect=True)
+@pytest.mark.cold
 @pytest.mark.slow
 def test_a_bad_chain_with_a_long_tail_fails_alone(long_tail, index, value):
     _, hot = long_tail

@@ -224,6 +224,7 @@ def test_a_level_may_be_minus_zero_or_the_same_in_every_row(glm, rng):
 
 
 @pytest.mark.parametrize("flags", [(), ("--max-buffer", "2M")], ids=["one span", "several"])
+@pytest.mark.cold
 @pytest.mark.slow
 def test_rows_that_a_gpu_sorts_are_right_and_keep_their_order(shared_daemon, rng, flags):
     client = shared_daemon("--skeleton", "gpu", *flags).connect()
