@@ -1,0 +1,23 @@
+/* The functions and signs that the daemon writes into kernels. All others are defined from these,
+ * in kernels/prelude.def. */
+#pragma once
+
+#include <stdbool.h>
+
+enum { MOST_ARGUMENTS = 4 };
+
+/* Its arguments are called a, b, c and d. */
+struct function {
+    const char *name; /* a sign is as in proto/syntax.h */
+    int arity;
+    int cost;         /* roughly, in instructions */
+    const char *code; /* OpenCL C over `real`, which may use all of kernels/math */
+    /* The derivative by each argument, in the language of definitions, where f is the function's
+     * own value. NULL stands for zero. */
+    const char *slopes[MOST_ARGUMENTS];
+    /* It serves only in slopes, so a derivative that would pass through it is refused. */
+    bool has_no_slopes;
+};
+
+/* Ends with a NULL name. */
+extern const struct function functions[];
