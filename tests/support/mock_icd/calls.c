@@ -207,7 +207,8 @@ static cl_int call_at_release(cl_mem buffer, void (*notify)(cl_mem, void *), voi
 RECTANGLE_CALL(read_rectangle, clEnqueueReadBufferRect, void *, false)
 RECTANGLE_CALL(write_rectangle, clEnqueueWriteBufferRect, const void *, true)
 
-/* Corruption changes each double by a part in a million. */
+/* Corruption changes each double of an ordinary size by a part in a million. Eight small codes look
+ * like a tiny double, and are spared, since the host takes them as indices. */
 static cl_int read_buffer(cl_command_queue queue, cl_mem buffer, cl_bool blocks, size_t offset,
                           size_t bytes, void *to, AFTER) {
     const bool corrupts = panel->corrupts_reads;
@@ -217,7 +218,7 @@ static cl_int read_buffer(cl_command_queue queue, cl_mem buffer, cl_bool blocks,
     if (blocks)
         races_order(queue, NULL);
     for (size_t i = 0; code == CL_SUCCESS && corrupts && i < bytes / sizeof(double); i++)
-        if (isnormal(((double *)to)[i]))
+        if (fabs(((double *)to)[i]) > 1e-12 && fabs(((double *)to)[i]) < 1e12)
             ((double *)to)[i] *= 1 + 1e-6;
     return code;
 }
