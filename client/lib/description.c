@@ -23,19 +23,24 @@ static const char *const responses[] = {
     [CLMATH_RESPONSE_BINARY] = "binary",
     [CLMATH_RESPONSE_UNORDERED] = "unordered",
     [CLMATH_RESPONSE_ORDERED] = "ordered",
+    [CLMATH_RESPONSE_POSITIVE_OR_ZERO] = "positive_or_zero",
+    [CLMATH_RESPONSE_PROPORTION_OR_ZERO] = "proportion_or_zero",
+    [CLMATH_RESPONSE_INTEGER] = "integer",
 };
 
 static const char *const links[] = {
     [CLMATH_LINK_IDENTITY] = "identity", [CLMATH_LINK_LOG] = "log",
     [CLMATH_LINK_LOGIT] = "logit",       [CLMATH_LINK_PROBIT] = "probit",
     [CLMATH_LINK_CLOGLOG] = "cloglog",   [CLMATH_LINK_SOFTMAX] = "softmax",
+    [CLMATH_LINK_NONE] = "none",
 };
 
 static const char *const roles[] = {
     [CLMATH_ROLE_INTERCEPT] = "intercept", [CLMATH_ROLE_COEFFICIENTS] = "coefficients",
     [CLMATH_ROLE_GROUP] = "group",         [CLMATH_ROLE_CUTS] = "cuts",
     [CLMATH_ROLE_SCALE] = "scale",         [CLMATH_ROLE_PRECISION] = "precision",
-    [CLMATH_ROLE_DEGREES] = "degrees",
+    [CLMATH_ROLE_DEGREES] = "degrees",     [CLMATH_ROLE_PROBABILITY] = "probability",
+    [CLMATH_ROLE_LOG_SCALE] = "log_scale", [CLMATH_ROLE_OTHER] = "other",
 };
 
 #define NAME(words, value) ((size_t)(value) < COUNT_OF(words) ? (words)[value] : NULL)
@@ -192,15 +197,19 @@ read_block_info(struct reader *reader, const msgpack_object *map, size_t predict
     return pointers;
 }
 
-static const clmath_predictor *const *read_predictors(struct reader *reader,
-                                                      const msgpack_object *map, size_t *count) {
-    const msgpack_object_array list = list_or_none(map, "predictors");
+static const clmath_predictor *const *
+read_predictors(struct reader *reader, const msgpack_object *map, const char *key, size_t *count) {
+    const msgpack_object_array list = list_or_none(map, key);
     clmath_predictor *predictors = allocate(reader, list.size * sizeof *predictors);
     const clmath_predictor **pointers = allocate(reader, list.size * sizeof(void *));
     for (uint32_t i = 0; predictors && pointers && i < list.size; i++) {
-        predictors[i].size = sizeof *predictors;
-        predictors[i].link = WORD(&list.ptr[i], "link", links);
-        predictors[i].name = read_text(reader, &list.ptr[i], "name");
+        const msgpack_object *it = &list.ptr[i];
+        predictors[i] = (clmath_predictor){ .size = sizeof *predictors,
+                                            .link = WORD(it, "link", links),
+                                            .name = read_text(reader, it, "name"),
+                                            .role = WORD(it, "role", roles),
+                                            .lower = double_or(it, "lower", -INFINITY),
+                                            .upper = double_or(it, "upper", INFINITY) };
         pointers[i] = &predictors[i];
     }
     *count = list.size;
@@ -229,7 +238,9 @@ static void read_family(struct reader *reader, const msgpack_object *map, struct
     family->name = read_text(reader, map, "name");
     family->response = WORD(map, "response", responses);
     family->data = read_texts(reader, map, "further_data", &family->data_count);
-    family->predictors = read_predictors(reader, map, &family->predictor_count);
+    family->predictors = read_predictors(reader, map, "predictors", &family->predictor_count);
+    family->optional_data = read_texts(reader, map, "optional_data", &family->optional_data_count);
+    family->parameters = read_predictors(reader, map, "parameters", &family->parameter_count);
 }
 
 static void read_matrix(struct reader *reader, const msgpack_object *map, struct description *it) {
@@ -259,7 +270,7 @@ static void read_model(struct reader *reader, const msgpack_object *map, struct 
     model->rows = read_integer(reader, map, "rows");
     model->columns = read_integer(reader, map, "columns");
     model->dim = read_integer(reader, map, "dim");
-    model->predictors = read_predictors(reader, map, &model->predictor_count);
+    model->predictors = read_predictors(reader, map, "predictors", &model->predictor_count);
     model->layout = read_blocks(reader, map, "layout", model->dim, &model->block_count);
     model->block_info = read_block_info(reader, map, model->predictor_count);
     model->note = clmath_find_field(map, "note") ? read_text(reader, map, "note") : NULL;
@@ -344,6 +355,19 @@ clmath_status clmath_program_info_new(const msgpack_object *map, clmath_program_
 clmath_status clmath_family_list(clmath_client *client, clmath_family_info **out,
                                  clmath_error *err) {
     return ask_for_list(client, "glm.families", "families", read_family, out, err);
+}
+
+clmath_status clmath_family_describe(clmath_client *client, const char *name,
+                                     const char *definition, clmath_family_info **out,
+                                     clmath_error *err) {
+    const msgpack_object *reply;
+    msgpack_object_array list;
+    clmath_message_family(clmath_client_compose(client, "glm.families"), name, definition);
+    CLMATH_TRY(clmath_client_call(client, &reply, err));
+    CLMATH_TRY(clmath_reply_list(reply, "families", &list, err));
+    if (list.size != 1)
+        return clmath_reply_lacks(err, "families");
+    return read_list(list.ptr, 1, read_family, out, err);
 }
 
 clmath_status clmath_matrix_list(clmath_client *client, clmath_matrix_info **out,

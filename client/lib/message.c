@@ -94,6 +94,20 @@ void clmath_message_put_opts(struct clmath_message *message, const clmath_put_op
     clmath_message_flag(message, "temporary", opts->temporary);
 }
 
+void clmath_message_family(struct clmath_message *message, const char *name,
+                           const char *definition) {
+    if (!definition) {
+        clmath_message_needs(message, name, "the family");
+        clmath_message_text(message, "family", name);
+    } else if (name) {
+        clmath_describe(clmath_message_error(message), CLMATH_E_INVALID,
+                        "give a family's name or a definition, not both");
+    } else {
+        msgpack_pack_map(clmath_message_key(message, "family"), 1);
+        clmath_pack_text_field(&message->packer, "definition", definition);
+    }
+}
+
 static void add_part(struct clmath_message *message, const void *data, size_t size) {
     const struct iovec part = { .iov_base = (void *)data, .iov_len = size };
     if (size > 0)

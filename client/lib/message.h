@@ -53,6 +53,10 @@ void clmath_message_operand(struct clmath_message *message, const char *key,
 /* Adds the arguments that say how a matrix is to be kept. */
 void clmath_message_put_opts(struct clmath_message *message, const clmath_put_opts *opts);
 
+/* Adds the family of this name or of this definition, exactly one of which has to be given. */
+void clmath_message_family(struct clmath_message *message, const char *name,
+                           const char *definition);
+
 /* These pack a value. `what` names it in a failure. */
 void clmath_message_pack_rows(struct clmath_message *message, const clmath_array *array,
                               int64_t first, int64_t count);

@@ -52,17 +52,20 @@ struct clmath_request {
 
 /* ---- Definitions ----------------------------------------------------------------------------- */
 
-/* A factor is a group term without u. */
-static void pack_term(struct clmath_message *message, const clmath_group *term) {
+/* A factor is a group term without u or a predictor. */
+static void pack_term(struct clmath_message *message, const clmath_group *term,
+                      const char *predictor) {
     const bool has_z = clmath_operand_is_present(&term->z);
     const bool has_u = clmath_operand_is_present(&term->u);
-    msgpack_pack_map(&message->packer, 2 + has_z + has_u);
+    msgpack_pack_map(&message->packer, 2 + has_z + has_u + (predictor != NULL));
     clmath_message_pack_field(message, "level", &term->level);
     clmath_pack_integer_field(&message->packer, "levels", term->levels);
     if (has_z)
         clmath_message_pack_field(message, "z", &term->z);
     if (has_u)
         clmath_message_pack_field(message, "u", &term->u);
+    if (predictor)
+        clmath_pack_text_field(&message->packer, "predictor", predictor);
 }
 
 static void add_factors(struct clmath_message *message, const clmath_factor *factors,
@@ -71,34 +74,66 @@ static void add_factors(struct clmath_message *message, const clmath_factor *fac
         return;
     msgpack_pack_array(clmath_message_key(message, "factors"), count);
     for (const clmath_factor *it = factors; it < factors + count; it++)
-        pack_term(message, &(clmath_group){ .level = it->level, .levels = it->levels, .z = it->z });
+        pack_term(message, &(clmath_group){ .level = it->level, .levels = it->levels, .z = it->z },
+                  NULL);
 }
 
-static void add_groups(struct clmath_message *message, const clmath_group *groups, size_t count) {
+static void add_groups(struct clmath_message *message, const clmath_group *groups,
+                       const char *const *predictors, size_t count) {
     if (count == 0 || !clmath_message_needs(message, groups, "the list of groups"))
         return;
     msgpack_pack_array(clmath_message_key(message, "groups"), count);
     for (size_t i = 0; i < count; i++)
-        pack_term(message, &groups[i]);
+        pack_term(message, &groups[i], predictors ? predictors[i] : NULL);
 }
 
-static struct clmath_message *compose(clmath_client *client, const char *method,
-                                      const clmath_glm *glm) {
-    struct clmath_message *message = clmath_client_compose(client, method);
-    clmath_glm given;
-    CLMATH_COPY_SIZED(glm, &given, clmath_message_error(message));
-    clmath_message_needs(message, given.family, "the family");
-    clmath_message_text(message, "family", given.family);
-    clmath_message_operand(message, "y", &given.y);
-    clmath_message_operand(message, "x", &given.x);
-    clmath_message_operand(message, "sparse", &given.sparse);
-    add_factors(message, given.factors, given.factor_count);
-    clmath_message_operand(message, "order", &given.order);
-    clmath_message_operand(message, "trials", &given.trials);
-    clmath_message_operand(message, "weights", &given.weights);
-    clmath_message_operand(message, "offset", &given.offset);
-    add_groups(message, given.groups, given.group_count);
-    return message;
+static void pack_predictor(struct clmath_message *message, const clmath_glm_predictor *predictor) {
+    if (!clmath_message_needs(message, predictor->name, "a predictor's name"))
+        return;
+    const bool has_order = clmath_operand_is_present(&predictor->order);
+    const bool has_offset = clmath_operand_is_present(&predictor->offset);
+    msgpack_pack_map(&message->packer, 1 + has_order + has_offset + predictor->no_intercept);
+    clmath_pack_text_field(&message->packer, "name", predictor->name);
+    if (has_order)
+        clmath_message_pack_field(message, "order", &predictor->order);
+    if (has_offset)
+        clmath_message_pack_field(message, "offset", &predictor->offset);
+    if (predictor->no_intercept)
+        clmath_pack_bool_field(&message->packer, "intercept", false);
+}
+
+static void add_predictors(struct clmath_message *message, const clmath_glm_predictor *predictors,
+                           size_t count) {
+    if (count == 0 || !clmath_message_needs(message, predictors, "the list of predictors"))
+        return;
+    msgpack_pack_array(clmath_message_key(message, "predictors"), count);
+    for (size_t i = 0; i < count; i++)
+        pack_predictor(message, &predictors[i]);
+}
+
+/* Each is an argument of its own name. `list` and `name` say in a failure what is NULL. */
+static void add_named(struct clmath_message *message, const clmath_named_operand *operands,
+                      size_t count, const char *list, const char *name) {
+    for (size_t i = 0; i < count; i++)
+        if (clmath_message_needs(message, operands, list) &&
+            clmath_message_needs(message, operands[i].name, name))
+            clmath_message_operand(message, operands[i].name, &operands[i].value);
+}
+
+/* What glm.eval and glm.bind both take. */
+static void add_glm(struct clmath_message *message, const clmath_glm *glm) {
+    clmath_message_family(message, glm->family, glm->definition);
+    clmath_message_operand(message, "y", &glm->y);
+    clmath_message_operand(message, "x", &glm->x);
+    clmath_message_operand(message, "sparse", &glm->sparse);
+    add_factors(message, glm->factors, glm->factor_count);
+    clmath_message_operand(message, "order", &glm->order);
+    clmath_message_operand(message, "trials", &glm->trials);
+    clmath_message_operand(message, "weights", &glm->weights);
+    clmath_message_operand(message, "offset", &glm->offset);
+    add_named(message, glm->data, glm->data_count, "the list of data", "a name in the data");
+    add_predictors(message, glm->predictors, glm->predictor_count);
+    add_groups(message, glm->groups, glm->group_predictors, glm->group_count);
 }
 
 static void add_wants(struct clmath_message *message, const clmath_eval_args *args) {
@@ -117,11 +152,12 @@ clmath_status clmath_glm_eval(clmath_client *client, const clmath_glm *glm,
                               clmath_error *err) {
     clmath_eval_args given;
     CLMATH_TRY(CLMATH_COPY_SIZED(args, &given, err));
-    struct clmath_message *message = compose(client, "glm.eval", glm);
-    for (size_t i = 0; i < given.parameter_count; i++)
-        if (clmath_message_needs(message, given.parameters, "the list of parameters") &&
-            clmath_message_needs(message, given.parameters[i].name, "a parameter's name"))
-            clmath_message_operand(message, given.parameters[i].name, &given.parameters[i].value);
+    clmath_glm ours;
+    CLMATH_TRY(CLMATH_COPY_SIZED(glm, &ours, err));
+    struct clmath_message *message = clmath_client_compose(client, "glm.eval");
+    add_glm(message, &ours);
+    add_named(message, given.parameters, given.parameter_count, "the list of parameters",
+              "a parameter's name");
     clmath_message_flag(message, "propto", given.propto);
     add_wants(message, &given);
     return clmath_client_call_for_result(client, out, err);
@@ -440,7 +476,11 @@ clmath_status clmath_glm_bind(clmath_client *client, const clmath_glm *glm,
     clmath_bind_opts chosen;
     CLMATH_TRY(CLMATH_COPY_SIZED(opts, &chosen, err));
     CLMATH_TRY(clmath_check_placement(chosen.placement, err));
-    struct clmath_message *message = compose(client, "glm.bind", glm);
+    clmath_glm ours;
+    CLMATH_TRY(CLMATH_COPY_SIZED(glm, &ours, err));
+    struct clmath_message *message = clmath_client_compose(client, "glm.bind");
+    add_glm(message, &ours);
+    clmath_message_flag(message, "with_sigma", ours.with_sigma);
     if (chosen.no_intercept)
         msgpack_pack_false(clmath_message_key(message, "intercept"));
     if (chosen.classes)

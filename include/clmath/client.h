@@ -345,6 +345,9 @@ typedef enum {
     CLMATH_RESPONSE_BINARY = 6,
     CLMATH_RESPONSE_UNORDERED = 7, /* a class, from 1 */
     CLMATH_RESPONSE_ORDERED = 8,   /* the same */
+    CLMATH_RESPONSE_POSITIVE_OR_ZERO = 9,
+    CLMATH_RESPONSE_PROPORTION_OR_ZERO = 10,
+    CLMATH_RESPONSE_INTEGER = 11,
 } clmath_response;
 
 typedef enum {
@@ -355,13 +358,37 @@ typedef enum {
     CLMATH_LINK_PROBIT = 4,
     CLMATH_LINK_CLOGLOG = 5,
     CLMATH_LINK_SOFTMAX = 6,
+    CLMATH_LINK_NONE = 7, /* a definition's eta, which means what the definition makes of it */
 } clmath_link;
 
-/* Only the library makes these, and later releases may add fields. */
+typedef enum {
+    CLMATH_ROLE_UNKNOWN = 0,
+    CLMATH_ROLE_INTERCEPT = 1,
+    CLMATH_ROLE_COEFFICIENTS = 2, /* of the columns */
+    CLMATH_ROLE_GROUP = 3,        /* a group term's levels */
+    CLMATH_ROLE_CUTS = 4,  /* increasing; they shift the predictor as minus an intercept would */
+    CLMATH_ROLE_SCALE = 5, /* in the units of y */
+    CLMATH_ROLE_PRECISION = 6,
+    CLMATH_ROLE_DEGREES = 7, /* of freedom */
+    CLMATH_ROLE_PROBABILITY = 8,
+    CLMATH_ROLE_LOG_SCALE = 9, /* in the units of log y */
+    CLMATH_ROLE_OTHER = 10,    /* a definition's parameter */
+} clmath_role;
+
+/* As the protocol spells them, such as "binary", "logit" and "scale". NULL for what is unknown. */
+const char *clmath_response_name(clmath_response response);
+const char *clmath_link_name(clmath_link link);
+const char *clmath_role_name(clmath_role role);
+
+/* What has a predictor, or may have one: eta, or a parameter of the family. With one bound the link
+ * is the log of the distance from it, and with two the logit of the place between them.
+ * Only the library makes these, and later releases may add fields. */
 typedef struct {
     size_t size;
     clmath_link link;
-    const char *name; /* the first is "eta" */
+    const char *name;    /* the first is "eta" */
+    clmath_role role;    /* of a parameter; eta has none */
+    double lower, upper; /* open bounds, which may be infinite */
 } clmath_predictor;
 
 /* Only the library makes these, and later releases may add fields. */
@@ -373,14 +400,24 @@ typedef struct clmath_family_info {
     size_t data_count;
     const clmath_predictor *const *predictors;
     size_t predictor_count;
+    const char *const *optional_data; /* such as "censored" */
+    size_t optional_data_count;
+    const clmath_predictor *const *parameters; /* its own, such as "sigma" */
+    size_t parameter_count;
 } clmath_family_info;
 
 /* The families that the daemon has. Release *out with clmath_family_list_free. */
 clmath_status clmath_family_list(clmath_client *client, clmath_family_info **out,
                                  clmath_error *err);
+
+/* The family of this name or, if that is NULL, of this definition, which is checked but not
+ * compiled. Release *out as a list of one. */
+clmath_status clmath_family_describe(clmath_client *client, const char *name,
+                                     const char *definition, clmath_family_info **out,
+                                     clmath_error *err);
 void clmath_family_list_free(clmath_family_info *first);
 
-/* A term z[n] u[level[n]] of the predictor. */
+/* A term z[n] u[level[n]] of a predictor. */
 typedef struct {
     clmath_operand level; /* from 1 to `levels` */
     int64_t levels;
@@ -395,6 +432,15 @@ typedef struct {
     int64_t levels;
     clmath_operand z; /* absent: 1 */
 } clmath_factor;
+
+/* Gives a parameter of the family a predictor, like eta's. Its blocks of theta are NAME_alpha and
+ * NAME_beta. */
+typedef struct {
+    const char *name;      /* the parameter's, such as "sigma" */
+    clmath_operand order;  /* its columns, as in clmath_glm */
+    clmath_operand offset; /* optional */
+    bool no_intercept;     /* for clmath_glm_bind */
+} clmath_glm_predictor;
 
 /* A family and its data. The predictor is eta = offset + alpha + X beta + the group terms, where X
  * has the columns of x, of `sparse` and of the factors, of which at least one must be given.
@@ -411,15 +457,29 @@ typedef struct {
     const clmath_factor *factors;
     size_t factor_count;
     /* For each coefficient of beta, its column: from 1, counting through x, `sparse` and the
-     * factors. Absent: beta is in that order. */
+     * factors. All predictors choose from these columns, and each has one at most once.
+     * Absent: all, in that order. An empty vector: none. */
     clmath_operand order;
+    const char *definition; /* in place of `family`: the text of one of your own */
+    /* Further values by row: "censored" (-1 left, 0 no, 1 right), the bounds of truncation "lower"
+     * and "upper", known standard errors "se", or the data that a definition declares. */
+    const clmath_named_operand *data;
+    size_t data_count;
+    /* For clmath_glm_bind with "se": the scale is hypot(se, sigma), where it would be se alone.
+     * A predictor for sigma, or a sigma given to clmath_glm_eval, has that effect too. */
+    bool with_sigma;
+    const clmath_glm_predictor *predictors; /* beside eta */
+    size_t predictor_count;
+    /* For each group term, the name of its predictor, or NULL for eta. NULL: all are eta's. */
+    const char *const *group_predictors;
 } clmath_glm;
 
 typedef struct {
     size_t size;
     bool propto; /* leave out the terms that depend on no parameter */
     bool want_d_x, want_d_y, want_pointwise;
-    /* "beta", "alpha" if there is an intercept, and the family's own, such as "sigma" or "cuts". */
+    /* "beta", "alpha" if there is an intercept, and the family's own, such as "sigma" or "cuts".
+     * One with a predictor is given likewise, as "sigma_beta" and "sigma_alpha". */
     const clmath_named_operand *parameters;
     size_t parameter_count;
 } clmath_eval_args;
@@ -495,22 +555,6 @@ typedef struct {
     int64_t shape[CLMATH_MAX_RANK];
 } clmath_block;
 
-typedef enum {
-    CLMATH_ROLE_UNKNOWN = 0,
-    CLMATH_ROLE_INTERCEPT = 1,
-    CLMATH_ROLE_COEFFICIENTS = 2, /* of the columns */
-    CLMATH_ROLE_GROUP = 3,        /* a group term's levels */
-    CLMATH_ROLE_CUTS = 4,  /* increasing; they shift the predictor as minus an intercept would */
-    CLMATH_ROLE_SCALE = 5, /* in the units of y */
-    CLMATH_ROLE_PRECISION = 6,
-    CLMATH_ROLE_DEGREES = 7, /* of freedom */
-} clmath_role;
-
-/* As the protocol spells them, such as "binary", "logit" and "scale". NULL for what is unknown. */
-const char *clmath_response_name(clmath_response response);
-const char *clmath_link_name(clmath_link link);
-const char *clmath_role_name(clmath_role role);
-
 /* What a block means. Only the library makes these, and later releases may add fields. */
 typedef struct {
     size_t size;
@@ -525,11 +569,11 @@ typedef struct {
 /* Only the library makes these, and later releases may add fields. */
 typedef struct clmath_model_info {
     struct clmath_model_info *next;
-    int32_t number;     /* positive, and the same for equal binds */
-    const char *digest; /* of the definition and the data's contents, in hexadecimal */
-    const char *family;
-    int64_t rows, columns;
-    int64_t dim; /* the length of theta */
+    int32_t number;        /* positive, and the same for equal binds */
+    const char *digest;    /* of the definition and the data's contents, in hexadecimal */
+    const char *family;    /* its name, or "definition" */
+    int64_t rows, columns; /* the columns of one predictor after another */
+    int64_t dim;           /* the length of theta */
     const clmath_block *layout;
     size_t block_count;
     const char *const *names; /* from clmath_glm_list only */
@@ -553,8 +597,8 @@ int64_t clmath_model_dim(const clmath_model *model);
 const clmath_block *clmath_model_block(const clmath_model *model, const char *name); /* or NULL */
 
 /* The scales of the model's data, weighted by its weights. *out has "weight", their sum; "x_mean"
- * and "x_sd", with a value for each column; "y_mean", "y_sd" and "offset_mean"; and "z_rms", with a
- * value for each group term. */
+ * and "x_sd", with a value for each column; "y_mean" and "y_sd"; "offset_means", with a value for
+ * each predictor, and the first as "offset_mean"; and "z_rms", with a value for each group term. */
 clmath_status clmath_glm_moments(clmath_model *model, clmath_result **out, clmath_error *err);
 
 /* *out is the first, or NULL if there are none. Release it with clmath_glm_list_free. */
@@ -610,7 +654,7 @@ int clmath_descriptor(clmath_client *client);
 
 typedef enum {
     CLMATH_POINTWISE = 0, /* each row's log density, times its weight */
-    CLMATH_ETA = 1,       /* its predictor */
+    CLMATH_ETA = 1,       /* its predictors, on the scales of their links */
 } clmath_row_value;
 
 /* Values for `count` rows from row `first` (counted from 0): a vector, or a column-major matrix
