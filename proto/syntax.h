@@ -4,7 +4,11 @@
 
 #include "proto/lexer.h"
 
-enum { SYNTAX_MAX_NESTING = 64 };
+enum {
+    SYNTAX_MAX_NESTING = 64,
+    SYNTAX_MAX_ITEMS = 1 << 16, /* with the statements; a list is one */
+    SYNTAX_RESERVED = '#',      /* no name starts with it, so callers may make such names */
+};
 
 /* An expression is a run of items in postfix order, so that nobody needs recursion to read it. */
 struct item {
@@ -14,6 +18,7 @@ struct item {
     /* Without backquotes. A sign is as written: "-" takes one value or two, and "?:" three. */
     const char *name;
     double number;
+    const clmath_array *list; /* of a written vector or matrix, which takes no values */
 };
 
 /* It is absent if it has no items. */
@@ -27,16 +32,16 @@ struct statement {
     enum {
         STATEMENT_VALUE,       /* [NAME "="] expression */
         STATEMENT_FUNCTION,    /* NAME "(" NAME {"," NAME} ")" "=" expression */
-        STATEMENT_DECLARATION, /* ["data"] type ["<" bounds ">"] ["[" sizes "]"] NAME */
+        STATEMENT_DECLARATION, /* ["data"] type ["<" bounds ">"] ["[" sizes "]"] NAME ["=" value] */
     } kind;
-    struct lexeme first, name_at;
-    const char *end;  /* of its text */
-    const char *name; /* NULL for a value without one */
+    struct lexeme first, name_at; /* without a name, they are the same */
+    const char *end;              /* of its text */
+    const char *name;             /* NULL for a value without one */
     struct expression value;
     struct expression arguments; /* of a function: a name each */
 
     bool is_data;
-    enum { TYPE_REAL, TYPE_VECTOR, TYPE_MATRIX, TYPE_INT } type;
+    enum { TYPE_REAL, TYPE_VECTOR, TYPE_MATRIX, TYPE_INT } type; /* the first three are ranks */
     struct expression lower, upper;
     int64_t sizes[2];
 };

@@ -11,9 +11,8 @@ foreach name, ends : folders
   folder_defines += '-D@0@="@1@"'.format(name, route.stdout().strip())
 endforeach
 
-script_sources = files('lexer.c', 'script.c')
 script = declare_dependency(
-  link_with: static_library('script', script_sources, dependencies: formula),
+  link_with: static_library('script', 'script.c', dependencies: formula),
   dependencies: formula)
 
 clmath_ctl = executable('clmath-ctl',

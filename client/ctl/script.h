@@ -3,18 +3,18 @@
 #pragma once
 
 #include "client/fit/formula/memory.h"
+#include "proto/syntax.h"
 
 #include <clmath/dense.h>
 
 enum {
     SCRIPT_MAX_BYTES = 4 << 20,
-    SCRIPT_MAX_NESTING = 64,
     SCRIPT_MAX_ARGUMENTS = 8,
     SCRIPT_MAX_VALUES = 4096, /* steps, lets and parameters together */
 };
 
 /* A value that the user has not named is called "#1", "#2" and so on. */
-enum { SCRIPT_UNNAMED = '#' };
+enum { SCRIPT_UNNAMED = SYNTAX_RESERVED };
 
 /* What a statement gives. */
 struct script_result {
@@ -30,6 +30,7 @@ struct script {
     struct script_result results[SCRIPT_MAX_VALUES];
     size_t step_count, let_count, parameter_count, result_count;
 
+    struct syntax *syntax;                /* for its names and lists: the text may be gone */
     struct dictionary mentioned, defined; /* names, each with its NUL */
     struct pool pool;
 };

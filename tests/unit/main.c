@@ -27,6 +27,7 @@ int main(void) {
     srunner_add_suite(runner, suite_of("panels", add_panel_tests));
     srunner_add_suite(runner, suite_of("plan", add_plan_tests));
     srunner_add_suite(runner, suite_of("storage", add_storage_tests));
+    srunner_add_suite(runner, suite_of("syntax", add_syntax_tests));
     srunner_run_all(runner, CK_ENV);
     const int failures = srunner_ntests_failed(runner);
     srunner_free(runner);

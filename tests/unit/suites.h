@@ -9,6 +9,7 @@ void add_host_memory_tests(TCase *tests);
 void add_panel_tests(TCase *tests);
 void add_plan_tests(TCase *tests);
 void add_storage_tests(TCase *tests);
+void add_syntax_tests(TCase *tests);
 
 /* From 0 to bound - 1. Every test starts from the same seed. */
 int64_t random_below(int64_t bound);

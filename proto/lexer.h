@@ -1,4 +1,4 @@
-/* The words and signs of a script, and messages that point at one. */
+/* The words and signs of a stored program or a definition, and messages that point at one. */
 #pragma once
 
 #include <clmath/types.h>
@@ -10,7 +10,7 @@ enum {
     LEXEME_END = 0,
     LEXEME_NAME = 256, /* bare or in backquotes */
     LEXEME_NUMBER,     /* any word that starts as a number does */
-    LEXEME_DOT_STAR,
+    LEXEME_PAIR,       /* a sign of two characters */
 };
 
 struct lexeme {

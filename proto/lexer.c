@@ -1,7 +1,7 @@
-#include "client/ctl/lexer.h"
+#include "proto/lexer.h"
 
-#include "client/common/text.h"
 #include "proto/error.h"
+#include "proto/excerpt.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -42,9 +42,14 @@ static int scan(const char *at, const char **end) {
         *end = partner + (*partner == '`');
         return *partner == '`' ? LEXEME_NAME : '`';
     }
-    if (text_starts_with(at, ".*") || text_starts_with(at, "\r\n")) {
+    if (text_starts_with(at, "\r\n")) {
         *end = at + 2;
-        return *at == '.' ? LEXEME_DOT_STAR : '\n';
+        return '\n';
+    }
+    if ((is_one_of(*at, "<>=!") && at[1] == '=') || (is_one_of(*at, "&|") && at[1] == *at) ||
+        text_starts_with(at, ".*")) {
+        *end = at + 2;
+        return LEXEME_PAIR;
     }
     *end = at + (*at != '\0');
     return *at == '\r' ? '\n' : (unsigned char)*at;
