@@ -152,3 +152,35 @@ INLINE stirling stirling_at(real x, real log_x) {
         .slope = is_small ? fma(x, fma(at.slope + 0.5, inverse, -step), (real)0.5) : at.slope,
     };
 }
+
+/* The standard normal distribution function Phi, its logarithm, and the logarithm's slope. */
+typedef struct {
+    real p, log_p, log_slope;
+} normal_chance;
+
+/* (a + 5) Phi(-a) exp(a^2 / 2), in (a - 5) / (a + 5) from -1 to 1. */
+static constant double SCALED_TAIL[] = {
+    0.769193049750063,      -0.6653825028900568,   0.49530561596998063,     -0.31353315667128584,
+    0.16502036617018967,    -0.06911863870695671,  0.02079506680331947,     -0.002993376760347635,
+    -0.0007978694284287862, 0.0005448989774454366, -5.9375585163440916e-05, -4.976236467507681e-05,
+    1.6680843519640492e-05, 3.979457180792049e-06, -2.768861633372941e-06,  -3.337060350835977e-07,
+    4.334561019475754e-07,  3.87533092243584e-08,  -6.740161179772032e-08,  -7.068045653980906e-09,
+    9.268659037027118e-09,  1.322102962781694e-09, -7.842796363635921e-10,  -1.4191921893580604e-10
+};
+
+INLINE normal_chance normal_chance_below(real z) {
+    const double peak = 0.3989422804014327; /* 1 / sqrt(2 pi) */
+    const real a = fabs(z), half_square = 0.5 * a * a;
+    const real inverse = reciprocal(at_most(a, 1e300) + 5);
+    const real fit = POLYNOMIAL(linear(inverse, 1, -10), SCALED_TAIL), scaled = fit * inverse;
+    const real bell = exp_of_minus(half_square), tail = scaled * bell;
+
+    /* An unlikely outcome does without the bell, which underflows. */
+    const truth is_likely = z > 0;
+    const real chance = is_likely ? 1 - tail : scaled;
+    return (normal_chance){
+        .p = is_likely ? chance : tail,
+        .log_p = log_near_one(chance, -tail) - (is_likely ? (real)0 : half_square),
+        .log_slope = peak * reciprocal(is_likely ? chance : fit) * (is_likely ? bell : a + 5),
+    };
+}
