@@ -87,6 +87,9 @@ const struct family families[] = {
     { "gamma_log", &positive_y, LINK("log"), PARAMETERS({ "shape", ROLE_PRECISION, &positive }) },
     { "beta_logit", &proportion_y, LINK("logit"),
       PARAMETERS({ "phi", ROLE_PRECISION, &positive }) },
+    { "ordered_probit", &ordered_y, LINK("probit") },
+    { "beta_binomial_logit", &successes_y, LINK("logit"), FURTHER_DATA({ "trials", &any_count }),
+      PARAMETERS({ "phi", ROLE_PRECISION, &positive }) },
     { 0 },
 };
 

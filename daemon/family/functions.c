@@ -80,6 +80,10 @@ const struct function functions[] = {
     { "std_normal_lcdf", 1, 100, "normal_chance_below(a).log_p",
       SLOPES("std_normal_lcdf_slope(a)") },
     { "std_normal_lcdf_slope", 1, 75, "normal_chance_below(a).log_slope", ONLY_IN_SLOPES },
+    { "normal_log_mass", 2, 270, "normal_interval_from(a, b).log_mass",
+      SLOPES("-normal_overshoot(a, b)", "normal_far_density(a, b)") },
+    { "normal_overshoot", 2, 150, "normal_interval_from(a, b).overshoot", ONLY_IN_SLOPES },
+    { "normal_far_density", 2, 5, "normal_interval_from(a, b).far_density", ONLY_IN_SLOPES },
 
     { "tgamma", 1, 200, "tgamma(a)", SLOPES("f * digamma(a)") },
     { "lgamma", 1, 160, "log_gamma(a)", SLOPES("digamma(a)") },

@@ -144,21 +144,6 @@ INLINE real log_beta(real a, real b) {
     return a >= 0 && b >= 0 ? (lesser == 0 || greater == ENDLESS ? edge : inside) : UNDEFINED;
 }
 
-/* A polynomial at one point, and the slope of its chord to another, however near that is. */
-typedef struct {
-    real value, slope;
-} chord;
-
-INLINE chord polynomial_chord(real x, real other, constant double *c, int count) {
-    chord it = { c[count - 1], 0 };
-    UNROLLED
-    for (int i = count - 2; i >= 0; i--)
-        it = (chord){ fma(it.value, x, (real)c[i]), fma(it.slope, other, it.value) };
-    return it;
-}
-
-#define CHORD(x, other, table) polynomial_chord(x, other, table, sizeof table / sizeof *table)
-
 /* What lgamma and digamma gain from x to x + n, both positive, however small n is beside x. */
 typedef struct {
     real log_gamma, digamma;

@@ -3,6 +3,7 @@
  * The tables list coefficients from the constant up, and are Chebyshev fits unless they say. */
 
 #define HALF_LOG_TWO_PI 0.9189385332046728
+#define NORMAL_PEAK 0.3989422804014327 /* 1 / sqrt(2 pi) */
 
 /* Four coefficients a step, which keeps the chain of dependent operations short. */
 INLINE real polynomial(real x, constant double *c, int count) {
@@ -17,6 +18,21 @@ INLINE real polynomial(real x, constant double *c, int count) {
 }
 
 #define POLYNOMIAL(x, table) polynomial(x, table, sizeof table / sizeof *table)
+
+/* A polynomial at one point, and the slope of its chord to another, however near that is. */
+typedef struct {
+    real value, slope;
+} chord;
+
+INLINE chord polynomial_chord(real x, real other, constant double *c, int count) {
+    chord it = { c[count - 1], 0 };
+    UNROLLED
+    for (int i = count - 2; i >= 0; i--)
+        it = (chord){ fma(it.value, x, (real)c[i]), fma(it.slope, other, it.value) };
+    return it;
+}
+
+#define CHORD(x, other, table) polynomial_chord(x, other, table, sizeof table / sizeof *table)
 
 /* Quicker than fmin and fmax, and a NaN in x stays. */
 INLINE real at_most(real x, double limit) {
@@ -169,7 +185,6 @@ static constant double SCALED_TAIL[] = {
 };
 
 INLINE normal_chance normal_chance_below(real z) {
-    const double peak = 0.3989422804014327; /* 1 / sqrt(2 pi) */
     const real a = fabs(z), half_square = 0.5 * a * a;
     const real inverse = reciprocal(at_most(a, 1e300) + 5);
     const real fit = POLYNOMIAL(linear(inverse, 1, -10), SCALED_TAIL), scaled = fit * inverse;
@@ -181,6 +196,72 @@ INLINE normal_chance normal_chance_below(real z) {
     return (normal_chance){
         .p = is_likely ? chance : tail,
         .log_p = log_near_one(chance, -tail) - (is_likely ? (real)0 : half_square),
-        .log_slope = peak * reciprocal(is_likely ? chance : fit) * (is_likely ? bell : a + 5),
+        .log_slope =
+            NORMAL_PEAK * reciprocal(is_likely ? chance : fit) * (is_likely ? bell : a + 5),
     };
+}
+
+/* The standard normal beyond an a >= 0. */
+typedef struct {
+    real mass;      /* times exp(a^2 / 2) */
+    real overshoot; /* its mean, less a */
+} normal_tail;
+
+INLINE normal_tail normal_tail_from(real a) {
+    const real inverse = reciprocal(at_most(a, 1e300) + 5), t = linear(inverse, 1, -10);
+    const real fit = POLYNOMIAL(t, SCALED_TAIL), slope = CHORD(t, t, SCALED_TAIL).slope;
+    return (normal_tail){ fit * inverse, inverse * (1 - 10 * inverse * slope * reciprocal(fit)) };
+}
+
+/* The means of exp(-x t - s t^2 / 2) and of t times that, over t from 0 to 1, by Taylor's series.
+ * It serves while |x| + sqrt(s) is below 1/4. */
+INLINE normal_tail normal_sliver(real x, real s) {
+    real earlier = 0, hermite = 1, mass = 1, moment = 0.5;
+    double factorial = 1;
+    UNROLLED
+    for (int n = 1; n <= 14; n++) {
+        const real next = -fma(x, hermite, (n - 1) * s * earlier);
+        earlier = hermite;
+        hermite = next;
+        factorial *= n;
+        mass = fma(next, (real)(1 / (factorial * (n + 1))), mass);
+        moment = fma(next, (real)(1 / (factorial * (n + 2))), moment);
+    }
+    return (normal_tail){ mass, moment * reciprocal(mass) };
+}
+
+/* The standard normal within an interval, where o is the interval's distance from 0. */
+typedef struct {
+    real log_mass;                  /* plus o^2 / 2 */
+    real mean, overshoot;           /* the mean, and that less o */
+    real near_density, far_density; /* at the ends, over the mass */
+} normal_interval;
+
+/* From `near` to near + width, which must be at least as far from 0. Either may be infinite. */
+INLINE normal_interval normal_interval_from(real near, real width) {
+    /* Past these limits the density has underflowed. A constant width also drops the far end. */
+    const real a = at_least(near, -40), w = at_most(width, 100);
+    const truth is_outside = a > 0, is_open = w == 100;
+    const truth is_narrow = !is_open && w * (fabs(a) + 1) < 0.25;
+    const exponential drop = exponential_at(-w * fma(w, (real)0.5, a));
+    const real ratio = is_open ? (real)0 : drop.value, fall = is_open ? (real)1 : -drop.minus_one;
+    const real bell = is_outside ? (real)1 : exp_of_minus(0.5 * a * a);
+
+    const normal_tail first = normal_tail_from(fabs(a)), last = normal_tail_from(a + w);
+    const normal_tail sliver = normal_sliver(a * w, w * w);
+    const real beyond = is_open ? (real)0 : ratio * last.mass, tails = bell * (first.mass + beyond);
+    const real wide = is_outside ? first.mass - beyond : 1 - tails;
+    const real mass = is_narrow ? NORMAL_PEAK * bell * sliver.mass * w : wide, inverse = 1 / mass;
+    const real log_mass = log_near_one(mass, is_narrow || is_outside ? mass - 1 : -tails);
+
+    const real density = NORMAL_PEAK * bell * inverse;
+    const real lost = is_open ? (real)0 : beyond * (last.overshoot + w);
+    const real overshoot =
+        is_narrow ? w * sliver.overshoot : (first.mass * first.overshoot - lost) * inverse;
+    const real mean = is_narrow ? fma(w, sliver.overshoot, a) : density * fall;
+    return (normal_interval){ .log_mass = w > 0 ? log_mass : (real)-INFINITY,
+                              .mean = mean,
+                              .overshoot = is_outside ? overshoot : mean,
+                              .near_density = density,
+                              .far_density = density * ratio };
 }

@@ -7,7 +7,7 @@ import pytest
 
 from support.cases import simulate, simulate_with_terms
 from support.chains import EXACT_BATCH, chain_of, check_batches, grad
-from support.families import FAMILIES
+from support.families import ALL_FAMILIES
 from support.sweeps import every_family, every_family_but_kinds_on_gpu
 
 with_and_without_terms = pytest.mark.parametrize("make", [simulate, simulate_with_terms])
@@ -19,7 +19,7 @@ def to_rounding(value):
 
 def test_the_suites_know_every_family_of_the_daemon(client):
     message = client.refusal("invalid", "glm.bind", family="none", y=0, x=[0])
-    assert set(re.findall(r"\w+", message.partition("the families are")[2])) == set(FAMILIES)
+    assert set(re.findall(r"\w+", message.partition("the families are")[2])) == set(ALL_FAMILIES)
 
 
 @every_family

@@ -7,8 +7,8 @@ import os
 import numpy as np
 import pytest
 
-from reference.exact import BY_NAME, row_terms
-from support.families import FAMILIES
+from reference.exact import row_terms
+from support.families import ALL_FAMILIES
 from support.sweeps import exhaustive
 
 ROWS = int(os.environ.get("CLMATH_TAIL_ROWS", "150"))
@@ -99,6 +99,8 @@ DRAWS = {
     "student_t_id": student_row,
     "gamma_log": gamma_row,
     "beta_logit": beta_row,
+    "ordered_probit": ordered_row,
+    "beta_binomial_logit": lambda rng: binomial_row(rng) | {"phi": size(rng)},
 }
 
 # Where one step of a formula overflows, underflows or cancels, and chance would seldom lead.
@@ -137,6 +139,21 @@ CORNERS = {
         {"y": 1e-310, "eta": -713.9, "phi": 1e300},
         {"y": 0.5, "eta": 0, "phi": 1.7e308},
     ],
+    "ordered_probit": [
+        *({"y": y, "eta": eta, "cuts": [0, 1]} for y in (1, 2, 3) for eta in (-1e150, -37, 38)),
+        *({"y": 2, "eta": eta, "cuts": [0, 1e-305]} for eta in (0, 1, -1e100)),
+        *({"y": 2, "eta": 0, "cuts": [a, a + 0.2499 / (abs(a) + 1)]} for a in (-0.1, 0, 1, 30)),
+        {"y": 2, "eta": 0, "cuts": [-9, 8]},
+        {"y": 2, "eta": 0, "cuts": [-1e308, 1e308]},
+    ],
+    "beta_binomial_logit": [
+        *({"y": y, "trials": 9, "eta": -800, "phi": 5} for y in (0, 1, 2, 9)),
+        *({"y": y, "trials": 1e9, "eta": -45, "phi": 1e12} for y in (0, 1, 2)),
+        *({"y": y, "trials": 7, "eta": 0.5, "phi": phi} for y in (0, 3) for phi in (1e-300, 1e12)),
+        {"y": 0, "trials": 0, "eta": 1, "phi": 2},
+        {"y": 1, "trials": 1, "eta": 30, "phi": 2},
+        {"y": 2e15, "trials": 6e15, "eta": 1, "phi": 1.7e308},
+    ],
 }
 
 
@@ -162,9 +179,9 @@ def solved_rows(family):
 def evaluate(client, family, row):
     others = {name: value for name, value in row.items() if name != "eta"}
     request = {"family": family, "x": [[1.0]], "beta": [row["eta"]], **others}
-    if not FAMILIES[family].has_cuts:
+    if not ALL_FAMILIES[family].has_cuts:
         request["alpha"] = np.zeros(np.shape(row["eta"])).tolist()
-    reply = client.call("glm.eval", **request, want=["d_y"] if FAMILIES[family].real_y else [])
+    reply = client.call("glm.eval", **request, want=["d_y"] if ALL_FAMILIES[family].real_y else [])
     propto = client.call("glm.eval", **request, propto=True)["lp"]
     return reply | {"lp_propto": propto, "d_eta": reply["d_beta"][0]}
 
@@ -187,7 +204,7 @@ def evaluate_on_host(client, family, row):
 
 
 def test_every_family_but_the_normal_is_swept():
-    assert set(DRAWS) == set(BY_NAME) == set(FAMILIES) - {"normal_id"}
+    assert set(DRAWS) == set(ALL_FAMILIES) - {"normal_id"}
 
 
 # On PoCL, the default is the CPU skeleton.

@@ -10,6 +10,7 @@ Real = Any  # mpmath's numbers have no annotations
 Nested = Any  # a number, or lists or maps of numbers
 # lp, lp_propto and the derivatives of lp. That by a list of numbers is a list.
 Terms = dict[str, Any]
+Density = Callable[..., Terms]
 
 
 def logistic(z: Real) -> Real:
@@ -74,12 +75,33 @@ def ordered_logistic(y: Real, eta: Real, cuts: list[Real]) -> Terms:
     return terms(mp.log(chance), d_eta=-mp.fsum(d_edges), d_cuts=d_edges[1:-1])
 
 
+def normal_tail(z: Real) -> Real:
+    """Phi(-|z|). mpmath's own ncdf fails beyond 1e154."""
+    if abs(z) < 1e100:
+        return mp.ncdf(-abs(z))
+    return mp.zero if mp.isinf(z) else mp.gammainc(0.5, z * z / 2) / (2 * mp.sqrt(mp.pi))
+
+
+def normal_log_mass(low: Real, high: Real) -> Real:
+    if low < 0 < high:
+        return mp.log1p(-normal_tail(low) - normal_tail(high))
+    return mp.log(abs(normal_tail(low) - normal_tail(high)))
+
+
 def bernoulli_probit(y: Real, eta: Real) -> Terms:
     sign = 2 * y - 1
-    # Phi(-|eta|). mpmath's own ncdf fails beyond 1e154.
-    tail = mp.gammainc(0.5, eta * eta / 2) / (2 * mp.sqrt(mp.pi))
-    lp = mp.log1p(-tail) if sign * eta > 0 else mp.log(tail)
+    lp = normal_log_mass(-mp.inf, sign * eta)
     return terms(lp, d_eta=sign * mp.npdf(eta) / mp.exp(lp))
+
+
+def ordered_probit(y: Real, eta: Real, cuts: list[Real]) -> Terms:
+    seen = int(y)
+    lower, upper = [-mp.inf, *cuts, mp.inf][seen - 1 : seen + 1]
+    lp = normal_log_mass(lower - eta, upper - eta)
+    d_edges = [mp.zero] * (len(cuts) + 2)
+    d_edges[seen - 1] = -mp.npdf(lower - eta) / mp.exp(lp)
+    d_edges[seen] = mp.npdf(upper - eta) / mp.exp(lp)
+    return terms(lp, d_eta=-mp.fsum(d_edges), d_cuts=d_edges[1:-1])
 
 
 def bernoulli_cloglog(y: Real, eta: Real) -> Terms:
@@ -127,7 +149,117 @@ def beta_logit(y: Real, eta: Real, phi: Real) -> Terms:
     )
 
 
-DENSITIES: list[Callable[..., Terms]] = [
+def normal_id(y: Real, eta: Real, sigma: Real) -> Terms:
+    z = (y - eta) / sigma
+    return terms(
+        -z * z / 2 - mp.log(sigma),
+        -mp.log(2 * mp.pi) / 2,
+        d_eta=z / sigma,
+        d_sigma=(z * z - 1) / sigma,
+        d_y=-z / sigma,
+    )
+
+
+def whole(found: Terms, **changes: Real) -> Terms:
+    """For a family of which propto drops nothing."""
+    found = found | changes
+    return found | {"lp_propto": found["lp"]}
+
+
+def lognormal_id(y: Real, eta: Real, sigma: Real) -> Terms:
+    of_log = normal_id(mp.log(y), eta, sigma)
+    return whole(of_log, lp=of_log["lp"] - mp.log(y), d_y=(of_log["d_y"] - 1) / y)
+
+
+def weibull_risk(y: Real, eta: Real, shape: Real) -> Terms:
+    """-log P(Y > y), and the derivatives of its logarithm."""
+    log_ratio = mp.log(y) - eta + mp.loggamma(1 + 1 / shape)
+    return {
+        "risk": mp.exp(shape * log_ratio),
+        "d_eta": -shape,
+        "d_shape": log_ratio - mp.digamma(1 + 1 / shape) / shape,
+        "d_y": shape / y,
+    }
+
+
+def weibull_log(y: Real, eta: Real, shape: Real) -> Terms:
+    at = weibull_risk(y, eta, shape)
+    return terms(
+        mp.log(shape / y * at["risk"]) - at["risk"],
+        d_eta=(1 - at["risk"]) * at["d_eta"],
+        d_shape=(1 - at["risk"]) * at["d_shape"] + 1 / shape,
+        d_y=(shape - 1 - shape * at["risk"]) / y,
+    )
+
+
+def exponential_log(y: Real, eta: Real) -> Terms:
+    rate = mp.exp(-eta)
+    return terms(-eta - rate * y, d_eta=rate * y - 1, d_y=-rate)
+
+
+def beta_binomial_logit(y: Real, eta: Real, trials: Real, phi: Real) -> Terms:
+    def rise(x: Real, count: Real) -> tuple[Real, Real]:
+        return mp.loggamma(x + count) - mp.loggamma(x), digamma(x + count) - digamma(x)
+
+    p, q = logistic(eta), logistic(-eta)
+    (of_a, d_a), (of_b, d_b) = rise(phi * p, y), rise(phi * q, trials - y)
+    of_phi, d_phi = rise(phi, trials)
+    orders = mp.loggamma(trials + 1) - mp.loggamma(y + 1) - mp.loggamma(trials - y + 1)
+    return terms(
+        orders + of_a + of_b - of_phi,
+        d_eta=phi * p * q * (d_a - d_b),
+        d_phi=p * d_a + q * d_b - d_phi if trials > 1 else mp.zero,
+    )
+
+
+def chance(lp: Real) -> Real:
+    """Nothing that a double holds brings back a smaller one, and mpmath would take for ever."""
+    return mp.exp(lp) if lp > -1e4 else mp.zero
+
+
+def complement(lp: Real) -> Real:
+    return -mp.expm1(max(lp, -1e4))
+
+
+def slopes(found: Terms, factor: Real = 1) -> Terms:
+    return {name: factor * value for name, value in found.items() if name.startswith("d_")}
+
+
+def zero_inflated(density: Density) -> Density:
+    def inflated(y: Real, zi: Real, **others: Real) -> Terms:
+        found = density(y, **others)
+        if y != 0:
+            return terms(mp.log1p(-zi) + found["lp"], **slopes(found), d_zi=-1 / (1 - zi))
+        own, rest = (1 - zi) * chance(found["lp"]), complement(found["lp"])
+        lp = mp.log(zi + own) if zi + own < 0.5 else mp.log1p((zi - 1) * rest)
+        return terms(lp, **slopes(found, own / (zi + own)), d_zi=rest / (zi + own))
+
+    return inflated
+
+
+def above_zero(density: Density) -> Density:
+    def truncated(y: Real, **others: Real) -> Terms:
+        found, zero = density(y, **others), density(mp.zero, **others)
+        rest = complement(zero["lp"])
+        gains = slopes(zero, chance(zero["lp"]) / rest)
+        return terms(found["lp"] - mp.log(rest), **{n: found[n] + gains[n] for n in gains})
+
+    return truncated
+
+
+def hurdle(density: Density, name: str = "hu", usual_y: float = 1) -> Density:
+    def with_hurdle(y: Real, **others: Real) -> Terms:
+        hu = others.pop(name)
+        found = density(y or mp.mpf(usual_y), **others)
+        if y == 0:
+            return terms(mp.log(hu), **slopes(found, 0), **{f"d_{name}": 1 / hu})
+        return terms(mp.log1p(-hu) + found["lp"], **slopes(found), **{f"d_{name}": -1 / (1 - hu)})
+
+    return with_hurdle
+
+
+DENSITIES: list[Density] = [
+    normal_id,
     bernoulli_logit,
     binomial_logit,
     poisson_log,
@@ -139,8 +271,22 @@ DENSITIES: list[Callable[..., Terms]] = [
     student_t_id,
     gamma_log,
     beta_logit,
+    ordered_probit,
+    beta_binomial_logit,
+    lognormal_id,
+    exponential_log,
+    weibull_log,
 ]
-BY_NAME = {density.__name__: density for density in DENSITIES}
+BY_NAME = {density.__name__: density for density in DENSITIES} | {
+    "zero_inflated_poisson_log": zero_inflated(poisson_log),
+    "zero_inflated_neg_binomial_2_log": zero_inflated(neg_binomial_2_log),
+    "zero_inflated_binomial_logit": zero_inflated(binomial_logit),
+    "zero_inflated_beta_logit": hurdle(beta_logit, "zi", 0.5),
+    "hurdle_poisson_log": hurdle(above_zero(poisson_log)),
+    "hurdle_neg_binomial_2_log": hurdle(above_zero(neg_binomial_2_log)),
+    "hurdle_gamma_log": hurdle(gamma_log),
+    "hurdle_lognormal_id": hurdle(lognormal_id),
+}
 
 
 def listed(value: Nested) -> list[Real]:

@@ -1,10 +1,14 @@
-"""The families, in NumPy. A row in FAMILIES puts a family through every numerical suite."""
+"""The families, in NumPy. A row in FAMILIES puts a family through every numerical suite.
+
+Those in FURTHER_FAMILIES ask nothing new of the skeletons. Each kernel takes seconds to compile, so
+they go only through the suites that try their mathematics.
+"""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
-from scipy.special import digamma, gammaln, log_ndtr, log_softmax
+from scipy.special import betaln, digamma, gammaln, log_ndtr, log_softmax
 
 HALF_LOG_TWO_PI = np.log(2 * np.pi) / 2
 
@@ -25,6 +29,8 @@ class Family:
     has_cuts: bool = False
     # Whether eta has a column for each class.
     by_class: bool = False
+    # Whether it is in kernels/families.def, which the host cannot run.
+    is_written: bool = False
 
     @property
     def has_classes(self):
@@ -158,8 +164,97 @@ def beta_logit(y, eta, phi):
     )
 
 
+def ordered_probit(y, eta, cuts):
+    edges, y = np.concatenate([[-np.inf], cuts, [np.inf]]), np.asarray(y, int)
+    ends = np.array([edges[y - 1] - eta, edges[y] - eta])
+    least, most = np.sort(log_ndtr(np.where(ends[0] > 0, -ends, ends)), axis=0)
+    lp = most + np.log(-np.expm1(least - most))
+    below, above = np.exp(-ends * ends / 2 - HALF_LOG_TWO_PI - lp)
+    return row_terms(lp, d_eta=below - above, d_below=-below, d_above=above)
+
+
+def beta_binomial_logit(y, eta, trials, phi):
+    mean, rest, failures = logistic(eta), logistic(-eta), trials - y
+    a, b = phi * mean, phi * rest
+    d_a, d_b = digamma(a + y) - digamma(a), digamma(b + failures) - digamma(b)
+    orders = -np.log(trials + 1) - betaln(y + 1, failures + 1)
+    return row_terms(
+        orders + betaln(a + y, b + failures) - betaln(a, b),
+        d_eta=a * rest * (d_a - d_b),
+        d_phi=mean * d_a + rest * d_b + digamma(phi) - digamma(phi + trials),
+    )
+
+
+def slopes(terms):
+    return {name: value for name, value in terms.items() if name.startswith("d_")}
+
+
+def lognormal_id(y, eta, sigma):
+    of_log = normal_id(np.log(y), eta, sigma)
+    return row_terms(of_log["lp"] - np.log(y), **slopes(of_log) | {"d_y": (of_log["d_y"] - 1) / y})
+
+
+def exponential_log(y, eta):
+    rate = np.exp(-eta)
+    return row_terms(-eta - rate * y, d_eta=rate * y - 1, d_y=-rate)
+
+
+def weibull_log(y, eta, shape):
+    log_ratio = np.log(y) - eta + gammaln(1 + 1 / shape)
+    risk = np.exp(shape * log_ratio)
+    return row_terms(
+        np.log(shape / y) + shape * log_ratio - risk,
+        d_eta=shape * (risk - 1),
+        d_shape=1 / shape + (1 - risk) * (log_ratio - digamma(1 + 1 / shape) / shape),
+        d_y=(shape * (1 - risk) - 1) / y,
+    )
+
+
+def with_zeros(family, name, chance):
+    """The family in which a row is 0 with that chance, and else follows `family`."""
+
+    def draw(rng, eta, **others):
+        is_zero = rng.random(len(eta)) < others.pop(chance)
+        return np.where(is_zero, 0, family.draw(rng, eta, **others))
+
+    def terms(y, eta, **others):
+        p, own = others.pop(chance), family.terms(y, eta, **others)
+        own_lp = np.where((y == 0) & family.real_y, -np.inf, np.log1p(-p) + own["lp"])
+        lp = np.where(y == 0, np.logaddexp(np.log(p), own_lp), own_lp)
+        share = np.exp(own_lp - lp)
+        derivatives = {name: np.where(share > 0, share * d, 0) for name, d in slopes(own).items()}
+        return row_terms(lp, **derivatives, **{f"d_{chance}": (1 - share) / p - share / (1 - p)})
+
+    outside = family.outside | {"y": [y for y in family.outside["y"] if y], chance: NOT_A_CHANCE}
+    return replace(
+        family,
+        name=f"{name}_{family}",
+        draw=draw,
+        terms=terms,
+        parameters=family.parameters | {chance: 0.3},
+        outside=outside,
+        is_written=True,
+    )
+
+
+def above_zero(family):
+    def draw(rng, eta, **others):
+        y = np.zeros(len(eta), int)
+        while not y.all():
+            y = np.where(y, y, family.draw(rng, eta, **others))
+        return y
+
+    def terms(y, eta, **others):
+        own, zero = family.terms(y, eta, **others), family.terms(0 * y, eta, **others)
+        lp = np.where(y == 0, -np.inf, own["lp"] - np.log(-np.expm1(zero["lp"])))
+        odds = 1 / np.expm1(-zero["lp"])
+        return row_terms(lp, **{name: own[name] + odds * d for name, d in slopes(zero).items()})
+
+    return replace(family, draw=draw, terms=terms)
+
+
 NOT_BINARY, NOT_A_COUNT, NOT_A_CLASS = [-1, 2, 0.5], [-1, 0.5, 1e300], [0, -1, 1.5, 1001]
-NOT_POSITIVE = [0.0, -1.0]
+NOT_POSITIVE, NOT_A_CHANCE = [0.0, -1.0], [0.0, 1.0, -0.5, 1.5]
 
 FAMILIES = {
     family.name: family
@@ -252,3 +347,36 @@ FAMILIES = {
         ),
     ]
 }
+
+LOGNORMAL = Family(
+    "lognormal_id",
+    lambda rng, eta, sigma: rng.lognormal(eta, sigma),
+    lognormal_id,
+    parameters={"sigma": 0.7},
+    outside={"y": NOT_POSITIVE, "sigma": NOT_POSITIVE},
+    real_y=True,
+    is_written=True,
+)
+FURTHER_FAMILIES = {
+    family.name: family
+    for family in [
+        Family(
+            "ordered_probit",
+            lambda rng, eta, cuts: np.searchsorted(cuts, rng.normal(eta)) + 1,
+            ordered_probit,
+            outside={"y": NOT_A_CLASS},
+            has_cuts=True,
+        ),
+        Family(
+            "beta_binomial_logit",
+            lambda rng, eta, trials, phi: rng.binomial(
+                trials, rng.beta(phi * logistic(eta), phi * logistic(-eta))
+            ),
+            beta_binomial_logit,
+            parameters={"phi": 6.5},
+            outside={"y": [*NOT_A_COUNT, 99], "trials": NOT_A_COUNT, "phi": NOT_POSITIVE},
+            has_trials=True,
+        ),
+    ]
+}
+ALL_FAMILIES = FAMILIES | FURTHER_FAMILIES

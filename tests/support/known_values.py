@@ -9,7 +9,7 @@ import numpy as np
 
 from .cases import solve
 from .dense import COVARIANCES, OPERATIONS, Program, step
-from .families import FAMILIES
+from .families import ALL_FAMILIES, FAMILIES
 
 ROWS, CLASSES = 1031, 4
 N, M = 139, 21  # more than one block or tile of most kernels, and no multiple of any
@@ -217,7 +217,7 @@ def transfer_check():
 def checks():
     normal = FAMILIES["normal_id"]
     yield transfer_check()
-    yield from (glm_check(name, family) for name, family in FAMILIES.items())
+    yield from (glm_check(name, family) for name, family in ALL_FAMILIES.items())
     yield glm_check("weights, offset and groups", normal, levels=37)
     yield glm_check("20,000 levels", normal, levels=20_000)  # too many for the mailbox
     yield glm_check("100 columns", normal, 100, chains=19)  # tensor cores have a kernel for that
