@@ -54,8 +54,8 @@ const struct function functions[] = {
     { "inv_logit", 1, 30, "logistic_at(a).p", SLOPES("f * inv_logit(-a)") },
     { "log_inv_logit", 1, 45, "logistic_at(a).log_p", SLOPES("inv_logit(-a)") },
     { "log_sum_exp", 2, 50, "log_of_sum(a, b)",
-      SLOPES("share_of_sum(a, b)", "share_of_sum(b, a)") },
-    { "share_of_sum", 2, 30, "logistic_at(gap_between(a, b)).p", ONLY_IN_SLOPES },
+      SLOPES("inv_logit(gap_between(a, b))", "inv_logit(-gap_between(a, b))") },
+    { "gap_between", 2, 2, "gap_between(a, b)", ONLY_IN_SLOPES },
 
     { "sin", 1, 80, "sin(a)", SLOPES("cos(a)") },
     { "cos", 1, 80, "cos(a)", SLOPES("-sin(a)") },
@@ -94,6 +94,9 @@ const struct function functions[] = {
     { "lbeta", 2, 270, "log_beta(a, b)", SLOPES("-digamma_gain(a, b)", "-digamma_gain(b, a)") },
     { "log_rising_factorial", 2, 240, "gamma_gain_from(a, b).log_gamma",
       SLOPES("digamma_gain(a, b)", "digamma(a + b)") },
+    { "lchoose", 2, 400, "log_choose(a, b)",
+      SLOPES("digamma_gain(a - b + 1, b)",
+             "(2 * b > a ? -1 : 1) * digamma_gain(fmin(b, a - b) + 1, fabs(a - 2 * b))") },
     { "digamma_gain", 2, 130, "gamma_gain_from(a, b).digamma", ONLY_IN_SLOPES },
     { NULL },
 };

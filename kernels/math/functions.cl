@@ -162,8 +162,8 @@ INLINE gamma_gain gamma_gain_from(real x, real n) {
     const real fall = step * v * u; /* u - v */
     const chord rest = CHORD(linear(u, -1, 2), linear(v, -1, 2), STIRLING_REST);
     const chord slope = CHORD(linear(u, -1, 2), linear(v, -1, 2), STIRLING_SLOPE);
-    const real value = fma(low - 0.5, growth, step * (any_log(high) - 1)) -
-                       fall * fma(2 * v, rest.slope, rest.value);
+    const real large = (growth < 1e-100 ? step : low * growth) + step * (any_log(high) - 1);
+    const real value = large - fma(fall, fma(2 * v, rest.slope, rest.value), 0.5 * growth);
     const real digamma = growth + fall * (0.5 + fma(u + v, slope.value, 2 * v * v * slope.slope));
 
     const real sign = least < 0 ? UNDEFINED : n < 0 ? (real)-1 : (real)1;
@@ -171,6 +171,12 @@ INLINE gamma_gain gamma_gain_from(real x, real n) {
         .log_gamma = sign * (is_small ? value - (least == 0 ? ENDLESS : log_shift) : value),
         .digamma = sign * (is_small ? digamma + digamma_shift : digamma),
     };
+}
+
+/* From the nearer end, where nothing cancels. */
+INLINE real log_choose(real n, real k) {
+    const real few = k > n - k ? n - k : k;
+    return gamma_gain_from(n - few + 1, few).log_gamma - gamma_gain_from(1, few).log_gamma;
 }
 
 /* The normal's quantiles */
