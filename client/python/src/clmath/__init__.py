@@ -7,9 +7,9 @@ with clmath.connect() as client:
 
 from . import linalg
 from ._binding import Block
+from ._blocks import Factor
 from ._client import Client, connect
-from ._columns import Factor
-from ._definition import Group
+from ._definition import Group, Predictor
 from ._errors import (
     BusyError,
     ConnectionError,
@@ -53,6 +53,7 @@ __all__ = [
     "Model",
     "NoMemoryError",
     "NotFoundError",
+    "Predictor",
     "Program",
     "ProtocolError",
     "ShapeError",

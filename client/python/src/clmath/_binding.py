@@ -74,7 +74,7 @@ def _flattened(value: object, block: Block) -> Doubles:
 def _with_u_spread(layout: Mapping[str, Block], parameters: Mapping[str, Any]) -> dict[str, Any]:
     """`u` stands for `u.1`, or as a list for `u.1`, `u.2` and so on."""
     spread = dict(parameters)
-    terms = [it.name for it in layout.values() if it.role == "group" and it.predictor == 0]
+    terms = [it.name for it in layout.values() if it.role == "group"]
     if "u" not in spread or "u" in layout or not terms:
         return spread
     u = spread.pop("u")

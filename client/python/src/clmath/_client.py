@@ -10,8 +10,8 @@ from typing import Any, TypeAlias
 from numpy.typing import ArrayLike
 
 from . import _run, _sparse, _stack, _transfer, _values, _wire
-from ._columns import Design
-from ._definition import Definition, Group
+from ._blocks import Design
+from ._definition import Definition, Family, Group, Predictor, family_argument
 from ._errors import InvalidError
 from ._expression import Expression, Matrix, Operand, Term, handle, name_of, node_of
 from ._model import Model
@@ -154,12 +154,16 @@ class Client:
         self._pool.temporaries.pop(name, None)
 
     def families(self) -> list[dict[str, Any]]:
-        """Lists the families: `name`, `response`, `further_data` and `predictors`."""
+        """Lists the families: `name`, `response`, `further_data`, `parameters` and more."""
         return list(self._pool.call("glm.families")["families"])
+
+    def family(self, family: Family) -> dict[str, Any]:
+        """The same for one, by its name or as {"definition": text}, which is checked."""
+        return dict(self._pool.call("glm.families", family=family_argument(family))["families"][0])
 
     def eval(
         self,
-        family: str,
+        family: Family,
         *,
         x: Design,
         y: Operand,
@@ -167,25 +171,27 @@ class Client:
         weights: Operand | None = None,
         offset: Operand | None = None,
         groups: Sequence[Group] = (),
+        predictors: Mapping[str, Predictor | Design] | None = None,
         propto: bool = False,
         want: Sequence[str] = (),
         **parameters: Operand,
     ) -> dict[str, Any]:
         """One evaluation, with no model to keep, at `beta`, `alpha` and the family's parameters.
 
+        The data are as in `bind`. A parameter with a predictor is `NAME_beta` and `NAME_alpha`.
         The result has `lp`; `d_beta` and so on; the list `d_u`, if there are groups; and those of
         `d_x`, `d_y` and `pointwise` that are in `want`.
         """
         wanted = [want] if isinstance(want, str) else list(want)
         operands = {"trials": trials, "weights": weights, "offset": offset, **parameters}
         with closing(Definition(self._pool)) as definition:
-            arguments = definition.arguments(family, x, y, groups, operands)
+            arguments = definition.arguments(family, x, y, groups, predictors, operands)
             reply = self._pool.call("glm.eval", **arguments, propto=propto, want=wanted)
         return _wire.decode(reply)
 
     def bind(
         self,
-        family: str,
+        family: Family,
         *,
         x: Design,
         y: Operand,
@@ -193,31 +199,41 @@ class Client:
         weights: Operand | None = None,
         offset: Operand | None = None,
         groups: Sequence[Group | Operand] = (),
+        predictors: Mapping[str, Predictor | Design] | None = None,
         classes: int | None = None,
         intercept: bool = True,
+        with_sigma: bool = False,
         name: str | None = None,
         replace: bool = False,
         note: str | None = None,
         share: bool = False,
         placement: str = "auto",
+        **data: Operand | None,
     ) -> Model:
         """Checks the data and compiles the kernels. Equal binds give the same model.
 
+        `family` is a name, or {"definition": text}. `data` has a definition's columns by their
+        names; or `censored`, the bounds of truncation `lower` and `upper`, and known standard
+        errors `se`, which are the whole scale unless `with_sigma` is true.
+
         `x` is a matrix, dense or sparse; a frame, whose categorical columns get treatment coding;
-        a Factor; or a list of such blocks, which stand side by side.
+        a Factor; or a list of such blocks, which stand side by side. `predictors` has a Predictor,
+        or just its x, for each parameter of the family that depends on the row.
 
         An item of `groups` is a Group, or just its `level`. `classes` defaults to the number of y's
         categories, or else to its largest value. A model with a `name` lasts until it is evicted,
         `replace` moves the name here from another, and `note` is text to keep with the name.
         `share` lets other users find it, as "user/name". `placement` is "auto", "device" or "host".
         """
-        operands = {"trials": trials, "weights": weights, "offset": offset}
+        operands = {"trials": trials, "weights": weights, "offset": offset, **data}
 
         def bind_with(**options: object) -> Model:
             with closing(Definition(self._pool)) as definition:
-                arguments = definition.arguments(family, x, y, groups, operands, classes, True)
+                arguments = definition.arguments(
+                    family, x, y, groups, predictors, operands, classes, True
+                )
                 definition.check_x_has_rows(x, y)
-                arguments |= {"intercept": intercept, **options}
+                arguments |= {"intercept": intercept, "with_sigma": with_sigma or None, **options}
                 return Model._hold(self._pool, arguments, column_names=definition.column_names)
 
         model = bind_with(name=name, replace=replace, note=note, share=share, placement=placement)

@@ -1,6 +1,7 @@
 """A bound model, and the hot path."""
 
 import functools
+import itertools
 import math
 import operator
 import os
@@ -74,6 +75,13 @@ class Model(Binding):
         sizes = f"{self.rows} rows, {self.columns} columns, dim {self.dim}"
         return f"<clmath.Model {self.number}: {self.family}, {sizes}>"
 
+    @property
+    def labels(self) -> dict[str, tuple[str | None, ...]]:
+        """The names of the columns, for each block of coefficients."""
+        names = iter(self.column_names or [None] * self.columns)
+        blocks = (it for it in self.layout.values() if it.role == "coefficients")
+        return {it.name: tuple(itertools.islice(names, it.shape[0])) for it in blocks}
+
     def grad(self, theta: ArrayLike, *, propto: bool = False) -> tuple[Any, Doubles]:
         """The log density and its gradient. `propto` leaves out the constant terms.
 
@@ -98,9 +106,11 @@ class Model(Binding):
         return self._by_row("pointwise", (), theta, first, count)
 
     def eta(self, theta: ArrayLike, first: int = 0, count: int | None = None) -> Doubles:
-        """The predictor of those rows; for the categorical, with a column for each class."""
+        """The predictor of those rows, on its link's scale. There is a column for each of several
+        predictors, or for each class of the categorical."""
+        width = (len(self.predictors),) if len(self.predictors) > 1 else ()
         by_class = any(block.by_class for block in self.layout.values())
-        return self._by_row("eta", (self.classes,) if by_class else (), theta, first, count)
+        return self._by_row("eta", (self.classes,) if by_class else width, theta, first, count)
 
     def moments(self) -> dict[str, Any]:
         """The scales of the data, such as `x_mean`, `x_sd` and `y_sd`."""

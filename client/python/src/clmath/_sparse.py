@@ -4,9 +4,10 @@ Many of SciPy's methods sort a matrix or add up its repeats in place, `astype` a
 trust its indices. So those are only called on a checked copy. SciPy is imported once it is needed.
 """
 
+import itertools
 import numbers
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import closing
 from typing import NamedTuple
 
@@ -116,6 +117,17 @@ def read_series(series: Foreign) -> Compressed | None:
 
 def _by_columns(matrix: Compressed) -> Compressed:
     return matrix if matrix.by == "columns" else _parts_of(_copy_in_scipy(matrix, F64).tocsc())
+
+
+def columns_of(matrix: Compressed) -> Iterator[tuple[Array, Array]]:
+    """The rows and the values of each column's entries."""
+    _, _, starts, rows, values = _by_columns(matrix)
+    return ((rows[start:stop], values[start:stop]) for start, stop in itertools.pairwise(starts))
+
+
+def with_columns(matrix: Compressed, columns: Array) -> Compressed:
+    """Only one of SciPy's has more than one."""
+    return _parts_of(_copy_in_scipy(matrix, F64)[:, columns])
 
 
 def side_by_side(matrices: Sequence[Compressed]) -> Compressed:
