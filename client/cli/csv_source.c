@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
+#include <math.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <xxhash.h>
@@ -36,13 +37,17 @@ static clmath_status name_of(struct source *source, size_t column, const char **
 
 static enum cell_use use_of(const struct field *field) {
     const struct field_rules *rules = rules_of(field);
+    if (field_has_censoring_words(field))
+        return CELL_LEVEL;
     const bool has_numbers = rules->use == FOR_OPERAND || (!rules->may_mix && field->first.form);
     return has_numbers ? CELL_NUMBER : rules->is_declared ? CELL_DECLARED_LEVEL : CELL_LEVEL;
 }
 
-/* TRUE and FALSE are words like any other in a response. */
+/* TRUE and FALSE are words like any other in a response. Bounds may start with Inf. */
 static enum number_form form_of(const struct field *field, struct cells *cells,
                                 const struct record *row, size_t index) {
+    if (field->variable.role == FIELD_BOUND)
+        return FORM_PLAIN;
     const enum number_form form =
         rules_of(field)->may_mix ? FORM_TEXT : cells_peek(cells, row, index);
     return form == FORM_LOGICAL && rules_of(field)->use == FOR_CLASS ? FORM_TEXT : form;
@@ -92,6 +97,17 @@ static clmath_status read_level(struct field *field, struct cells *cells, const 
     return CLMATH_OK;
 }
 
+static clmath_status read_censoring(const struct field *field, struct cells *cells,
+                                    const struct record *row, size_t index, double *out,
+                                    clmath_error *err) {
+    if (cells_is_missing(cells, row, index))
+        return cells_refuse(cells, row, index, err);
+    if (field_has_censoring_words(field) || cells_number(cells, row, index, out, NULL) != CLMATH_OK)
+        *out = NAN;
+    return field_check_censoring(field, record_cell_line(row, field->column),
+                                 record_cell(row, field->column), out, err);
+}
+
 static clmath_status read_cell(struct field *field, struct cells *cells, const struct record *row,
                                double *values, size_t index, clmath_error *err) {
     if (!field->first.line) {
@@ -101,6 +117,8 @@ static clmath_status read_cell(struct field *field, struct cells *cells, const s
         CLMATH_TRY(field_start(field, first, err));
         cells->columns[index].use = use_of(field);
     }
+    if (field->variable.role == FIELD_CENSORING)
+        return read_censoring(field, cells, row, index, &values[index], err);
     if (!field_takes_text(field))
         return cells_number(cells, row, index, &values[index], err) == CLMATH_OK
                    ? CLMATH_OK
@@ -123,8 +141,10 @@ static clmath_status read_rows(struct source *source, clmath_dataset *dataset, c
     CLMATH_TRY(cells_open(cells, &csv->sheet, count, err));
     for (size_t i = 0; i < count; i++)
         cells->columns[i] =
-            (struct cells_column){ dataset->fields[i].column, use_of(&dataset->fields[i]) };
+            (struct cells_column){ dataset->fields[i].column, use_of(&dataset->fields[i]),
+                                   dataset->fields[i].variable.role == FIELD_BOUND };
     CLMATH_TRY(grid_spool(csv->spool, count + 1, err));
+    csv->spool->is_checked = true;
     dataset->spool = (struct spool){ read_spool, csv->spool };
     for (double next_word = 0;;) {
         const struct record *row;

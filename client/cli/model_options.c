@@ -95,15 +95,19 @@ clmath_status model_options_read(struct options *options, struct model_spec *spe
     const char *const *given = options->given;
     CLMATH_TRY(check_source(options, err));
     CLMATH_TRY(options_split(options, OPTION_LEVELS, err));
+    const struct words *formulas = &options->lists[OPTION_FORMULA];
     *spec = (struct model_spec){ .family = given[OPTION_FAMILY],
                                  .data = given[OPTION_DATA],
-                                 .formula = given[OPTION_FORMULA],
+                                 .formula = formulas->count > 0 ? formulas->items[0] : NULL,
+                                 .family_file = given[OPTION_FAMILY_FILE],
                                  .x = given[OPTION_X],
                                  .y = given[OPTION_Y],
                                  .trials = given[OPTION_TRIALS],
                                  .weights = given[OPTION_WEIGHTS],
                                  .levels = options->lists[OPTION_LEVELS].items,
                                  .level_count = options->lists[OPTION_LEVELS].count };
+    if (formulas->count > 1)
+        spec->parameter_formulas = (clmath_names){ formulas->items + 1, formulas->count - 1 };
     CLMATH_TRY(table_options_read(options, &spec->table, err));
     CLMATH_TRY(model_options_placement(options, &spec->placement, err));
     return model_spec_check(spec, err);

@@ -5,7 +5,9 @@
 #include "client/cli/model_spec.h"
 #include "client/cli/options.h"
 
-#define MODEL_HELP "MODEL is --family FAMILY (--data FILE --formula TEXT | --x NAME --y NAME).\n"
+#define MODEL_HELP                                                                                 \
+    "MODEL is (--family FAMILY | --family-file FILE), and either --data FILE with one\n"           \
+    "or more of --formula TEXT, or --x NAME --y NAME.\n"
 
 /* TABLE_OPTIONS. Leaves the fields that are no such option, and those of an absent one at zero. */
 clmath_status table_options_read(const struct options *options, struct table_options *table,

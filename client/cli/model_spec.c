@@ -9,30 +9,81 @@
 #include "proto/wire.h"
 
 #include <math.h>
+#include <string.h>
 
-enum { DOWNLOAD_ROWS = 1 << 17 };
+enum { DOWNLOAD_ROWS = 1 << 17, MAX_FAMILY_FILE_BYTES = 1 << 20 };
 
 clmath_status model_spec_check(const struct model_spec *spec, clmath_error *err) {
     const bool of_file = spec->data && spec->formula && !spec->x && !spec->y;
     const bool of_matrices = spec->x && spec->y && !spec->data && !spec->formula;
-    if (!spec->family)
-        return clmath_fail(err, CLMATH_E_INVALID, "a model needs --family");
+    if (!spec->family == !spec->family_file)
+        return clmath_fail(err, CLMATH_E_INVALID, "a model needs either --family or --family-file");
     if (!of_file && !of_matrices)
         return clmath_fail(err, CLMATH_E_INVALID,
                            "a model needs either --data and --formula, or --x and --y");
-    return of_file ? clmath_formula_check(MODEL_SPEC_FORMULA(spec), err) : CLMATH_OK;
+    if (!of_file)
+        return CLMATH_OK;
+    if (spec->family_file && strcmp(spec->family_file, "-") == 0 && strcmp(spec->data, "-") == 0)
+        return clmath_fail(err, CLMATH_E_INVALID,
+                           "only one of --data and --family-file can be standard input");
+    return clmath_formula_check(MODEL_SPEC_FORMULA(spec, spec->family_file ? "" : NULL), err);
+}
+
+/* ---- The family ------------------------------------------------------------------------------ */
+
+static clmath_status read_definition(const char *path, char **out, clmath_error *err) {
+    CLMATH_CLEANUP(input_close) struct input input;
+    CLMATH_TRY(input_read_text(&input, path, MAX_FAMILY_FILE_BYTES, err));
+    if (!text_is_utf8(input_bytes(&input)))
+        return clmath_fail(err, CLMATH_E_INVALID, "this is not UTF-8 text");
+    return ALLOCATED(*out = strdup(input_bytes(&input)), err);
+}
+
+static clmath_status keep_definition(const struct model_spec *spec, struct model_rows *rows,
+                                     clmath_error *err) {
+    const char *path = spec->family_file;
+    return path && !rows->definition
+               ? table_name_the_file(path, read_definition(path, &rows->definition, err), err)
+               : CLMATH_OK;
 }
 
 /* Options for a file that do not suit the family are wrong usage, which only the daemon can tell.
  */
-static clmath_status ask_response(clmath_client *client, const struct model_spec *spec,
-                                  clmath_response *out, clmath_error *err) {
-    *out = CLMATH_RESPONSE_UNKNOWN;
-    const clmath_status status = response_ask(client, MODEL_SPEC_FORMULA(spec), out, err);
-    if (status != CLMATH_OK && *out != CLMATH_RESPONSE_UNKNOWN &&
+static clmath_status ask_family(clmath_client *client, const struct model_spec *spec,
+                                const char *definition, struct regression *out, clmath_error *err) {
+    CLMATH_CLEANUP(clmath_family_list_freep) clmath_family_info *families = NULL;
+    if (spec->formula)
+        CLMATH_TRY(regression_parse(MODEL_SPEC_FORMULA(spec, definition), out, err));
+    else
+        out->given = *MODEL_SPEC_FORMULA(spec, definition);
+    clmath_status status = regression_ask(client, out, &families, err);
+    if (definition && (status == CLMATH_E_INVALID || status == CLMATH_E_LIMIT))
+        return table_name_the_file(spec->family_file, status, err);
+    CLMATH_TRY(status);
+    status = regression_check(out, families, err);
+    if (status != CLMATH_OK && out->response != CLMATH_RESPONSE_UNKNOWN &&
         (spec->data || spec->level_count > 0))
         program_blame_usage();
     return status;
+}
+
+/* All but x and y. Unless the data are resident, each is 1. */
+static clmath_status describe_glm(struct regression *regression, bool are_resident, clmath_glm *out,
+                                  clmath_error *err) {
+    clmath_named_operand *data;
+    CLMATH_TRY(ALLOCATE_IN(&regression->pool, data, regression->data_count, err));
+    for (size_t i = 0; i < regression->data_count; i++) {
+        const struct datum *datum = &regression->data[i];
+        data[i] = (clmath_named_operand){ datum->name, are_resident ? clmath_resident(datum->column)
+                                                                    : clmath_number(1) };
+    }
+    *out = (clmath_glm){ sizeof *out,
+                         regression->given.family,
+                         .definition = regression->given.definition,
+                         .data = data,
+                         .data_count = regression->data_count,
+                         .with_sigma = regression_has_sigma(regression) };
+    return CLMATH_OK;
 }
 
 /* ---- A file ---------------------------------------------------------------------------------- */
@@ -65,26 +116,26 @@ static const clmath_communicator *start_relay(struct relay *relay) {
 void model_rows_forget(struct model_rows *rows) {
     clmath_dataset_free(rows->dataset);
     grid_clear(&rows->spool);
-    *rows = (struct model_rows){ rows->coding };
+    *rows = (struct model_rows){ rows->coding, rows->definition };
 }
 
 void model_rows_clear(struct model_rows *rows) {
     model_rows_forget(rows);
     clmath_coding_free(rows->coding);
+    free(rows->definition);
 }
 
-clmath_status model_spec_read(const struct model_spec *spec, clmath_response response,
+clmath_status model_spec_read(const struct model_spec *spec, const struct regression *regression,
                               struct model_rows *rows, clmath_error *err) {
-    CLMATH_CLEANUP(formula_clear) struct formula parsed;
-    CLMATH_TRY(formula_parse(spec->formula, &parsed, err));
     struct relay relay = { spec };
-    clmath_formula formula = *MODEL_SPEC_FORMULA(spec);
-    formula.communicator = start_relay(&relay);
+    struct regression relayed = *regression;
+    relayed.given.communicator = start_relay(&relay);
     CLMATH_CLEANUP(csv_source_close) struct csv_source csv;
-    clmath_status status = csv_source_open(&csv, spec->data, &spec->table, parsed.mentions->name,
-                                           formula.communicator, &rows->spool, err);
+    clmath_status status =
+        csv_source_open(&csv, spec->data, &spec->table, regression->formulas->mentions->name,
+                        relayed.given.communicator, &rows->spool, err);
     if (status == CLMATH_OK)
-        status = coder_learn(&csv.source, &formula, response, &rows->dataset, &rows->coding, err);
+        status = coder_learn(&csv.source, &relayed, &rows->dataset, &rows->coding, err);
     if (status != CLMATH_OK)
         model_rows_forget(rows);
     return relay.has_failed ? status : table_name_the_file(spec->data, status, err);
@@ -93,15 +144,16 @@ clmath_status model_spec_read(const struct model_spec *spec, clmath_response res
 /* Has the daemon judge the family's arguments and the name before a large file is read. No family
  * takes a y that is NaN, so the bind gets no further than its data. */
 static clmath_status try_family(clmath_client *client, const struct model_spec *spec,
-                                bool has_classes, clmath_error *err) {
-    const clmath_glm *glm =
-        CLMATH_OPTS(clmath_glm, .family = spec->family, .y = clmath_number(NAN),
-                    .x = clmath_inline(clmath_matrix(NULL, 0, 0, CLMATH_ROW_MAJOR)),
-                    .trials = spec->trials ? clmath_number(1) : (clmath_operand){ 0 });
+                                struct regression *regression, clmath_error *err) {
+    const bool has_classes = response_has_classes(regression->response);
+    clmath_glm glm;
+    CLMATH_TRY(describe_glm(regression, false, &glm, err));
+    glm.y = clmath_number(NAN);
+    glm.x = clmath_inline(clmath_matrix(NULL, 0, 0, CLMATH_ROW_MAJOR));
     const clmath_bind_opts *opts =
         CLMATH_OPTS(clmath_bind_opts, .name = spec->name, .classes = has_classes ? 2 : 0);
     clmath_model *model;
-    const clmath_status status = clmath_glm_bind(client, glm, opts, &model, err);
+    const clmath_status status = clmath_glm_bind(client, &glm, opts, &model, err);
     return status == CLMATH_E_DATA ? CLMATH_OK : status;
 }
 
@@ -156,36 +208,37 @@ static clmath_status count_classes(clmath_client *client, const char *name, int6
     return CLMATH_OK;
 }
 
-clmath_status model_spec_agree(clmath_client *client, struct model_spec *spec, clmath_error *err) {
+clmath_status model_spec_agree(clmath_client *client, struct model_spec *spec,
+                               struct model_rows *rows, clmath_error *err) {
     spec->is_part = spec->communicator;
+    CLMATH_TRY(keep_definition(spec, rows, err));
+    if (rows->definition)
+        CLMATH_TRY(communicator_check_same(spec->communicator, "its --family-file",
+                                           rows->definition, err));
     if (!spec->communicator || !spec->y)
         return CLMATH_OK;
-    clmath_response response;
-    CLMATH_TRY(ask_response(client, spec, &response, err));
-    if (response_has_classes(response))
+    CLMATH_CLEANUP(regression_clear) struct regression regression = { 0 };
+    CLMATH_TRY(ask_family(client, spec, rows->definition, &regression, err));
+    if (response_has_classes(regression.response))
         CLMATH_TRY(count_classes(client, spec->y, &spec->classes, err));
     return communicator_reduce(spec->communicator, REDUCE_MAX, &spec->classes, err);
 }
 
-static clmath_operand resident_if_named(const char *name) {
-    return name ? clmath_resident(name) : (clmath_operand){ 0 };
-}
-
 static clmath_status bind_matrices(clmath_client *client, const struct model_spec *spec,
-                                   bool has_classes, clmath_bind_opts *opts, clmath_model **out,
-                                   clmath_error *err) {
+                                   struct regression *regression, clmath_bind_opts *opts,
+                                   clmath_model **out, clmath_error *err) {
     clmath_array y;
     CLMATH_TRY(clmath_matrix_type(client, spec->y, &y, err));
     if (clmath_array_rows(&y) == 0 && !spec->is_part)
         return clmath_fail(err, CLMATH_E_DATA, "'%s' has no rows", text_line(spec->y).text);
     opts->classes = spec->classes;
-    if (!opts->classes && has_classes)
+    if (!opts->classes && response_has_classes(regression->response))
         CLMATH_TRY(count_classes(client, spec->y, &opts->classes, err));
-    const clmath_glm *glm =
-        CLMATH_OPTS(clmath_glm, .family = spec->family, .y = clmath_resident(spec->y),
-                    .x = clmath_resident(spec->x), .trials = resident_if_named(spec->trials),
-                    .weights = resident_if_named(spec->weights));
-    return clmath_glm_bind(client, glm, opts, out, err);
+    clmath_glm glm;
+    CLMATH_TRY(describe_glm(regression, true, &glm, err));
+    glm.y = clmath_resident(spec->y);
+    glm.x = clmath_resident(spec->x);
+    return clmath_glm_bind(client, &glm, opts, out, err);
 }
 
 clmath_status model_spec_bind(clmath_client *client, const struct model_spec *spec,
@@ -195,15 +248,16 @@ clmath_status model_spec_bind(clmath_client *client, const struct model_spec *sp
         CLMATH_OPTS(clmath_bind_opts, .name = spec->name, .replace = spec->replace,
                     .share = spec->share, .placement = spec->placement);
     if (!rows->dataset) {
-        clmath_response response;
-        CLMATH_TRY(ask_response(client, spec, &response, err));
+        CLMATH_CLEANUP(regression_clear) struct regression regression = { 0 };
+        CLMATH_TRY(keep_definition(spec, rows, err));
+        CLMATH_TRY(ask_family(client, spec, rows->definition, &regression, err));
         if (!spec->data)
-            return bind_matrices(client, spec, response_has_classes(response), opts, out, err);
-        CLMATH_TRY(try_family(client, spec, response_has_classes(response), err));
+            return bind_matrices(client, spec, &regression, opts, out, err);
+        CLMATH_TRY(try_family(client, spec, &regression, err));
         struct model_spec shown = *spec;
         if (progress)
             shown.table.observer = progress_observer(progress);
-        CLMATH_TRY(model_spec_read(&shown, response, rows, err));
+        CLMATH_TRY(model_spec_read(&shown, &regression, rows, err));
     }
     return bind_rows(client, spec, rows->dataset, opts, progress, out, err);
 }

@@ -19,8 +19,13 @@ static const struct option_row shared_rows[OPTION_OWN] = {
                         "normal_id, bernoulli_logit, binomial_logit,\n"
                         "poisson_log, neg_binomial_2_log, categorical_logit,\n"
                         "ordered_logistic or another that the daemon has" },
+    [OPTION_FAMILY_FILE] = { "family-file", "FILE",
+                             "in place of --family, a definition of your own" },
     [OPTION_DATA] = { "data", "FILE", "a CSV file, or - for standard input" },
-    [OPTION_FORMULA] = { "formula", "TEXT", "such as 'y ~ a + b*c + offset(d) + (1 | g)'" },
+    [OPTION_FORMULA] = { "formula", "TEXT",
+                         "such as 'y | cens(e) ~ a + b*c + offset(d) + (1 | g)'.\n"
+                         "Repeat it for a parameter, as in 'sigma ~ a'",
+                         .repeatable = true },
     [OPTION_X] = { "x", "NAME", "a resident matrix of predictors" },
     [OPTION_Y] = { "y", "NAME", "a resident response" },
     [OPTION_TRIALS] = { "trials", "COLUMN", "the binomial's trials; with --x, a resident vector" },

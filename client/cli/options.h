@@ -9,6 +9,7 @@
 /* The options that the programs share. Each numbers its own from OPTION_OWN. */
 enum {
     OPTION_FAMILY,
+    OPTION_FAMILY_FILE,
     OPTION_DATA,
     OPTION_FORMULA,
     OPTION_X,

@@ -28,11 +28,16 @@ static const struct {
     enum number_kind kind;
     double value;
 } words[] = {
-    { "true", NUMBER_OK, 1 },        { "false", NUMBER_OK, 0 },
-    { "na", NUMBER_MISSING, 0 },     { "n/a", NUMBER_MISSING, 0 },
-    { "#n/a", NUMBER_MISSING, 0 },   { "null", NUMBER_MISSING, 0 },
-    { "none", NUMBER_MISSING, 0 },   { "nan", NUMBER_NOT_FINITE, NAN },
-    { "inf", NUMBER_NOT_FINITE, 0 }, { "infinity", NUMBER_NOT_FINITE, 0 },
+    { "true", NUMBER_OK, 1 },
+    { "false", NUMBER_OK, 0 },
+    { "na", NUMBER_MISSING, 0 },
+    { "n/a", NUMBER_MISSING, 0 },
+    { "#n/a", NUMBER_MISSING, 0 },
+    { "null", NUMBER_MISSING, 0 },
+    { "none", NUMBER_MISSING, 0 },
+    { "nan", NUMBER_NOT_FINITE, NAN },
+    { "inf", NUMBER_NOT_FINITE, INFINITY },
+    { "infinity", NUMBER_NOT_FINITE, INFINITY },
 };
 
 /* Excel saves FALSE and TRUE in its own language, and always in capitals. */
@@ -177,6 +182,7 @@ enum number_kind number_parse(const char *text, size_t length, struct number *ou
     struct decimal decimal = { 0 };
     if (!scan_decimal(rest, &decimal)) {
         const enum number_kind kind = parse_word(rest, rest.at != text, &out->value);
+        out->value = negative ? -out->value : out->value;
         out->form = kind == NUMBER_OK ? FORM_LOGICAL : FORM_TEXT;
         return kind;
     }

@@ -36,7 +36,7 @@ struct arguments {
     const char *const *operands;   /* those after the command, and then NULL */
     size_t operand_count;
     struct table_options table; /* the options that say how to read a file */
-    struct model_spec spec;     /* those that define a model; without them its family is NULL */
+    struct model_spec spec;     /* those that define a model */
     struct script *script;      /* the lines among the operands, or NULL */
 
     clmath_trans trans_a, trans_b;

@@ -34,11 +34,8 @@ static clmath_status lines_from_operands(struct arguments *arguments, size_t fir
 }
 
 static clmath_status parse_file(const char *path, struct script **out, clmath_error *err) {
-    CLMATH_CLEANUP(input_close) struct input input = { .fd = -1 };
-    CLMATH_TRY(input_open(&input, path, &(struct table_options){ 0 }, err));
-    CLMATH_TRY(input_fill(&input, SCRIPT_MAX_BYTES + 1, err));
-    if (strlen(input_bytes(&input)) < input_available(&input))
-        return clmath_fail(err, CLMATH_E_INVALID, "this is not UTF-8 text");
+    CLMATH_CLEANUP(input_close) struct input input;
+    CLMATH_TRY(input_read_text(&input, path, SCRIPT_MAX_BYTES, err));
     return script_parse(input_bytes(&input), out, err);
 }
 

@@ -85,6 +85,8 @@ static void print_model(const char *name, const clmath_model_info *model,
            model->family);
     if (labels->formula)
         printf("Formula: %s\n", text_line(labels->formula).text);
+    for (size_t i = 0; i < labels->parameter_formulas.count; i++)
+        printf("Formula: %s\n", text_line(labels->parameter_formulas.items[i]).text);
     printf("Rows: N = %" PRId64 "\nColumns: K = %" PRId64 "\n", model->rows, model->columns);
     print_numbered(&labels->columns, 1);
     if (classes > 0)
@@ -122,8 +124,9 @@ clmath_status run_model(clmath_client *client, const struct arguments *arguments
     /* First, so that a bad path fails before a large file is uploaded. */
     if (path)
         CLMATH_TRY(output_open(&output, path, err));
-    CLMATH_TRY(arguments->spec.family ? bind_new(client, arguments, &model, &rows, err)
-                                      : find_bound(client, name, &model, &rows, err));
+    CLMATH_TRY(options_first_given(&arguments->options, MODEL_OPTIONS)
+                   ? bind_new(client, arguments, &model, &rows, err)
+                   : find_bound(client, name, &model, &rows, err));
     const clmath_labels *labels = clmath_coding_labels(rows.coding);
     warn_of_each(&labels->warnings);
     const clmath_model_info *info = clmath_model_describe(model);

@@ -121,7 +121,10 @@ static clmath_status check_same_model(struct job *job, const struct arguments *a
     if (stream) {
         fputs(arguments->help ? "--help\n" : arguments->version ? "--version\n" : "", stream);
         print_flag(stream, "family", spec->family);
+        print_flag(stream, "family-file", spec->family_file ? "FILE" : NULL);
         print_flag(stream, "formula", spec->formula);
+        for (size_t i = 0; i < spec->parameter_formulas.count; i++)
+            print_flag(stream, "formula", spec->parameter_formulas.items[i]);
         print_flag(stream, "trials", spec->trials && !spec->data ? "NAME" : spec->trials);
         print_flag(stream, "weights", spec->weights && !spec->data ? "NAME" : spec->weights);
         for (size_t i = 0; i < spec->level_count; i++)

@@ -40,7 +40,7 @@ static clmath_status find_model(struct remote *remote, const char *name, clmath_
 
 static clmath_status bind_model(struct remote *remote, clmath_error *err) {
     struct model_spec *spec = &remote->spec;
-    CLMATH_TRY(model_spec_agree(remote->client, spec, err));
+    CLMATH_TRY(model_spec_agree(remote->client, spec, &remote->rows, err));
     CLMATH_TRY(clmath_retry(remote->client, bind_first, remote, err));
     spec->placement = clmath_model_describe(remote->model)->placement;
     return CLMATH_OK;

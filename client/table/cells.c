@@ -125,10 +125,13 @@ static clmath_status read_any(struct cells *cells, const struct record *row, siz
     const struct sheet *sheet = cells->sheet;
     struct cells_column *column = &cells->columns[i];
     struct number number;
+    const enum number_kind kind = parse(cells, row, column->index, &number);
+    *out = number.value;
+    if (kind == NUMBER_NOT_FINITE && isinf(*out) && column->may_be_infinite)
+        return CLMATH_OK;
     /* A line that is not split at its spaces may still hold several cells. */
-    if (parse(cells, row, column->index, &number) != NUMBER_OK ||
-        (number.thousands == ' ' && sheet->width == 1 && !sheet->names &&
-         !sheet->options->thousands))
+    if (kind != NUMBER_OK || (number.thousands == ' ' && sheet->width == 1 && !sheet->names &&
+                              !sheet->options->thousands))
         return cells_refuse(cells, row, i, err);
     if (column->form && column->form != number.form)
         return clmath_fail(err, CLMATH_E_DATA, "%s: '%s' is %s, but the first in its column is %s",
@@ -136,7 +139,6 @@ static clmath_status read_any(struct cells *cells, const struct record *row, siz
                            text_excerpt(record_cell(row, column->index)).text,
                            number_form_names[number.form], number_form_names[column->form]);
     column->form = number.form;
-    *out = number.value;
     if (number.mark && number.mark != cells->mark)
         CLMATH_TRY(check_mark(cells, row, column->index, number.mark, err));
     cells->in_doubt &= !number.mark || number.may_be_grouped;
@@ -168,7 +170,7 @@ clmath_status cells_number(struct cells *cells, const struct record *row, size_t
     if (column->form != FORM_PLAIN || !read_usual(cells, record_cell(row, column->index),
                                                   record_cell_length(row, column->index), out))
         CLMATH_TRY(read_any(cells, row, i, out, err));
-    if (i < TOTALS_COLUMNS)
+    if (i < TOTALS_COLUMNS && isfinite(*out))
         cells->latest->values[i] = *out;
     return CLMATH_OK;
 }

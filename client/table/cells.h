@@ -14,6 +14,7 @@ struct cells {
     struct cells_column {
         size_t index;
         enum cell_use use;
+        bool may_be_infinite;
         enum number_form form; /* of its first number */
         int64_t missing;       /* in the rows that were dropped */
     } * columns;

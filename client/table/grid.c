@@ -394,7 +394,7 @@ clmath_status grid_block(struct grid *grid, int64_t first, clmath_array *block, 
                                                      : read_by_columns(grid, first, rows, err));
     *block = shape_of(grid, (int64_t)rows);
     block->data = grid->values;
-    return check_values(grid, first, rows, err);
+    return grid->is_checked ? CLMATH_OK : check_values(grid, first, rows, err);
 }
 
 void grid_narrow(struct grid *grid, clmath_array *block) {

@@ -35,6 +35,7 @@ struct grid {
     int64_t offset; /* of the first element */
     const struct element *element;
     bool big_endian;
+    bool is_checked;      /* already, so that it may hold infinities */
     clmath_array array;   /* the rank, shape and order in the file */
     struct columns picks; /* if there are none, all columns are read */
 
@@ -65,7 +66,8 @@ clmath_status grid_start(struct grid *grid, clmath_array *whole, clmath_error *e
 clmath_status grid_read(const struct grid *grid, int64_t first, size_t count, char *bytes,
                         clmath_error *err);
 
-/* Rows from `first` on, as finite doubles, which last until the next call. A number is one row. */
+/* Rows from `first` on, as doubles that are finite unless `is_checked`. They last until the next
+ * call. A number is one row. */
 clmath_status grid_block(struct grid *grid, int64_t first, clmath_array *block, clmath_error *err);
 
 /* Gives the latest block a narrow dtype, if the file has one. */

@@ -170,6 +170,18 @@ clmath_status input_fill(struct input *input, size_t count, clmath_error *err) {
     return CLMATH_OK;
 }
 
+clmath_status input_read_text(struct input *input, const char *path, size_t most_bytes,
+                              clmath_error *err) {
+    CLMATH_TRY(input_open(input, path, &(struct table_options){ 0 }, err));
+    CLMATH_TRY(input_fill(input, most_bytes + 1, err));
+    if (input_available(input) > most_bytes)
+        return clmath_fail(err, CLMATH_E_LIMIT, "it is longer than the limit of %s",
+                           clmath_size_text(most_bytes).text);
+    if (strlen(input_bytes(input)) < input_available(input))
+        return clmath_fail(err, CLMATH_E_INVALID, "this is not UTF-8 text");
+    return CLMATH_OK;
+}
+
 clmath_status input_read_line(struct input *input, int64_t number, struct input_line *out,
                               clmath_error *err) {
     size_t length = 0;

@@ -32,6 +32,10 @@ clmath_status input_open(struct input *input, const char *path, const struct tab
                          clmath_error *err);
 void input_close(struct input *input);
 
+/* Opens a file of text, such as a program, and makes all of it available. */
+clmath_status input_read_text(struct input *input, const char *path, size_t most_bytes,
+                              clmath_error *err);
+
 /* Makes at least `count` bytes available, or all that are left. Earlier pointers go stale. */
 clmath_status input_fill(struct input *input, size_t count, clmath_error *err);
 

@@ -87,6 +87,10 @@ typedef struct {
     clmath_names levels;          /* the response's classes, in order; optional */
     /* Optional. Each rank has a part of the rows, or none, and all get the same coding. */
     const clmath_communicator *communicator;
+    clmath_names parameter_formulas; /* such as "sigma ~ age"; optional */
+    /* In place of `family`: the text of one of your own. Its data are the columns of their names,
+     * unless the formula gives them, as in "y | tau(0.9) ~ age". */
+    const char *definition;
 } clmath_formula;
 
 /* Finds the faults that show without data or a daemon, such as those of syntax. */
@@ -135,12 +139,15 @@ typedef struct {
 typedef struct {
     size_t size;
     const char *formula;
-    clmath_names columns; /* of x, such as "age", "region[north]" or "age:income" */
+    /* Of beta and then of each later predictor, such as "age", "region[north]" or "age:income". */
+    clmath_names columns;
     clmath_names classes; /* of a response that has classes, or is two words for 0 and 1 */
     clmath_names factors, references; /* the factors that leave a level out, and those levels */
     const clmath_term_labels *terms;
     size_t term_count;
     clmath_names warnings; /* about the data; they are not saved */
+    clmath_names parameter_formulas;
+    const char *definition; /* of the family, or NULL */
 } clmath_labels;
 
 /* They last as long as the coding. Those of NULL are empty. */
@@ -161,7 +168,7 @@ clmath_status clmath_coding_of_model(const clmath_model *model, clmath_coding **
 
 /* ---- New rows -------------------------------------------------------------------------------- */
 
-/* A flag: read neither the response nor the weights. Such a dataset cannot be bound. */
+/* A flag: read none of the response, its censoring and the weights. Such rows cannot be bound. */
 #define CLMATH_NO_RESPONSE 1u
 
 /* Codes rows as the coding's own were. It finds columns and levels by name, in any order. A column
@@ -184,8 +191,8 @@ typedef enum {
     CLMATH_VALUES_Y = 1,
     CLMATH_VALUES_TRIALS = 2,
     CLMATH_VALUES_WEIGHTS = 3,
-    CLMATH_VALUES_OFFSET = 4,
-    CLMATH_VALUES_LEVEL = 5, /* of the group term `term`, as is the next */
+    CLMATH_VALUES_OFFSET = 4, /* of the predictor `term`, which counts the formulas from 0 */
+    CLMATH_VALUES_LEVEL = 5,  /* of the group term `term`, as is the next */
     CLMATH_VALUES_Z = 6,
 } clmath_values;
 

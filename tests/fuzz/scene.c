@@ -50,7 +50,11 @@ void scene_open(struct scene *scene, const uint8_t *data, size_t size) {
                              .line = fuzz_text(data, length),
                              .fd = memfd_create("scene", MFD_CLOEXEC) };
     char *rest = scene->line, *options = strsep(&rest, "\t");
-    scene->spec.formula = rest ? rest : "y ~ .";
+    scene->spec.formula = rest ? strsep(&rest, "\t") : "y ~ .";
+    clmath_names *later = &scene->spec.parameter_formulas;
+    later->items = scene->formulas;
+    while (rest && later->count < SCENE_MAX_ITEMS)
+        scene->formulas[later->count++] = strsep(&rest, "\t");
     for (const char *word; (word = strsep(&options, " "));)
         if (strlen(word) > 1)
             take_option(scene, word[0], word + 1);

@@ -5,7 +5,7 @@
  *     k  the key      d  decimal mark    f  the family      l  a level         w  weights
  *     g  thousands    e  encoding, w or u  i  drop incomplete rows, whatever the value
  *
- * A formula may follow them, after a tab. The rest is the file. */
+ * Formulas may follow them, each after a tab. The rest is the file. */
 #pragma once
 
 #include "client/cli/model_spec.h"
@@ -18,7 +18,7 @@ struct scene {
     size_t size;
 
     char *line, path[32];
-    const char *columns[SCENE_MAX_ITEMS], *levels[SCENE_MAX_ITEMS];
+    const char *columns[SCENE_MAX_ITEMS], *levels[SCENE_MAX_ITEMS], *formulas[SCENE_MAX_ITEMS];
     int fd;
 };
 

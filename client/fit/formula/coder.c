@@ -11,28 +11,35 @@ enum {
     MOST_TYPED_LEVELS = 10000, /* ids that a program made often differ only in case */
 };
 
+/* What a formula stands for in the source. */
+struct expanded {
+    const struct formula *formula;
+    size_t *named; /* the column of each mention */
+    struct terms terms;
+};
+
 /* Field i becomes variable i of the coding. */
 struct learner {
     struct source *source;
+    const struct regression *regression;
     clmath_dataset *dataset;
     clmath_coding *coding;
-    struct formula formula;
-    size_t *named; /* the column of each mention */
-    struct terms terms;
+    struct expanded formulas[FORMULA_MAX_COUNT];
 };
 
 static void learner_clear(struct learner *learner) {
     clmath_dataset_free(learner->dataset);
     clmath_coding_free(learner->coding);
-    formula_clear(&learner->formula);
-    free(learner->named);
-    terms_clear(&learner->terms);
+    for (size_t p = 0; p < FORMULA_MAX_COUNT; p++) {
+        free(learner->formulas[p].named);
+        terms_clear(&learner->formulas[p].terms);
+    }
 }
 
-/* ---- From the formula to the fields ---------------------------------------------------------- */
+/* ---- From the formulas to the fields --------------------------------------------------------- */
 
-static size_t column_of(const struct learner *learner, const struct mention *mention) {
-    return learner->named[mention - learner->formula.mentions];
+static size_t column_of(const struct expanded *expanded, const struct mention *mention) {
+    return expanded->named[mention - expanded->formula->mentions];
 }
 
 /* Gives the field that is there already, or else adds it. */
@@ -58,120 +65,173 @@ static clmath_status use(struct learner *learner, size_t column, struct variable
     return pool_print(&learner->coding->pool, name, err, "%s", *name);
 }
 
-static clmath_status use_option(struct learner *learner, const char *name, size_t *out,
-                                clmath_error *err) {
-    *out = NO_VARIABLE;
-    if (!name)
+static clmath_status use_datum(struct learner *learner, const struct datum *datum,
+                               struct coded_datum *out, clmath_error *err) {
+    *out = (struct coded_datum){ .variable = NO_VARIABLE, .number = datum->number };
+    CLMATH_TRY(pool_print(&learner->coding->pool, &out->name, err, "%s", datum->name));
+    if (!datum->column)
         return CLMATH_OK;
     size_t column;
-    CLMATH_TRY(learner->source->find(learner->source, name, &column, err));
-    return use(learner, column, (struct variable){ .role = FIELD_NUMBER }, out, err);
+    const clmath_status status =
+        learner->source->find(learner->source, datum->column, &column, err);
+    if (status != CLMATH_OK && err && datum->column == datum->name)
+        return clmath_fail(err, status,
+                           "%s. The family's definition needs it; to give a number or another "
+                           "column, write y | %s(VALUE)",
+                           err->message, formula_spelling(datum->name).text);
+    CLMATH_TRY(status);
+    return use(learner, column, (struct variable){ .role = datum->role }, &out->variable, err);
 }
 
-static clmath_status use_mention(struct learner *learner, const struct mention *mention,
-                                 enum field_role role, size_t *out, clmath_error *err) {
+static clmath_status use_mention(struct learner *learner, const struct expanded *expanded,
+                                 const struct mention *mention, enum field_role role, size_t *out,
+                                 clmath_error *err) {
     *out = NO_VARIABLE;
-    return mention ? use(learner, column_of(learner, mention), (struct variable){ .role = role },
+    return mention ? use(learner, column_of(expanded, mention), (struct variable){ .role = role },
                          out, err)
                    : CLMATH_OK;
 }
 
-static clmath_status use_group(struct learner *learner, const struct group_term *group,
-                               struct coded_group *out, clmath_error *err) {
+static clmath_status use_group(struct learner *learner, const struct expanded *expanded,
+                               const struct group_term *group, struct coded_group *out,
+                               clmath_error *err) {
     for (const struct mention *part = group->parts; part < group->parts + group->part_count;
          part++) {
         size_t field;
-        CLMATH_TRY(use_mention(learner, part, part->is_factor ? FIELD_DECLARED_GROUP : FIELD_GROUP,
-                               &field, err));
+        CLMATH_TRY(use_mention(learner, expanded, part,
+                               part->is_factor ? FIELD_DECLARED_GROUP : FIELD_GROUP, &field, err));
         const struct variable pair = { .role = FIELD_PAIR, .parts = { out->level, field } };
         if (part > group->parts)
-            CLMATH_TRY(use(learner, column_of(learner, group->parts), pair, &field, err));
+            CLMATH_TRY(use(learner, column_of(expanded, group->parts), pair, &field, err));
         out->level = field;
     }
-    return use_mention(learner, group->slope, FIELD_SLOPE, &out->z, err);
+    return use_mention(learner, expanded, group->slope, FIELD_SLOPE, &out->z, err);
 }
 
-static bool is_within(const struct learner *learner, const struct group_term *a,
+static bool is_within(const struct expanded *expanded, const struct group_term *a,
                       const struct group_term *b) {
     for (size_t i = 0, j; i < a->part_count; i++)
-        for (j = 0; column_of(learner, &a->parts[i]) != column_of(learner, &b->parts[j]);)
+        for (j = 0; column_of(expanded, &a->parts[i]) != column_of(expanded, &b->parts[j]);)
             if (++j == b->part_count)
                 return false;
     return true;
 }
 
-static clmath_status use_groups(struct learner *learner, clmath_error *err) {
-    const struct group_term *terms = learner->formula.groups;
-    struct coded_group *groups = learner->coding->groups;
-    learner->coding->group_count = learner->formula.group_count;
-    for (size_t t = 0; t < learner->formula.group_count; t++) {
-        CLMATH_TRY(use_group(learner, &terms[t], &groups[t], err));
+static clmath_status use_groups(struct learner *learner, size_t predictor, clmath_error *err) {
+    const struct expanded *expanded = &learner->formulas[predictor];
+    const struct group_term *terms = expanded->formula->groups;
+    const size_t first = learner->coding->group_count;
+    struct coded_group *groups = learner->coding->groups + first;
+    learner->coding->group_count += expanded->formula->group_count;
+    for (size_t t = 0; t < expanded->formula->group_count; t++) {
+        groups[t].predictor = predictor;
+        CLMATH_TRY(use_group(learner, expanded, &terms[t], &groups[t], err));
         for (size_t s = 0; s < t; s++)
-            if (groups[s].z == groups[t].z && is_within(learner, &terms[s], &terms[t]) &&
-                is_within(learner, &terms[t], &terms[s]))
+            if (groups[s].z == groups[t].z && is_within(expanded, &terms[s], &terms[t]) &&
+                is_within(expanded, &terms[t], &terms[s]))
                 return clmath_fail(err, CLMATH_E_INVALID,
-                                   "group terms %zu and %zu of the formula are the same", s + 1,
-                                   t + 1);
+                                   "group terms %zu and %zu of the formula are the same",
+                                   first + s + 1, first + t + 1);
     }
     return CLMATH_OK;
 }
 
-/* Call it when there are all fields but those of x, whose columns '.' leaves out. It leaves out one
- * in factor() too, which would else be in x twice. */
-static clmath_status expand_terms(struct learner *learner, clmath_error *err) {
-    const clmath_dataset *dataset = learner->dataset;
+/* '.' leaves out the columns that have another part in a formula, but for slopes. One in factor()
+ * would else be in x twice. */
+static void mark_taken(const struct expanded *expanded, bool *is_taken) {
+    for (size_t i = 1; i < expanded->formula->mention_count; i++) {
+        const struct mention *mention = &expanded->formula->mentions[i];
+        is_taken[expanded->named[i]] |=
+            mention->is_factor || mention->role == AS_OFFSET || mention->role == AS_GROUP;
+    }
+}
+
+/* A later formula never changes what '.' means in the first. */
+static clmath_status expand_terms(struct learner *learner, struct expanded *expanded,
+                                  clmath_error *err) {
+    const struct field *fields = learner->dataset->fields;
+    const clmath_coding *coding = learner->coding;
     const size_t width = learner->source->width;
     CLMATH_CLEANUP(clmath_freep) bool *is_taken = NULL;
     CLMATH_CLEANUP(clmath_freep) size_t *dot = NULL;
     CLMATH_TRY(ALLOCATE(is_taken, width, err));
     CLMATH_TRY(ALLOCATE(dot, width, err));
-    for (size_t i = 0; i < dataset->field_count; i++)
-        is_taken[dataset->fields[i].column] |= dataset->fields[i].variable.role != FIELD_SLOPE;
-    for (size_t i = 0; i < learner->formula.mention_count; i++)
-        is_taken[learner->named[i]] |= learner->formula.mentions[i].is_factor;
+    is_taken[fields[RESPONSE_VARIABLE].column] = true;
+    for (size_t i = 0; i < coding->data_count; i++)
+        if (coding->data[i].variable != NO_VARIABLE)
+            is_taken[fields[coding->data[i].variable].column] = true;
+    mark_taken(learner->formulas, is_taken);
+    mark_taken(expanded, is_taken);
     size_t count = 0;
     for (size_t column = learner->source->first_column; column < width; column++)
         if (!is_taken[column])
             dot[count++] = column;
-    return terms_expand(&learner->formula, learner->named, dot, count, &learner->terms, err);
+    return terms_expand(expanded->formula, expanded->named, dot, count, &expanded->terms, err);
 }
 
-static clmath_status use_terms(struct learner *learner, clmath_error *err) {
-    clmath_coding *coding = learner->coding;
-    CLMATH_TRY(expand_terms(learner, err));
-    CLMATH_TRY(ALLOCATE_IN(&coding->pool, coding->terms, learner->terms.count, err));
-    for (size_t t = 0; t < learner->terms.count; coding->term_count = ++t) {
-        const struct term *term = &learner->terms.items[t];
-        for (size_t i = 0; i < term->degree; coding->terms[t].degree = ++i) {
-            const struct atom *atom = dictionary_key(&learner->terms.atoms, term->atoms[i]);
-            const struct variable variable = { .role = atom->is_factor ? FIELD_FACTOR
-                                                                       : FIELD_PREDICTOR };
-            CLMATH_TRY(
-                use(learner, atom->column, variable, &coding->terms[t].parts[i].variable, err));
-        }
+static clmath_status use_term(struct learner *learner, size_t predictor, const struct term *term,
+                              clmath_error *err) {
+    struct coded_term *coded = &learner->coding->terms[learner->coding->term_count++];
+    *coded = (struct coded_term){ predictor, term->degree };
+    for (size_t i = 0; i < term->degree; i++) {
+        const struct atom *atom =
+            dictionary_key(&learner->formulas[predictor].terms.atoms, term->atoms[i]);
+        const struct variable variable = { .role =
+                                               atom->is_factor ? FIELD_FACTOR : FIELD_PREDICTOR };
+        CLMATH_TRY(use(learner, atom->column, variable, &coded->parts[i].variable, err));
     }
     return CLMATH_OK;
 }
 
-static clmath_status choose_fields(struct learner *learner, const clmath_formula *given,
-                                   clmath_error *err) {
-    const struct formula *formula = &learner->formula;
+static clmath_status use_terms(struct learner *learner, clmath_error *err) {
     clmath_coding *coding = learner->coding;
-    CLMATH_TRY(ALLOCATE(learner->named, formula->mention_count, err));
-    for (size_t i = 0; i < formula->mention_count; i++)
-        CLMATH_TRY(learner->source->find(learner->source, formula->mentions[i].name,
-                                         &learner->named[i], err));
-    /* A mention gives a field and perhaps a pair, and the dot no more than there may be terms. */
-    const size_t most =
-        2 + 2 * formula->mention_count + MIN(learner->source->width, FORMULA_MAX_TERMS);
-    CLMATH_TRY(ALLOCATE_IN(&learner->dataset->pool, learner->dataset->fields, most, err));
-    const bool is_declared = formula->mentions->is_factor || given->levels.count > 0;
-    CLMATH_TRY(use_mention(learner, formula->mentions, response_role(coding->response, is_declared),
-                           &(size_t){ 0 }, err));
-    CLMATH_TRY(use_option(learner, given->trials, &coding->trials, err));
-    CLMATH_TRY(use_option(learner, given->weights, &coding->weights, err));
-    CLMATH_TRY(use_mention(learner, formula->offset, FIELD_NUMBER, &coding->offset, err));
-    CLMATH_TRY(use_groups(learner, err));
+    size_t count = 0;
+    for (size_t p = 0; p < coding->predictor_count; p++) {
+        CLMATH_TRY(expand_terms(learner, &learner->formulas[p], err));
+        count += learner->formulas[p].terms.count;
+    }
+    CLMATH_TRY(ALLOCATE_IN(&coding->pool, coding->terms, count, err));
+    for (size_t p = 0; p < coding->predictor_count; p++)
+        for (size_t t = 0; t < learner->formulas[p].terms.count; t++)
+            CLMATH_TRY(use_term(learner, p, &learner->formulas[p].terms.items[t], err));
+    return CLMATH_OK;
+}
+
+/* It also makes room for the fields. A mention gives one and perhaps a pair, and a dot no more than
+ * there may be terms. */
+static clmath_status find_mentions(struct learner *learner, clmath_error *err) {
+    const struct regression *regression = learner->regression;
+    struct source *source = learner->source;
+    size_t most =
+        regression->data_count + MIN(source->width, regression->formula_count * FORMULA_MAX_TERMS);
+    for (size_t p = 0; p < regression->formula_count; p++) {
+        struct expanded *expanded = &learner->formulas[p];
+        const struct formula *formula = expanded->formula = &regression->formulas[p];
+        CLMATH_TRY(ALLOCATE(expanded->named, formula->mention_count, err));
+        for (size_t i = p > 0; i < formula->mention_count; i++)
+            CLMATH_TRY(source->find(source, formula->mentions[i].name, &expanded->named[i], err));
+        most += 2 * formula->mention_count;
+    }
+    return ALLOCATE_IN(&learner->dataset->pool, learner->dataset->fields, most, err);
+}
+
+static clmath_status choose_fields(struct learner *learner, clmath_error *err) {
+    const struct regression *regression = learner->regression;
+    clmath_coding *coding = learner->coding;
+    CLMATH_TRY(find_mentions(learner, err));
+    const struct mention *response = regression->formulas->mentions;
+    const bool is_declared = response->is_factor || regression->given.levels.count > 0;
+    CLMATH_TRY(use_mention(learner, learner->formulas, response,
+                           response_role(coding->response, is_declared), &(size_t){ 0 }, err));
+    CLMATH_TRY(ALLOCATE_IN(&coding->pool, coding->data, regression->data_count, err));
+    for (size_t i = 0; i < regression->data_count; coding->data_count = ++i)
+        CLMATH_TRY(use_datum(learner, &regression->data[i], &coding->data[i], err));
+    for (size_t p = 0; p < coding->predictor_count; p++) {
+        const struct expanded *expanded = &learner->formulas[p];
+        CLMATH_TRY(use_mention(learner, expanded, expanded->formula->offset, FIELD_NUMBER,
+                               &coding->predictors[p].offset, err));
+        CLMATH_TRY(use_groups(learner, p, err));
+    }
     return use_terms(learner, err);
 }
 
@@ -261,15 +321,18 @@ static clmath_status check_factor(clmath_dataset *dataset, const struct field *f
 /* Without an intercept, the first factor that would leave out a level keeps it. */
 static void choose_references(struct learner *learner) {
     clmath_coding *coding = learner->coding;
-    bool spans_intercept = coding->has_intercept;
-    for (size_t t = 0; t < coding->term_count; t++)
-        for (size_t i = 0; i < coding->terms[t].degree; i++) {
-            struct term_part *part = &coding->terms[t].parts[i];
-            const bool is_factor = coding->variables[part->variable].levels.count > 0;
-            part->skipped =
-                is_factor && spans_intercept && terms_have_margin(&learner->terms, t, i);
-            spans_intercept |= is_factor;
-        }
+    struct coded_term *term = coding->terms;
+    for (size_t p = 0; p < coding->predictor_count; p++) {
+        const struct terms *terms = &learner->formulas[p].terms;
+        bool spans_intercept = coding->predictors[p].has_intercept;
+        for (size_t t = 0; t < terms->count; t++, term++)
+            for (size_t i = 0; i < term->degree; i++) {
+                const bool is_factor = coding->variables[term->parts[i].variable].levels.count > 0;
+                term->parts[i].skipped =
+                    is_factor && spans_intercept && terms_have_margin(terms, t, i);
+                spans_intercept |= is_factor;
+            }
+    }
 }
 
 static clmath_status make_coding(struct learner *learner, clmath_names listed, clmath_error *err) {
@@ -290,23 +353,46 @@ static clmath_status make_coding(struct learner *learner, clmath_names listed, c
     return coding_finish(coding, err);
 }
 
-clmath_status coder_learn(struct source *source, const clmath_formula *formula,
-                          clmath_response response, clmath_dataset **dataset,
-                          clmath_coding **coding, clmath_error *err) {
-    CLMATH_CLEANUP(learner_clear) struct learner learner = { source };
-    CLMATH_TRY(formula_parse(formula->text, &learner.formula, err));
+static clmath_status keep(clmath_coding *coding, const char *text, const char **out,
+                          clmath_error *err) {
+    return text ? pool_print(&coding->pool, out, err, "%s", text) : CLMATH_OK;
+}
+
+/* With all that does not depend on the data. */
+static clmath_status start_coding(clmath_coding *coding, const struct regression *regression,
+                                  clmath_error *err) {
+    const clmath_formula *given = &regression->given;
+    const char **later;
+    CLMATH_TRY(keep(coding, given->text, &coding->labels.formula, err));
+    CLMATH_TRY(keep(coding, given->family, &coding->family, err));
+    CLMATH_TRY(keep(coding, given->definition, &coding->labels.definition, err));
+    CLMATH_TRY(ALLOCATE_IN(&coding->pool, later, given->parameter_formulas.count, err));
+    coding->labels.parameter_formulas = (clmath_names){ later, given->parameter_formulas.count };
+    coding->response = regression->response;
+    coding->with_sigma = regression_has_sigma(regression);
+    coding->predictor_count = regression->formula_count;
+    coding->predictors->has_intercept =
+        regression->formulas->has_intercept || coding->response == CLMATH_RESPONSE_ORDERED;
+    for (size_t p = 1; p < regression->formula_count; p++) {
+        const struct formula *formula = &regression->formulas[p];
+        coding->predictors[p].has_intercept = formula->has_intercept;
+        CLMATH_TRY(keep(coding, formula->mentions->name, &coding->predictors[p].parameter, err));
+        CLMATH_TRY(keep(coding, given->parameter_formulas.items[p - 1], &later[p - 1], err));
+    }
+    return CLMATH_OK;
+}
+
+clmath_status coder_learn(struct source *source, const struct regression *regression,
+                          clmath_dataset **dataset, clmath_coding **coding, clmath_error *err) {
+    const clmath_formula *formula = &regression->given;
+    CLMATH_CLEANUP(learner_clear) struct learner learner = { source, regression };
     CLMATH_TRY(ALLOCATE(learner.dataset, 1, err));
     CLMATH_TRY(ALLOCATE(learner.coding, 1, err));
-    struct pool *pool = &learner.coding->pool;
-    CLMATH_TRY(pool_print(pool, &learner.coding->labels.formula, err, "%s", formula->text));
-    CLMATH_TRY(pool_print(pool, &learner.coding->family, err, "%s", formula->family));
-    learner.coding->response = response;
-    learner.coding->has_intercept =
-        learner.formula.has_intercept || response == CLMATH_RESPONSE_ORDERED;
+    CLMATH_TRY(start_coding(learner.coding, regression, err));
     *learner.dataset =
         (clmath_dataset){ .coding = learner.coding, .communicator = formula->communicator };
 
-    CLMATH_TRY(choose_fields(&learner, formula, err));
+    CLMATH_TRY(choose_fields(&learner, err));
     CLMATH_TRY(dataset_fill(learner.dataset, source, err));
     const clmath_status status = make_coding(&learner, formula->levels, err);
     /* All ranks fail alike. One that can point at the line should be the first to say so. */
@@ -325,6 +411,18 @@ static enum field_role role_again(const struct variable *known) {
     return known->role == FIELD_PREDICTOR && known->form == FORM_TEXT ? FIELD_GROUP : known->role;
 }
 
+/* Whether only the likelihood needs it, and no prediction. */
+static bool goes_with_response(const clmath_coding *coding, size_t variable) {
+    bool is_weight = false, is_more = false;
+    for (size_t i = 0; i < coding->data_count; i++)
+        if (coding->data[i].variable == variable)
+            *(strcmp(coding->data[i].name, "weights") == 0 ? &is_weight : &is_more) = true;
+    for (size_t p = 0; p < coding->predictor_count; p++)
+        is_more |= coding->predictors[p].offset == variable;
+    return variable == RESPONSE_VARIABLE || coding->variables[variable].role == FIELD_CENSORING ||
+           (is_weight && !is_more);
+}
+
 static clmath_status find_fields(clmath_dataset *dataset, struct source *source,
                                  bool reads_response, clmath_error *err) {
     const clmath_coding *coding = dataset->coding;
@@ -334,9 +432,8 @@ static clmath_status find_fields(clmath_dataset *dataset, struct source *source,
     dataset->field_of = field_of;
     for (size_t i = 0; i < coding->variable_count; i++) {
         const struct variable *known = &coding->variables[i];
-        const bool is_weight = i == coding->weights && i != coding->trials && i != coding->offset;
         field_of[i] = NO_VARIABLE;
-        if (!reads_response && (i == RESPONSE_VARIABLE || is_weight))
+        if (!reads_response && goes_with_response(coding, i))
             continue;
         struct field *field = &dataset->fields[field_of[i] = dataset->field_count++];
         field->variable = (struct variable){
@@ -369,6 +466,8 @@ static clmath_status follow(clmath_dataset *dataset, struct field *field,
     const enum field_use use = field_rules[known->role].use;
     if (known->role == FIELD_PAIR)
         return field_match_pairs(field, dataset->fields, known, &dataset->pool, err);
+    if (known->role == FIELD_CENSORING)
+        return CLMATH_OK;
     if (known->levels.count == 0 && response_take_logical(field, dataset->mark))
         return CLMATH_OK;
     if (!has_same_type(field, known))
@@ -390,7 +489,7 @@ static clmath_status follow(clmath_dataset *dataset, struct field *field,
 
 clmath_status coder_apply(struct source *source, const clmath_coding *coding, unsigned flags,
                           clmath_dataset **out, clmath_error *err) {
-    if (!coding->family)
+    if (coding->variable_count == 0)
         return clmath_fail(err, CLMATH_E_INVALID,
                            "labels alone cannot code new rows; that takes a coding that was saved");
     if (flags & ~CLMATH_NO_RESPONSE)

@@ -15,6 +15,13 @@ const clmath_labels *clmath_coding_labels(const clmath_coding *coding) {
     return coding ? &coding->labels : &none;
 }
 
+const struct coded_datum *coding_datum(const clmath_coding *coding, const char *name) {
+    for (size_t i = 0; i < coding->data_count; i++)
+        if (strcmp(coding->data[i].name, name) == 0)
+            return &coding->data[i];
+    return NULL;
+}
+
 static clmath_status measure(clmath_coding *coding, size_t *width, clmath_error *err) {
     const struct variable *widest = NULL;
     for (struct coded_term *term = coding->terms; term < coding->terms + coding->term_count;

@@ -9,6 +9,7 @@
 enum { RESPONSE_VARIABLE = 0 };
 
 struct coded_term {
+    size_t predictor;
     size_t degree;
     struct term_part {
         size_t variable;
@@ -21,15 +22,28 @@ struct coded_term {
 struct clmath_coding {
     struct pool pool; /* of all that it points to */
     clmath_labels labels;
-    const char *family; /* NULL if it has nothing but labels */
+    const char *family; /* NULL for a definition, which is among the labels */
     clmath_response response;
-    bool has_intercept; /* or cut points, which do its work */
+    bool with_sigma;
 
-    struct variable *variables;
+    struct variable *variables; /* none if it has nothing but labels */
     size_t variable_count;
-    size_t trials, weights, offset; /* variables, or NO_VARIABLE */
+    struct coded_datum {
+        const char *name; /* as the daemon calls it, such as "weights" or "lower" */
+        size_t variable;  /* NO_VARIABLE for a number */
+        double number;
+    } * data;
+    size_t data_count;
+
+    /* One for each formula. The groups and the terms are in their order. */
+    struct coded_predictor {
+        const char *parameter; /* NULL for the first */
+        bool has_intercept;    /* or cut points, which do its work */
+        size_t offset;         /* a variable, or NO_VARIABLE */
+    } predictors[FORMULA_MAX_COUNT];
+    size_t predictor_count;
     struct coded_group {
-        size_t level, z;
+        size_t level, z, predictor;
     } groups[FORMULA_MAX_GROUPS];
     size_t group_count;
     struct coded_term *terms;
@@ -37,5 +51,14 @@ struct clmath_coding {
 };
 DEFINE_CLEANUP(clmath_coding, clmath_coding_free)
 
-/* Derives the widths from the rest, and all labels but the formula and the warnings. */
+/* Derives the widths from the rest, and all labels but the texts that were given and the warnings.
+ */
 clmath_status coding_finish(clmath_coding *coding, clmath_error *err);
+
+/* NULL if it has none of that name. */
+const struct coded_datum *coding_datum(const clmath_coding *coding, const char *name);
+
+/* What a message calls a family. */
+static inline const char *family_words(const char *name) {
+    return name ? name : "the family's definition";
+}

@@ -1,15 +1,18 @@
 /* A saved coding has its terms written out, so that it does not depend on how a later release
  * expands formulas. Its labels follow from them. What version 1 means must never change:
  *
- * { "version": 1, "formula": "y ~ f + (1 | f:h)", "family": "normal_id", "response": 1,
- *   "intercept": true,
+ * { "version": 1, "formula": "y | trunc(0) ~ f + (1 | f:h)", "parameter_formulas": ["sigma ~ 1"],
+ *   "family": "normal_id", "response": 1, "with_sigma": false,
  *   "variables": [{ "name": "y", "role": "number", "form": "number", "levels": [] }, ...
  *                 { "name": "f:h", "role": "pair", "parts": [1, 2], "pairs": [0, 0, 1, 0] }],
- *   "trials": null, "weights": null, "offset": null,
- *   "groups": [{ "level": 3, "z": null }],
- *   "terms": [[{ "variable": 4, "skips_first": true }]] }
+ *   "data": [{ "name": "lower", "variable": null, "number": "0" }],
+ *   "predictors": [{ "parameter": null, "intercept": true, "offset": null,
+ *                    "groups": [{ "level": 3, "z": null }],
+ *                    "terms": [[{ "variable": 4, "skips_first": true }]] }, ...] }
  *
- * "response" is a clmath_response. The first variable is y, and all numbers count from 0. */
+ * "response" is a clmath_response. The first variable is y, and all indices count from 0. A datum's
+ * number is text, since it may be Inf. With a "definition", the family is null. As in the labels,
+ * that and "parameter_formulas" are absent where there are none. */
 #include "client/fit/formula/coding_json.h"
 
 #include "client/common/json_writer.h"
@@ -33,8 +36,16 @@ static void write_names(yajl_gen json, const char *key, clmath_names names) {
     json_texts_field(json, key, names.items, names.count);
 }
 
-void labels_write_fields(yajl_gen json, const clmath_labels *labels) {
+static void write_texts(yajl_gen json, const clmath_labels *labels) {
     json_text_field(json, "formula", labels->formula);
+    if (labels->parameter_formulas.count > 0)
+        write_names(json, "parameter_formulas", labels->parameter_formulas);
+    if (labels->definition)
+        json_text_field(json, "definition", labels->definition);
+}
+
+void labels_write_fields(yajl_gen json, const clmath_labels *labels) {
+    write_texts(json, labels);
     write_names(json, "columns", labels->columns);
     write_names(json, "classes", labels->classes);
     json_open_object(json, "references");
@@ -88,21 +99,24 @@ static void write_term(yajl_gen json, const struct coded_term *term) {
     yajl_gen_array_close(json);
 }
 
-static void write_coding(yajl_gen json, const clmath_coding *coding) {
-    write_index(json, "version", VERSION);
-    json_text_field(json, "formula", coding->labels.formula);
-    json_text_field(json, "family", coding->family);
-    write_index(json, "response", coding->response);
-    json_bool_field(json, "intercept", coding->has_intercept);
-    json_open_list(json, "variables");
-    for (size_t i = 0; i < coding->variable_count; i++)
-        write_variable(json, &coding->variables[i]);
-    yajl_gen_array_close(json);
-    write_index(json, "trials", coding->trials);
-    write_index(json, "weights", coding->weights);
-    write_index(json, "offset", coding->offset);
+static void write_datum(yajl_gen json, const struct coded_datum *datum) {
+    yajl_gen_map_open(json);
+    json_text_field(json, "name", datum->name);
+    write_index(json, "variable", datum->variable);
+    if (datum->variable == NO_VARIABLE)
+        json_text_field(json, "number", number_format(datum->number).text);
+    yajl_gen_map_close(json);
+}
+
+static void write_predictor(yajl_gen json, const clmath_coding *coding, size_t p) {
+    yajl_gen_map_open(json);
+    json_text_field(json, "parameter", coding->predictors[p].parameter);
+    json_bool_field(json, "intercept", coding->predictors[p].has_intercept);
+    write_index(json, "offset", coding->predictors[p].offset);
     json_open_list(json, "groups");
     for (size_t t = 0; t < coding->group_count; t++) {
+        if (coding->groups[t].predictor != p)
+            continue;
         yajl_gen_map_open(json);
         write_index(json, "level", coding->groups[t].level);
         write_index(json, "z", coding->groups[t].z);
@@ -111,7 +125,29 @@ static void write_coding(yajl_gen json, const clmath_coding *coding) {
     yajl_gen_array_close(json);
     json_open_list(json, "terms");
     for (size_t t = 0; t < coding->term_count; t++)
-        write_term(json, &coding->terms[t]);
+        if (coding->terms[t].predictor == p)
+            write_term(json, &coding->terms[t]);
+    yajl_gen_array_close(json);
+    yajl_gen_map_close(json);
+}
+
+static void write_coding(yajl_gen json, const clmath_coding *coding) {
+    write_index(json, "version", VERSION);
+    write_texts(json, &coding->labels);
+    json_text_field(json, "family", coding->family);
+    write_index(json, "response", coding->response);
+    json_bool_field(json, "with_sigma", coding->with_sigma);
+    json_open_list(json, "variables");
+    for (size_t i = 0; i < coding->variable_count; i++)
+        write_variable(json, &coding->variables[i]);
+    yajl_gen_array_close(json);
+    json_open_list(json, "data");
+    for (size_t i = 0; i < coding->data_count; i++)
+        write_datum(json, &coding->data[i]);
+    yajl_gen_array_close(json);
+    json_open_list(json, "predictors");
+    for (size_t p = 0; p < coding->predictor_count; p++)
+        write_predictor(json, coding, p);
     yajl_gen_array_close(json);
 }
 
@@ -122,7 +158,7 @@ clmath_status clmath_coding_save(const clmath_coding *coding, char **out, clmath
     yajl_gen_config(json, yajl_gen_beautify, 1);
     yajl_gen_config(json, yajl_gen_indent_string, "  ");
     yajl_gen_map_open(json);
-    if (coding && coding->family)
+    if (coding && coding->variable_count > 0)
         write_coding(json, coding);
     else
         labels_write_fields(json, clmath_coding_labels(coding));
@@ -217,9 +253,18 @@ static clmath_names read_names(struct loader *loader, yajl_val object, const cha
     return as_names(loader, read_list(loader, object, key), key);
 }
 
-static void read_labels(struct loader *loader, yajl_val tree) {
+static void read_texts(struct loader *loader, yajl_val tree) {
     clmath_labels *labels = &loader->coding->labels;
     *labels = (clmath_labels){ sizeof *labels, read_text(loader, tree, "formula", true) };
+    if (member(tree, "parameter_formulas"))
+        labels->parameter_formulas = read_names(loader, tree, "parameter_formulas");
+    if (member(tree, "definition"))
+        labels->definition = read_text(loader, tree, "definition", false);
+}
+
+static void read_labels(struct loader *loader, yajl_val tree) {
+    clmath_labels *labels = &loader->coding->labels;
+    read_texts(loader, tree);
     labels->columns = read_names(loader, tree, "columns");
     labels->classes = read_names(loader, tree, "classes");
     const struct list groups = read_list(loader, tree, "groups");
@@ -302,6 +347,8 @@ static void read_term(struct loader *loader, yajl_val value, struct coded_term *
     for (size_t i = 0; i < parts.count; i++) {
         struct term_part *part = &term->parts[i];
         part->variable = as_variable(loader, member(parts.items[i], "variable"), "variable", FOR_X);
+        for (size_t j = 0; j < i; j++)
+            require(loader, term->parts[j].variable != part->variable, "variable");
         part->skipped = read_bool(loader, parts.items[i], "skips_first");
         require(loader,
                 !part->skipped || loader->coding->variables[part->variable].levels.count > 1,
@@ -309,18 +356,61 @@ static void read_term(struct loader *loader, yajl_val value, struct coded_term *
     }
 }
 
+static void read_datum(struct loader *loader, yajl_val object, struct coded_datum *datum) {
+    datum->name = read_text(loader, object, "name", false);
+    datum->variable = read_operand(loader, object, "variable");
+    if (datum->variable != NO_VARIABLE)
+        return;
+    const char *text = read_text(loader, object, "number", false);
+    struct number number;
+    const enum number_kind kind = number_parse(text, strlen(text), &number);
+    require(loader, kind == NUMBER_OK || isinf(number.value), "number");
+    datum->number = number.value;
+}
+
+static struct list read_terms(struct loader *loader, yajl_val predictor) {
+    return as_list(loader, member(predictor, "terms"), "terms", FORMULA_MAX_TERMS);
+}
+
+static void read_predictor(struct loader *loader, yajl_val object) {
+    clmath_coding *coding = loader->coding;
+    const size_t p = coding->predictor_count++;
+    coding->predictors[p].parameter = read_text(loader, object, "parameter", p == 0);
+    coding->predictors[p].has_intercept = read_bool(loader, object, "intercept");
+    coding->predictors[p].offset = read_operand(loader, object, "offset");
+    const struct list groups = as_list(loader, member(object, "groups"), "groups",
+                                       FORMULA_MAX_GROUPS - coding->group_count);
+    for (size_t t = 0; t < groups.count; t++)
+        coding->groups[coding->group_count++] =
+            (struct coded_group){ as_variable(loader, member(groups.items[t], "level"), "level",
+                                              FOR_GROUP),
+                                  read_operand(loader, groups.items[t], "z"), p };
+    const struct list terms = read_terms(loader, object);
+    for (size_t t = 0; t < terms.count; t++) {
+        coding->terms[coding->term_count].predictor = p;
+        read_term(loader, terms.items[t], &coding->terms[coding->term_count++]);
+    }
+}
+
 static void read_coding(struct loader *loader, yajl_val tree) {
     clmath_coding *coding = loader->coding;
-    coding->labels.formula = read_text(loader, tree, "formula", false);
-    coding->family = read_text(loader, tree, "family", false);
+    read_texts(loader, tree);
+    coding->family = read_text(loader, tree, "family", coding->labels.definition);
     coding->response =
         (clmath_response)as_index(loader, member(tree, "response"), "response", INT_MAX);
-    coding->has_intercept = read_bool(loader, tree, "intercept");
+    coding->with_sigma = read_bool(loader, tree, "with_sigma");
     const struct list variables = read_list(loader, tree, "variables"),
-                      terms = as_list(loader, member(tree, "terms"), "terms", FORMULA_MAX_TERMS);
+                      data = read_list(loader, tree, "data"),
+                      predictors = as_list(loader, member(tree, "predictors"), "predictors",
+                                           FORMULA_MAX_COUNT);
+    size_t terms = 0;
+    for (size_t p = 0; p < predictors.count; p++)
+        terms += read_terms(loader, predictors.items[p]).count;
     coding->variables = allocate(loader, variables.count, sizeof *coding->variables);
-    coding->terms = allocate(loader, terms.count, sizeof *coding->terms);
-    if (loader->status != CLMATH_OK || !require(loader, variables.count > 0, "variables"))
+    coding->data = allocate(loader, data.count, sizeof *coding->data);
+    coding->terms = allocate(loader, terms, sizeof *coding->terms);
+    if (loader->status != CLMATH_OK || !require(loader, variables.count > 0, "variables") ||
+        !require(loader, predictors.count > 0, "predictors"))
         return;
     for (size_t i = 0; i < variables.count; coding->variable_count = ++i) {
         read_variable(loader, variables.items[i], &coding->variables[i]);
@@ -330,18 +420,10 @@ static void read_coding(struct loader *loader, yajl_val tree) {
                     (field_rules[role].use == FOR_CLASS) == (i == RESPONSE_VARIABLE),
                 "role");
     }
-    coding->trials = read_operand(loader, tree, "trials");
-    coding->weights = read_operand(loader, tree, "weights");
-    coding->offset = read_operand(loader, tree, "offset");
-    const struct list groups =
-        as_list(loader, member(tree, "groups"), "groups", FORMULA_MAX_GROUPS);
-    for (size_t t = 0; t < groups.count; coding->group_count = ++t)
-        coding->groups[t] =
-            (struct coded_group){ as_variable(loader, member(groups.items[t], "level"), "level",
-                                              FOR_GROUP),
-                                  read_operand(loader, groups.items[t], "z") };
-    for (size_t t = 0; t < terms.count; coding->term_count = ++t)
-        read_term(loader, terms.items[t], &coding->terms[t]);
+    for (size_t i = 0; i < data.count; coding->data_count = ++i)
+        read_datum(loader, data.items[i], &coding->data[i]);
+    for (size_t p = 0; p < predictors.count; p++)
+        read_predictor(loader, predictors.items[p]);
     if (loader->status == CLMATH_OK)
         loader->status = coding_finish(coding, loader->err);
 }

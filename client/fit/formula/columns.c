@@ -1,9 +1,9 @@
 /* Columns in memory as a source of rows. */
 #include "client/common/check.h"
+#include "client/common/handles.h"
 #include "client/common/locale.h"
 #include "client/fit/formula/coder.h"
 #include "client/fit/formula/communicator.h"
-#include "client/fit/formula/response.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -89,7 +89,7 @@ static clmath_status check_value(const struct field *field, const clmath_column 
     const double end = column->type == CLMATH_LOGICALS ? 2
                        : column->type >= CLMATH_CODES  ? (double)column->levels.count
                                                        : INFINITY;
-    if (fabs(number) < end)
+    if (fabs(number) < end || (isinf(number) && field->variable.role == FIELD_BOUND))
         return CLMATH_OK;
     const struct text_line place = field_place(field, row + 1);
     if (isnan(number))
@@ -112,7 +112,8 @@ static clmath_status start(struct field *field, const clmath_column *column, int
     struct number_text room;
     const struct first_cell first = { row + 1, is_logical ? FORM_LOGICAL : form,
                                       text_excerpt(text_at(column, row, &room)) };
-    if (first.form != FORM_TEXT || rules_of(field)->use != FOR_OPERAND)
+    if (first.form != FORM_TEXT || rules_of(field)->use != FOR_OPERAND ||
+        field->variable.role == FIELD_CENSORING)
         return field_start(field, first, err);
     clmath_describe(err, CLMATH_E_DATA, "%s: '%s' is text, and not a number",
                     field_place(field, first.line).text, first.text.text);
@@ -127,6 +128,9 @@ static clmath_status read_value(struct field *field, const clmath_column *column
         CLMATH_TRY(start(field, column, row, err));
     if (field->variable.role == FIELD_PAIR)
         return field_encode_pair(field, row + 1, values, out, err);
+    struct number_text room;
+    if (field->variable.role == FIELD_CENSORING)
+        return field_check_censoring(field, row + 1, text_at(column, row, &room), out, err);
     if (!field_takes_text(field))
         return CLMATH_OK;
     const size_t known = field->values.count;
@@ -137,7 +141,6 @@ static clmath_status read_value(struct field *field, const clmath_column *column
     *out = (double)code;
     if (code < known)
         return CLMATH_OK;
-    struct number_text room;
     const char *text = text_at(column, row, &room);
     CLMATH_TRY(field_encode(field, row + 1, text, strlen(text) + 1, out, err));
     if (field->values.count > known && !text_is_utf8(text))
@@ -208,15 +211,15 @@ clmath_status clmath_dataset_read(clmath_client *client, const clmath_formula *f
                                   const clmath_data *data, clmath_dataset **dataset,
                                   clmath_coding **coding, clmath_error *err) {
     IN_PLAIN_LOCALE;
-    clmath_formula own;
-    clmath_response response;
+    CLMATH_CLEANUP(regression_clear) struct regression regression = { 0 };
+    CLMATH_CLEANUP(clmath_family_list_freep) clmath_family_info *families = NULL;
     struct column_source source;
     CLMATH_TRY(clmath_check_given(client, "the client", err));
-    CLMATH_TRY(clmath_formula_check(formula, err));
-    CLMATH_TRY(CLMATH_COPY_SIZED(formula, &own, err));
+    CLMATH_TRY(regression_parse(formula, &regression, err));
     CLMATH_TRY(open_columns(data, &source, err));
-    CLMATH_TRY(response_ask(client, &own, &response, err));
-    return coder_learn(&source.source, &own, response, dataset, coding, err);
+    CLMATH_TRY(regression_ask(client, &regression, &families, err));
+    CLMATH_TRY(regression_check(&regression, families, err));
+    return coder_learn(&source.source, &regression, dataset, coding, err);
 }
 
 clmath_status clmath_coding_apply(const clmath_coding *coding, const clmath_data *data,

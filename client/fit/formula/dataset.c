@@ -190,10 +190,9 @@ struct entry dataset_entry(const clmath_dataset *dataset, const struct coded_ter
     return entry;
 }
 
-void dataset_write_out(const clmath_dataset *dataset, const double *row, size_t widest, double *x) {
-    const clmath_coding *coding = dataset->coding;
-    for (const struct coded_term *term = coding->terms; term < coding->terms + coding->term_count;
-         term++) {
+void dataset_write_out(const clmath_dataset *dataset, const struct coded_term *terms, size_t count,
+                       size_t widest, const double *row, double *x) {
+    for (const struct coded_term *term = terms; term < terms + count; term++) {
         if (term->width > widest)
             continue;
         const struct entry entry = dataset_entry(dataset, term, row);
@@ -215,31 +214,37 @@ clmath_names clmath_dataset_new_levels(const clmath_dataset *dataset, size_t ter
     return (clmath_names){ all.items + known, all.count - known };
 }
 
+/* Only a datum has a name. */
+static struct coded_datum find_operand(const clmath_coding *coding, clmath_values what,
+                                       size_t term) {
+    const struct coded_datum *datum = NULL;
+    size_t variable = what == CLMATH_VALUES_Y ? RESPONSE_VARIABLE : NO_VARIABLE;
+    if (what == CLMATH_VALUES_TRIALS || what == CLMATH_VALUES_WEIGHTS)
+        datum = coding_datum(coding, what == CLMATH_VALUES_TRIALS ? "trials" : "weights");
+    else if (what == CLMATH_VALUES_OFFSET && term < coding->predictor_count)
+        variable = coding->predictors[term].offset;
+    else if ((what == CLMATH_VALUES_LEVEL || what == CLMATH_VALUES_Z) && term < coding->group_count)
+        variable = what == CLMATH_VALUES_Z ? coding->groups[term].z : coding->groups[term].level;
+    return datum ? *datum : (struct coded_datum){ .variable = variable };
+}
+
 clmath_status clmath_dataset_values(clmath_dataset *dataset, clmath_values what, size_t term,
                                     int64_t first, int64_t count, double *out, clmath_error *err) {
     const clmath_coding *coding = dataset->coding;
-    const struct coded_group group = term < coding->group_count
-                                         ? coding->groups[term]
-                                         : (struct coded_group){ NO_VARIABLE, NO_VARIABLE };
-    const size_t variables[] = { [CLMATH_VALUES_Y] = RESPONSE_VARIABLE,
-                                 coding->trials,
-                                 coding->weights,
-                                 coding->offset,
-                                 group.level,
-                                 group.z };
-    const struct field *field = what > CLMATH_VALUES_X && what < COUNT_OF(variables)
-                                    ? dataset_field(dataset, variables[what])
-                                    : NULL;
-    if (!field && what != CLMATH_VALUES_X)
+    const struct coded_datum operand = find_operand(coding, what, term);
+    const struct field *field = dataset_field(dataset, operand.variable);
+    const bool is_number = operand.name && operand.variable == NO_VARIABLE;
+    if (!field && !is_number && what != CLMATH_VALUES_X)
         return clmath_fail(err, CLMATH_E_NOT_FOUND, "the dataset has no such operand");
     CLMATH_TRY(clmath_check_range(first, count, dataset->rows, err));
     for (struct cursor cursor = { first }; cursor.next < first + count;) {
         CLMATH_TRY(dataset_advance(dataset, &cursor, err));
-        if (field)
-            *out = dataset_value(dataset, field, cursor.row);
+        if (what == CLMATH_VALUES_X)
+            dataset_write_out(dataset, coding->terms, coding->term_count, SIZE_MAX, cursor.row,
+                              out);
         else
-            dataset_write_out(dataset, cursor.row, SIZE_MAX, out);
-        out += field ? 1 : coding->labels.columns.count;
+            *out = field ? dataset_value(dataset, field, cursor.row) : operand.number;
+        out += what == CLMATH_VALUES_X ? coding->labels.columns.count : 1;
     }
     return CLMATH_OK;
 }

@@ -83,5 +83,6 @@ struct entry {
 struct entry dataset_entry(const clmath_dataset *dataset, const struct coded_term *term,
                            const double *row);
 
-/* Writes a row's values in all columns of the terms that have no more than `widest`. */
-void dataset_write_out(const clmath_dataset *dataset, const double *row, size_t widest, double *x);
+/* Writes a row's values in all columns of those terms that have no more than `widest`. */
+void dataset_write_out(const clmath_dataset *dataset, const struct coded_term *terms, size_t count,
+                       size_t widest, const double *row, double *x);

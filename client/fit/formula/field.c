@@ -12,6 +12,8 @@
 const struct field_rules field_rules[] = {
     [FIELD_NUMBER] = { "number", FOR_OPERAND },
     [FIELD_SLOPE] = { "slope", FOR_OPERAND },
+    [FIELD_BOUND] = { "bound", FOR_OPERAND },
+    [FIELD_CENSORING] = { "censoring", FOR_OPERAND },
     [FIELD_PREDICTOR] = { "predictor", FOR_X, .keeps_numbers = true },
     [FIELD_FACTOR] = { "factor", FOR_X, .may_mix = true, .is_declared = true },
     [FIELD_GROUP] = { "group", FOR_GROUP, .may_mix = true },
@@ -44,7 +46,7 @@ struct text_line field_place(const struct field *field, int64_t line) {
 }
 
 clmath_status field_advise(const struct field *field, clmath_error *err) {
-    if (!err || field->variable.role == FIELD_NUMBER)
+    if (!err || (rules_of(field)->use == FOR_OPERAND && field->variable.role != FIELD_SLOPE))
         return CLMATH_E_DATA;
     const struct text_line name = formula_spelling(field->variable.name);
     if (field->variable.role == FIELD_SLOPE)
@@ -80,6 +82,27 @@ clmath_status field_start(struct field *field, struct first_cell first, clmath_e
         is_logical || (rules->use != FOR_OPERAND && !(rules->keeps_numbers && first.form));
     const clmath_names both = { (const char *[]){ "FALSE", "TRUE" }, 2 };
     return is_logical ? levels_index(both, "", &field->values, err) : CLMATH_OK;
+}
+
+/* Words and numbers do not mix, since None among numbers is a missing value. */
+clmath_status field_check_censoring(const struct field *field, int64_t line, const char *text,
+                                    double *value, clmath_error *err) {
+    static const char *const words[] = { "left", "none", "right", "interval" };
+    enum { LEFT = -1, INTERVAL = 2 };
+    if (field_has_censoring_words(field)) {
+        *value = NAN;
+        for (int code = LEFT; code <= INTERVAL; code++)
+            if (text_equal_in_any_case(text, words[code - LEFT]))
+                *value = code;
+    }
+    if (fabs(*value) == 1 || *value == 0)
+        return CLMATH_OK;
+    return clmath_fail(err, CLMATH_E_DATA,
+                       "%s: '%s' %s; cens() takes a column of -1, 0 and 1, of the words left, none "
+                       "and right, or of FALSE and TRUE, where 1 and TRUE are right-censored",
+                       field_place(field, line).text, text_excerpt(text).text,
+                       *value == INTERVAL ? "is interval censoring, which is not supported"
+                                          : "is not a code of censoring here");
 }
 
 clmath_status field_encode(struct field *field, int64_t line, const void *key, size_t size,

@@ -11,6 +11,8 @@
 enum field_role {
     FIELD_NUMBER,
     FIELD_SLOPE,
+    FIELD_BOUND,          /* numbers that may be infinite */
+    FIELD_CENSORING,      /* -1, 0 and 1, or the words for them */
     FIELD_PREDICTOR,      /* numbers or levels, but not both */
     FIELD_FACTOR,         /* levels, because the user has said so */
     FIELD_GROUP,          /* levels, among which ids such as 12 and 12b may mix */
@@ -90,6 +92,15 @@ static inline bool field_takes_text(const struct field *field) {
     return field->has_codes &&
            (field->first.form != FORM_LOGICAL || field->variable.role != FIELD_PREDICTOR);
 }
+
+/* Whether the cells are words that field_check_censoring turns into numbers. */
+static inline bool field_has_censoring_words(const struct field *field) {
+    return field->variable.role == FIELD_CENSORING && field->first.form == FORM_TEXT;
+}
+
+/* For a cell of FIELD_CENSORING with this text. Unless it is a word, *value has been read. */
+clmath_status field_check_censoring(const struct field *field, int64_t line, const char *text,
+                                    double *value, clmath_error *err);
 
 /* Gives the code of a text with its NUL, or of a pair. */
 clmath_status field_encode(struct field *field, int64_t line, const void *key, size_t size,

@@ -2,6 +2,8 @@
  * refused by name. */
 #include "client/fit/formula/formula.h"
 
+#include "client/common/number.h"
+
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
@@ -130,7 +132,6 @@ struct parser {
 #define refuse(parser, err, ...) refuse_at((parser), (parser)->token, (err), __VA_ARGS__)
 
 #define USE_FACTOR "write factor(column)"
-#define USE_OPTIONS "name the response alone, and give --trials or --weights"
 #define USE_BACKQUOTES "put a column's name in `backquotes`"
 #define STANDS_ALONE "stands outside other terms and parentheses, after a +"
 
@@ -140,7 +141,8 @@ static const struct {
     { "as.factor", USE_FACTOR },
     { "C", USE_FACTOR },
     { "ordered", USE_FACTOR },
-    { "cbind", USE_OPTIONS },
+    { "cbind", "write successes | trials(n), or give --trials" },
+    { "Surv", "write time | cens(c), where c is 1 for a time that is censored" },
     { "offset", "an offset " STANDS_ALONE },
     { "factor", "this place takes the name of a numeric column" },
 };
@@ -428,12 +430,139 @@ static clmath_status parse_summand(struct parser *parser, bool is_minus, clmath_
     return CLMATH_OK;
 }
 
+/* ---- What stands after the response ---------------------------------------------------------- */
+
+/* The arguments are those of brms. Any other function gives the datum of its own name. */
+static const struct addition_function {
+    const char *name;
+    struct argument {
+        const char *name, *datum;
+        const char *refusal; /* if there is no datum; with neither, it is se()'s flag */
+    } arguments[2];
+} addition_functions[] = {
+    { "cens", { { "x", "censored" }, { "y2", .refusal = "interval censoring is not supported" } } },
+    { "trunc", { { "lb", "lower" }, { "ub", "upper" } } },
+    { "se", { { "x", "se" }, { "sigma" } } },
+    { "weights",
+      { { "x", "weights" },
+        { "scale", .refusal = "scaling is not supported; scale the weights in the file" } } },
+};
+
+const char *formula_function_for(const char *datum) {
+    for (size_t i = 0; i < 2 * COUNT_OF(addition_functions); i++) {
+        const char *its = addition_functions[i / 2].arguments[i % 2].datum;
+        if (its && strcmp(its, datum) == 0)
+            return addition_functions[i / 2].name;
+    }
+    return datum;
+}
+
+/* Reads the text itself, since 1e-3 is several tokens. Words are spelt as in R, so that columns may
+ * have the other spellings. */
+static bool take_number(struct parser *parser, double *out) {
+    const struct token token = { .start = parser->token.start,
+                                 parser->token.start + strcspn(parser->token.start, ",) \t\r\n") };
+    struct number number;
+    const bool is_number =
+        number_parse(token.start, (size_t)(token.end - token.start), &number) == NUMBER_OK &&
+        number.form == FORM_PLAIN;
+    if (!is_number && !token_is(token, "Inf") && !token_is(token, "TRUE") &&
+        !token_is(token, "FALSE"))
+        return false;
+    *out = number.value;
+    parser->token = after(token);
+    return true;
+}
+
+static clmath_status parse_value(struct parser *parser, struct addition *out, clmath_error *err) {
+    const struct token start = parser->token;
+    bool is_minus;
+    const bool has_sign = take_sign(parser, &is_minus);
+    const bool is_number = take_number(parser, &out->number);
+    if (is_number) {
+        out->number = is_minus ? -out->number : out->number;
+    } else if (!has_sign) {
+        CLMATH_TRY(parse_name(parser, AS_ADDITION, err));
+        out->column = last_mention(parser);
+    }
+    const int next = parser->token.kind;
+    if ((is_number || out->column) && (next == ',' || next == ')' || next == '~'))
+        return CLMATH_OK;
+    return refuse_at(parser, start, err,
+                     "%s() takes a column or a number; give other values a column of their own in "
+                     "the file",
+                     text_excerpt(out->function).text);
+}
+
+static clmath_status parse_sigma(struct parser *parser, clmath_error *err) {
+    parser->formula->with_sigma = token_is(parser->token, "TRUE") || token_is(parser->token, "T");
+    if (!parser->formula->with_sigma && !token_is(parser->token, "FALSE") &&
+        !token_is(parser->token, "F"))
+        return refuse_token(parser, "TRUE or FALSE for sigma", err);
+    advance(parser);
+    return CLMATH_OK;
+}
+
+/* By its name, or else the first that is not among the bits of `given`. */
+static clmath_status find_argument(struct parser *parser, const struct addition_function *function,
+                                   unsigned given, size_t *place, clmath_error *err) {
+    const struct argument *arguments = function->arguments;
+    const size_t count = arguments[1].name ? 2 : 1;
+    const bool is_named = parser->token.kind == TOKEN_NAME && after(parser->token).kind == '=';
+    for (*place = 0; *place < count; ++*place)
+        if (!(given >> *place & 1) &&
+            (!is_named || token_is(parser->token, arguments[*place].name)))
+            break;
+    if (*place == count)
+        return refuse(parser, err, "%s() takes %s%s%s", text_excerpt(function->name).text,
+                      count > 1 ? arguments[0].name : "one value", count > 1 ? " and " : "",
+                      count > 1 ? arguments[1].name : "");
+    if (arguments[*place].refusal)
+        return refuse(parser, err, "%s", arguments[*place].refusal);
+    if (is_named)
+        parser->token = after(after(parser->token));
+    return CLMATH_OK;
+}
+
+static clmath_status parse_addition(struct parser *parser, clmath_error *err) {
+    struct formula *formula = parser->formula;
+    if (!at_call(parser))
+        return refuse_token(parser, "a term such as trials(n) or cens(c)", err);
+    const struct token start = parser->token;
+    const char *name = parser->free_names;
+    parser->free_names = token_copy_name(start, parser->free_names);
+    parser->token = after(after(start));
+    struct addition_function function = { name, { { "x", name } } };
+    for (size_t i = 0; i < COUNT_OF(addition_functions); i++)
+        if (strcmp(addition_functions[i].name, name) == 0)
+            function = addition_functions[i];
+
+    const size_t before = formula->addition_count;
+    unsigned given = 0;
+    do {
+        size_t place;
+        CLMATH_TRY(find_argument(parser, &function, given, &place, err));
+        given |= 1u << place;
+        struct addition *addition = &formula->additions[formula->addition_count];
+        *addition = (struct addition){ name, function.arguments[place].datum };
+        formula->addition_count += addition->datum != NULL;
+        CLMATH_TRY(addition->datum ? parse_value(parser, addition, err) : parse_sigma(parser, err));
+    } while (take(parser, ','));
+    if (formula->addition_count == before)
+        return refuse_at(parser, start, err, "%s() lacks its column", function.name);
+    return expect(parser, ')', "')'", err);
+}
+
+/* ---- The whole ------------------------------------------------------------------------------- */
+
 static clmath_status parse_formula(struct parser *parser, clmath_error *err) {
     if (parser->token.kind == '~' || parser->token.kind == TOKEN_END)
         return refuse_token(parser, "the response, as in y ~ a + b", err);
     CLMATH_TRY(parse_variable(parser, AS_RESPONSE, err));
+    for (int sign = '|'; take(parser, sign); sign = '+')
+        CLMATH_TRY(parse_addition(parser, err));
     if (parser->token.kind == '|')
-        return refuse(parser, err, "'|' after the response is not supported; " USE_OPTIONS);
+        return refuse(parser, err, "terms after the response are joined by +");
     CLMATH_TRY(expect(parser, '~', "'~' after the response", err));
     emit(parser, PUSH_NOTHING);
     CLMATH_TRY(parse_sum(parser, parse_summand, err));
@@ -450,7 +579,9 @@ clmath_status formula_parse(const char *text, struct formula *out, clmath_error 
     if (length > FORMULA_MAX_BYTES)
         return clmath_fail(err, CLMATH_E_LIMIT, "the formula is longer than the limit of %d KiB",
                            FORMULA_MAX_BYTES >> 10);
-    /* A byte gives at most one mention, two steps, and two bytes of the names. */
+    /* A byte gives at most one mention, two steps, and two bytes of the names. An addition takes
+     * two bytes or more. */
+    CLMATH_TRY(ALLOCATE(out->additions, length / 2, err));
     CLMATH_TRY(ALLOCATE(out->mentions, length, err));
     CLMATH_TRY(ALLOCATE(out->steps, 2 * length, err));
     CLMATH_TRY(ALLOCATE(out->names, 2 * length, err));
@@ -460,6 +591,7 @@ clmath_status formula_parse(const char *text, struct formula *out, clmath_error 
 
 void formula_clear(struct formula *formula) {
     free(formula->mentions);
+    free(formula->additions);
     free(formula->steps);
     free(formula->names);
 }

@@ -1,6 +1,8 @@
 /* A formula as it was written. What its names and its dot stand for depends on the data.
  *
- *     formula  = variable "~" [sign] summand {sign summand}
+ *     formula  = variable ["|" addition {"+" addition}] "~" [sign] summand {sign summand}
+ *     addition = name "(" argument {"," argument} ")"
+ *     argument = [name "="] (name | [sign] number)
  *     summand  = "0" | "1" | "offset(" name ")" | "(" effect "|" variable {":" variable} ")"
  *              | product
  *     product  = crossing {"*" crossing}
@@ -14,13 +16,14 @@
 
 enum {
     FORMULA_MAX_BYTES = 128 << 10,
+    FORMULA_MAX_COUNT = 32, /* in one model, which also shares the limit of group terms */
     FORMULA_MAX_NESTING = 32,
     FORMULA_MAX_GROUPS = 32,
     FORMULA_MAX_TERMS = 10000,
     FORMULA_MAX_DEGREE = 8, /* the variables in one interaction */
 };
 
-enum mention_role { AS_RESPONSE, AS_PREDICTOR, AS_OFFSET, AS_SLOPE, AS_GROUP };
+enum mention_role { AS_RESPONSE, AS_ADDITION, AS_PREDICTOR, AS_OFFSET, AS_SLOPE, AS_GROUP };
 
 /* One place where a column is named. */
 struct mention {
@@ -49,9 +52,20 @@ struct group_term {
     size_t part_count;
 };
 
+/* A value by row that stands after the response: y | trunc(lb = 0, ub = limit) has two. */
+struct addition {
+    const char *function;
+    const char *datum;            /* as the daemon calls it, such as "lower" */
+    const struct mention *column; /* NULL for a number */
+    double number;
+};
+
 struct formula {
-    struct mention *mentions; /* the first is the response */
+    struct mention *mentions; /* the first is the response, or else a parameter of the family */
     size_t mention_count;
+    struct addition *additions;
+    size_t addition_count;
+    bool with_sigma; /* as in se(s, sigma = TRUE) */
     struct step *steps;
     size_t step_count;
     struct group_term groups[FORMULA_MAX_GROUPS];
@@ -64,6 +78,9 @@ struct formula {
 /* Clear the formula even after a failure. */
 clmath_status formula_parse(const char *text, struct formula *out, clmath_error *err);
 void formula_clear(struct formula *formula);
+
+/* The function that gives a datum after the response, such as "trunc" for "lower". */
+const char *formula_function_for(const char *datum);
 
 /* A column's name as a formula has to spell it, for a message. */
 struct text_line formula_spelling(const char *name);

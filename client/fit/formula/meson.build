@@ -1,6 +1,6 @@
 formula_sources = files(
   'bind.c', 'coder.c', 'coding.c', 'coding_json.c', 'columns.c', 'communicator.c', 'dataset.c',
-  'field.c', 'formula.c', 'lookalikes.c', 'memory.c', 'response.c', 'terms.c')
+  'field.c', 'formula.c', 'lookalikes.c', 'memory.c', 'regression.c', 'response.c', 'terms.c')
 xxhash = dependency('libxxhash')
 
 formula_static = static_library('formula', formula_sources,

@@ -7,13 +7,6 @@ static inline bool response_has_classes(clmath_response response) {
     return response == CLMATH_RESPONSE_UNORDERED || response == CLMATH_RESPONSE_ORDERED;
 }
 
-/* These check what depends on the formula's family, and give its response, even if the
- * formula does not suit it. The text may be NULL. */
-clmath_status response_ask(clmath_client *client, const clmath_formula *formula,
-                           clmath_response *out, clmath_error *err);
-clmath_status response_find(const clmath_family_info *families, const clmath_formula *formula,
-                            clmath_response *out, clmath_error *err);
-
 /* `is_declared`: it stands in factor(), or its classes are listed. */
 enum field_role response_role(clmath_response response, bool is_declared);
 
@@ -26,6 +19,3 @@ bool response_take_logical(struct field *field, char mark);
 
 /* Makes the field's levels the values that y has. */
 void response_number_classes(struct field *field, clmath_response response);
-
-/* What y has to be, as in "0 or 1"; NULL if it is. */
-const char *response_complaint(clmath_response response, double y, double trials);

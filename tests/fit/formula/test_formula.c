@@ -5,6 +5,8 @@
 #include "proto/memory.h"
 #include "tests/fit/formula/suites.h"
 
+#include <stdio.h>
+
 /* A name stands for the column of its first letter, and the dot for `dot_width` columns from a. */
 static clmath_status expand(const char *text, size_t dot_width, struct terms *terms,
                             clmath_error *err) {
@@ -105,6 +107,37 @@ START_TEST(group_terms_keep_their_order_slopes_and_parts) {
 END_TEST
 
 static const struct {
+    const char *formula, *data;
+} additions[] = {
+    { "y | trials(10) + weights(`my w`) ~ a", "trials=10 weights=my w " },
+    { "y | trunc(ub = u, -1.5e-3) + cens(c) ~ a", "upper=u lower=-0.0015 censored=c " },
+    { "y|trunc(-Inf,Inf)+tau(.9)~a", "lower=-inf upper=inf tau=0.9 " },
+    { "y | trunc(lb = - 2, ub = inf) + tau(`2`) ~ a", "lower=-2 upper=inf tau=2 " },
+    { "y | se(s, sigma = FALSE) + cens(TRUE) ~ a", "se=s censored=1 " },
+    { "y | se(sigma, TRUE) ~ a", "se=sigma and sigma" },
+    { "y | se(sigma = T, x = 2) ~ a", "se=2 and sigma" },
+};
+
+START_TEST(terms_after_the_response_take_their_arguments_as_in_brms) {
+    CLMATH_CLEANUP(formula_clear) struct formula formula;
+    clmath_error err;
+    ck_assert_msg(formula_parse(additions[_i].formula, &formula, &err) == CLMATH_OK, "%s",
+                  err.message);
+    char text[100] = "";
+    FILE *out = fmemopen(text, sizeof text, "w");
+    for (const struct addition *it = formula.additions;
+         it < formula.additions + formula.addition_count; it++)
+        if (it->column)
+            fprintf(out, "%s=%s ", it->datum, it->column->name);
+        else
+            fprintf(out, "%s=%g ", it->datum, it->number);
+    fputs(formula.with_sigma ? "and sigma" : "", out);
+    fclose(out);
+    ck_assert_str_eq(text, additions[_i].data);
+}
+END_TEST
+
+static const struct {
     const char *formula, *place, *cause;
 } refusals[] = {
     { "", "'>>>'", "the response" },
@@ -132,7 +165,25 @@ static const struct {
     { "y ~ a:offset(t)", ">>>offset", "outside other terms" },
     { "y ~ a - offset(t)", ">>>offset", "subtracted" },
     { "cbind(s, f) ~ a", ">>>cbind", "--trials" },
-    { "y | trials(n) ~ a", ">>>|", "--trials" },
+    { "Surv(t, e) ~ a", ">>>Surv", "cens(c)" },
+    { "y | n ~ a", ">>>n", "such as trials(n)" },
+    { "y | trials(n) + ~ a", ">>>~", "such as trials(n)" },
+    { "y | trials(n) | weights(w) ~ a", ">>>| weights", "joined by +" },
+    { "y | trials() ~ a", ">>>)", "a column" },
+    { "y | trials(n ~ a", ">>>~", "')'" },
+    { "y | trials(n, m) ~ a", ">>>m", "one value" },
+    { "y | cens(1 - died) ~ a", ">>>1", "a column of their own" },
+    { "y | cens(!died) ~ a", ">>>!", "a column" },
+    { "y | cens(c, end) ~ a", ">>>end", "interval censoring" },
+    { "y | cens(y2 = end, c) ~ a", ">>>y2", "interval censoring" },
+    { "y | trunc(lower = 0) ~ a", ">>>lower", "lb and ub" },
+    { "y | trunc(lb = 0, lb = 1) ~ a", ">>>lb = 1", "lb and ub" },
+    { "y | trunc(lb = -a) ~ a", ">>>-a", "a column or a number" },
+    { "y | trunc(lb = -) ~ a", ">>>-)", "a column or a number" },
+    { "y | se(sqrt(v)) ~ a", ">>>sqrt", "sqrt() is not supported" },
+    { "y | se(s, sigma = 2) ~ a", ">>>2", "TRUE or FALSE" },
+    { "y | se(sigma = TRUE) ~ a", ">>>se", "lacks its column" },
+    { "y | weights(w, scale = TRUE) ~ a", ">>>scale", "not supported" },
     { "y ~ (a + b)^2", ">>>^", "'^' is not supported" },
     { "y ~ a/b", ">>>/", "a + a:b" },
     { "y ~ b %in% a", ">>>%", "a:b" },
@@ -227,6 +278,8 @@ TCase *formula_tests(void) {
     tcase_add_loop_test(tests, the_last_word_on_the_intercept_counts, 0, COUNT_OF(intercepts));
     tcase_add_test(tests, names_may_have_dots_accents_or_backquotes);
     tcase_add_test(tests, group_terms_keep_their_order_slopes_and_parts);
+    tcase_add_loop_test(tests, terms_after_the_response_take_their_arguments_as_in_brms, 0,
+                        COUNT_OF(additions));
     tcase_add_loop_test(tests, a_refusal_points_at_the_place_and_names_the_cause, 0,
                         COUNT_OF(refusals));
     tcase_add_loop_test(tests, a_formula_past_a_limit_is_refused_with_that_limit, 0,

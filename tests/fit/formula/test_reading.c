@@ -12,6 +12,11 @@
     .levels = (const char *const[]){ __VA_ARGS__ },                                                \
     .level_count = COUNT_OF(((const char *const[]){ __VA_ARGS__ }))
 
+#define LATER(...)                                                                                 \
+    .parameter_formulas = { (const char *const[]){ __VA_ARGS__ },                                  \
+                            COUNT_OF(((const char *const[]){ __VA_ARGS__ })) }
+
+#define STUDENT .family = "student_t_id"
 #define BINARY .family = "bernoulli_logit"
 #define UNORDERED .family = "categorical_logit"
 #define ORDERED .family = "ordered_logistic"
@@ -152,6 +157,30 @@ static const struct example readings[] = {
     { "y,a\n2,1\n1,2\n", "factor(y) ~ a", "a ~ 1 2", { BINARY } },
     { "y,a\n10,1\n0,2\n9,2\n", "y ~ a", "a ~ 0 9 10", { UNORDERED } },
     { "y,a\n1.0,1\n3,2\n", "y ~ a", "a ~ 3 2 1", { ORDERED, LEVELS("3", "2", "1") } },
+
+    { MIXED, "y ~ f", "f[q] f[r] f[p] f[q] f[r] a", { LATER("sigma ~ 0 + f + a") } },
+    { MIXED,
+      "y ~ (1 | g)",
+      "k a | u v | 2 9 10 | u v",
+      { STUDENT, LATER("nu ~ k + (1 | k)", "sigma ~ a + (1 | g)") } },
+    { MIXED,
+      "y | se(a) ~ . - t + (1 | g)",
+      "f[q] f[r] k f[q] f[r] | u v",
+      { LATER("sigma ~ . - t + offset(k)") } },
+    { "y,sigma\n1,2\n", "y ~ sigma", "sigma sigma", { LATER("sigma ~ sigma") } },
+    { "y,c,u,a\n1,none,Inf,1\n2,Right,3,2\n", "y | cens(c) + trunc(ub = u) ~ .", "a" },
+    { "y,c,f\n1,none,p\n2,NA,q\n3,none,r\n4,left,s\n",
+      "y | cens(c) ~ f",
+      "f[r] f[s]",
+      { .table.drop_incomplete = true } },
+    { "y,c,f\n1,0,p\n2,None,q\n3,1,r\n",
+      "y | cens(c) ~ f",
+      "f[r]",
+      { .table.drop_incomplete = true } },
+    { "y,a,f\n1,1,p\n2,NA,q\n3,2,r\n",
+      "y ~ f",
+      "f[r] a",
+      { LATER("sigma ~ a"), .table.drop_incomplete = true } },
 };
 
 START_TEST(a_file_gives_its_columns_classes_and_levels) {
@@ -226,11 +255,43 @@ static const struct example refusals[] = {
       "y ~ a",
       "line 4, column 1 (y): '3x' is not a number",
       { UNORDERED } },
-    { MIXED, "f ~ a", "not for 'normal_id'", { LEVELS("p", "q") } },
-    { MIXED, "factor(y) ~ a", "not for 'normal_id'" },
+    { MIXED, "f ~ a", "not for normal_id", { LEVELS("p", "q") } },
+    { MIXED, "factor(y) ~ a", "not for normal_id" },
     { MIXED, "f ~ a", "takes 2 levels", { BINARY, LEVELS("p", "q", "r") } },
     { MIXED, "f ~ a", "'p' twice", { ORDERED, LEVELS("p", "q", "p") } },
     { MIXED, "f ~ offset(a)", "offset() is not supported", { UNORDERED } },
+
+    { MIXED,
+      "y ~ a",
+      "for 'phi', but after the first, which has the response, student_t_id takes one for each of "
+      "its parameters: sigma, nu",
+      { STUDENT, LATER("phi ~ a") } },
+    { MIXED,
+      "y ~ a",
+      "second formula for 'nu'",
+      { STUDENT, LATER("nu ~ a", "sigma ~ 1", "nu ~ 1") } },
+    { MIXED, "t ~ a", "bernoulli_logit takes no other", { BINARY, LATER("sigma ~ a") } },
+    { MIXED, "y ~ a", "only the first formula", { LATER("sigma | cens(t) ~ a") } },
+    { MIXED, "y ~ a", "'y' is the response", { LATER("sigma ~ y") } },
+    { MIXED, "y ~ (1 | f)", "terms 2 and 3", { LATER("sigma ~ (1 | g) + (1 | g)") } },
+    { MIXED,
+      "y | cens(t) ~ a",
+      "cens() is not supported for student_t_id, which takes only weights(), se()",
+      { STUDENT } },
+    { MIXED, "y | trials(k) ~ a", "only weights(), cens(), trunc(), se() after" },
+    { MIXED, "y | weights(k) ~ a", "weights is given twice", { .weights = "k" } },
+    { MIXED, "y | trunc(0) + trunc(1) ~ a", "lower is given twice" },
+    { MIXED, "y | se(Inf) ~ a", "se() takes a finite number" },
+    { "y,c\n1,1\n2,2\n", "y | cens(c) ~ 1", "line 3, column 2 (c): '2' is interval censoring" },
+    { "y,c\n1,left\n2,interval\n", "y | cens(c) ~ 1",
+      "line 3, column 2 (c): 'interval' is interval" },
+    { "y,c\n1,1\n2,0.5\n", "y | cens(c) ~ 1", "line 3, column 2 (c): '0.5' is not a code" },
+    { "y,c\n1,yes\n", "y | cens(c) ~ 1", "line 2, column 2 (c): 'yes' is not a code" },
+    { "y,c\n1,None\n2,1\n", "y | cens(c) ~ 1", "line 3, column 2 (c): '1' is not a code" },
+    { "y,c\n1,1\n2,None\n", "y | cens(c) ~ 1", "line 3, column 2 (c): 'None' is a missing" },
+    { "y,u\n1,Inf\n2,NaN\n", "y | trunc(0, u) ~ 1", "line 3, column 2 (u): 'NaN' is a missing" },
+    { "y,u\n1,none\n", "y | trunc(0, u) ~ 1", "line 2, column 2 (u): 'none' is a missing" },
+    { "y,u\n1,3\n2,Inf\n", "y | trunc(0, u) ~ u", "line 3, column 2 (u): 'Inf' is not a finite" },
 };
 
 START_TEST(a_fault_is_refused_with_its_place) {

@@ -6,7 +6,7 @@
 
 static const char version_1[] =
     "{'version':1,'formula':'y ~ a:f + f + offset(o) + (0 + a | f:h)','family':'bernoulli_logit',"
-    "'response':6,'intercept':true,'variables':["
+    "'response':6,'with_sigma':false,'variables':["
     "{'name':'y','role':'binary','form':'text','levels':['no','yes']},"
     "{'name':'o','role':'number','form':'number','levels':[]},"
     "{'name':'f','role':'group','form':'text','levels':['p','q']},"
@@ -15,9 +15,10 @@ static const char version_1[] =
     "{'name':'a','role':'slope','form':'date','levels':[]},"
     "{'name':'f','role':'predictor','form':'text','levels':['p','q']},"
     "{'name':'a','role':'predictor','form':'date','levels':[]}],"
-    "'trials':null,'weights':null,'offset':1,'groups':[{'level':4,'z':5}],"
+    "'data':[{'name':'weights','variable':null,'number':'2'}],"
+    "'predictors':[{'parameter':null,'intercept':true,'offset':1,'groups':[{'level':4,'z':5}],"
     "'terms':[[{'variable':6,'skips_first':true}],"
-    "[{'variable':7,'skips_first':false},{'variable':6,'skips_first':false}]]}";
+    "[{'variable':7,'skips_first':false},{'variable':6,'skips_first':false}]]}]}";
 
 /* With double quotes for the single ones, and `to` for the first `from`. */
 static clmath_status load(const char *text, const char *from, const char *to, clmath_coding **out,
@@ -71,7 +72,7 @@ END_TEST
 static const char *const damages[][3] = {
     { "'version':1", "'version':2", "version 2, from a later release" },
     { "'version':1", "'version':'1'", "'version'" },
-    { "]]}", "]]", "no JSON object" },
+    { "]]}]}", "]]}]", "no JSON object" },
     { "'family'", "'kin'", "'family'" },
     { "'binary'", "'group'", "'role'" },
     { "'slope'", "'spline'", "'role'" },
@@ -84,6 +85,9 @@ static const char *const damages[][3] = {
     { "[0,1,1,0]", "[0,1,0,1]", "twice" },
     { "['p','q']", "['p','p']", "'p' twice" },
     { "'offset':1", "'offset':-1", "'offset'" },
+    { "'number':'2'", "'number':'two'", "'number'" },
+    { "'predictors':[", "'predictors':[],'other':[", "'predictors'" },
+    { "'variable':7", "'variable':6", "'variable'" },
     { "'level':4", "'level':6", "'level'" },
     { "'variable':6", "'variable':2", "'variable'" },
     { "'variable':6", "'variable':8", "'variable'" },
