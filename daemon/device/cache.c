@@ -10,6 +10,7 @@
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
+#include <time.h>
 
 /* ---- Files ----------------------------------------------------------------------------------- */
 
@@ -17,7 +18,7 @@ struct path {
     char text[PATH_MAX + 56];
 };
 
-enum { MOST_BYTES = 128 << 20 }; /* in a folder */
+enum { MOST_BYTES = 128 << 20 /* in a folder */, BLOCK_BYTES = 4096 /* which any file takes */ };
 
 /* Calls `visit` for all that is below a folder, and for each folder there after its contents. It
  * follows no links. */
@@ -62,32 +63,60 @@ static bool write_file(const char *path, const void *data, size_t bytes) {
     return false;
 }
 
+static void discard(const FTSENT *entry, void *unused) {
+    remove(entry->fts_path);
+}
+
+static void remove_all(const char *path) {
+    if (unlink(path) < 0 && errno == EISDIR) {
+        walk(path, discard, NULL);
+        rmdir(path);
+    }
+}
+
+/* ---- The bound ------------------------------------------------------------------------------- */
+
+/* PoCL has a folder for each program, within one for the first letters of its hash. */
+enum { PROGRAM_LEVEL = 2 };
+
+/* What is younger may be in the making, here or in another daemon. */
+enum { SPARED_SECONDS = 60 };
+
 struct stock {
+    /* Each is a program's folder or a single file. Whoever uses one touches a file of it. */
     struct stocked {
         char *path;
         time_t used;
         off_t bytes;
-    } * files;
+    } * programs, pending;
     size_t count, room;
     off_t bytes;
 };
 
 static void take_stock(const FTSENT *entry, void *context) {
     struct stock *stock = context;
-    if (entry->fts_info != FTS_F)
+    if (entry->fts_info == FTS_NS)
         return;
+    const struct stat *about = entry->fts_statp;
+    const off_t bytes = roundup(MAX(about->st_size, 1), BLOCK_BYTES);
+    stock->bytes += bytes;
+    if (entry->fts_level < PROGRAM_LEVEL && entry->fts_info != FTS_F)
+        return;
+    stock->pending.bytes += bytes;
+    stock->pending.used = MAX(stock->pending.used, about->st_mtime);
+    if (entry->fts_level > PROGRAM_LEVEL)
+        return;
+    const struct stocked whole = stock->pending;
+    stock->pending = (struct stocked){ 0 };
     if (stock->count == stock->room) {
-        struct stocked *grown = reallocarray(stock->files, 2 * stock->room + 64, sizeof *grown);
+        struct stocked *grown = reallocarray(stock->programs, 2 * stock->room + 64, sizeof *grown);
         if (!grown)
             return;
-        stock->files = grown;
+        stock->programs = grown;
         stock->room = 2 * stock->room + 64;
     }
-    const struct stat *about = entry->fts_statp;
-    stock->files[stock->count++] =
-        (struct stocked){ strdup(entry->fts_path), MAX(about->st_atime, about->st_mtime),
-                          about->st_size };
-    stock->bytes += about->st_size;
+    stock->programs[stock->count++] =
+        (struct stocked){ strdup(entry->fts_path), whole.used, whole.bytes };
 }
 
 static int by_use(const void *a, const void *b) {
@@ -95,21 +124,24 @@ static int by_use(const void *a, const void *b) {
     return (first->used > second->used) - (first->used < second->used);
 }
 
-/* Removes the files that were used longest ago, until the rest is within the bound. */
+/* Removes the programs that were used longest ago, until the rest is within the bound. One that is
+ * loaded needs no file: PoCL makes its machine code anew from what it has in memory. */
 static void trim(const char *folder) {
     struct stock stock = { 0 };
     walk(folder, take_stock, &stock);
-    if (!stock.files)
+    if (!stock.programs)
         return;
     if (stock.bytes > MOST_BYTES)
-        qsort(stock.files, stock.count, sizeof *stock.files, by_use);
-    for (size_t i = 0; i < stock.count; i++) {
-        const struct stocked *file = &stock.files[i];
-        if (stock.bytes > MOST_BYTES && file->path && unlink(file->path) == 0)
-            stock.bytes -= file->bytes;
-        free(file->path);
+        qsort(stock.programs, stock.count, sizeof *stock.programs, by_use);
+    const time_t now = time(NULL);
+    for (const struct stocked *it = stock.programs; it < stock.programs + stock.count; it++) {
+        if (stock.bytes > MOST_BYTES && it->path && labs(now - it->used) > SPARED_SECONDS) {
+            remove_all(it->path);
+            stock.bytes -= it->bytes;
+        }
+        free(it->path);
     }
-    free(stock.files);
+    free(stock.programs);
 }
 
 /* ---- PoCL's folder --------------------------------------------------------------------------- */
@@ -238,16 +270,10 @@ void cache_open(struct cache *cache, const char *cache_dir) {
         setenv(VARIABLE, cache->of_pocl, true);
 }
 
-static void discard(const FTSENT *entry, void *unused) {
-    remove(entry->fts_path);
-}
-
 void cache_close(struct cache *cache) {
     cache_seal(cache);
-    if (cache->is_temporary) {
-        walk(cache->of_pocl, discard, NULL);
-        rmdir(cache->of_pocl);
-    }
+    if (cache->is_temporary)
+        remove_all(cache->of_pocl);
     clmath_closep(&cache->lock);
 }
 
@@ -266,10 +292,11 @@ clmath_status cache_prepare(const struct cache *cache, clmath_error *err) {
 }
 
 void cache_seal(const struct cache *cache) {
-    if (!cache->of_pocl[0] || cache->is_temporary)
+    if (!cache->of_pocl[0])
         return;
-    walk(cache->of_pocl, seal, NULL);
     trim(cache->of_pocl);
+    if (!cache->is_temporary)
+        walk(cache->of_pocl, seal, NULL);
 }
 
 /* ---- Binaries -------------------------------------------------------------------------------- */

@@ -37,7 +37,7 @@ const char *cache_folder(const struct cache *cache);
  * of files, if it is so low that PoCL's compiler might meet it, which would end the process. */
 clmath_status cache_prepare(const struct cache *cache, clmath_error *err);
 
-/* Afterwards: vouches for PoCL's new files. */
+/* Afterwards: vouches for PoCL's new files, and removes old ones if there are too many. */
 void cache_seal(const struct cache *cache);
 
 /* A file, which is named by a key: a digest of all that its program depends on. */

@@ -116,15 +116,39 @@ def test_the_cache_may_be_removed_under_a_daemon(filled, start_daemon):
     daemon = start_daemon("--cache-dir", filled, env=UNSET)
     shutil.rmtree(filled)
     compute(daemon)
+    shutil.rmtree(filled)
+    compute(daemon)  # with the program that is loaded now
 
 
-def test_pocls_folder_is_bounded(filled, start_daemon):
+def test_pocls_folder_is_bounded_while_the_daemon_runs(filled, start_daemon):
     before = compiled(filled)
     daemon = start_daemon("--cache-dir", filled, env=UNSET)
     ballast = add_old_ballast(filled / "pocl")
-    daemon.stop()
+    compute(daemon)
     assert [path.exists() for path in ballast] == [False, True, True]
     assert compiled(filled) == before
+
+
+def test_a_program_goes_whole_unless_it_may_be_in_the_making(filled, start_daemon):
+    daemon = start_daemon("--cache-dir", filled, env=UNSET)
+    old, new = (filled / "pocl" / "ZZ" / name for name in ("old", "new"))
+    for program in old, new:
+        (program / "kernel").mkdir(parents=True)
+        add_old_ballast(program / "kernel")
+        for folder in program / "kernel", program:
+            os.utime(folder, (1000, 1000))
+    (new / "last_accessed").touch()
+    compute(daemon)
+    assert not old.exists()
+    assert len(files(new, "*[012]")) == 3
+
+
+def test_a_temporary_folder_is_bounded_too(tmp_path, start_daemon):
+    (tmp_path / "file").touch()
+    daemon = start_daemon("--cache-dir", tmp_path / "file", env=UNSET | {"TMPDIR": tmp_path})
+    ballast = add_old_ballast(next(tmp_path.glob("clmathd-*")))
+    compute(daemon)
+    assert [path.exists() for path in ballast] == [False, True, True]
 
 
 def test_pocl_does_without_a_folder_that_it_can_write(tmp_path):
