@@ -3,6 +3,7 @@
 #include "daemon/common.h"
 
 #include <limits.h>
+#include <link.h>
 #include <sched.h>
 #include <stdio.h>
 #include <uv.h>
@@ -10,6 +11,17 @@
 int usable_cores(void) {
     cpu_set_t cores;
     return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
+}
+
+static int note_libraries(struct dl_phdr_info *first, size_t size, void *count) {
+    *(int64_t *)count = (int64_t)(first->dlpi_adds - first->dlpi_subs);
+    return true;
+}
+
+int64_t loaded_libraries(void) {
+    int64_t count = 0;
+    dl_iterate_phdr(note_libraries, &count);
+    return count;
 }
 
 static uint64_t read_limit(const char *path) {

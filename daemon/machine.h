@@ -14,6 +14,9 @@ static inline uint64_t own_host_memory(void) {
     return host_memory("/proc/self/cgroup", "/sys/fs/cgroup");
 }
 
+/* How many shared objects the process has loaded now. */
+int64_t loaded_libraries(void);
+
 /* PoCL learns the size of the memory from hwloc, which reads /sys. Where that is not mounted, as in
  * a chroot, PoCL finds no memory and aborts. This describes the machine to hwloc in that case.
  * Call it before the first OpenCL call, and before any thread. */

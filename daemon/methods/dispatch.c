@@ -324,7 +324,11 @@ static clmath_status new_call(struct client *client, const struct handler *handl
     *out = calloc(1, MAX(handler->state_size, sizeof(struct call)));
     CLMATH_TRY(ALLOCATED(*out, err));
     **out = (struct call){
-        .task = { &client->service->engine, handler->steps, on_call_done, &client->is_abandoned },
+        .task = { &client->service->engine,
+                  handler->steps,
+                  on_call_done,
+                  &client->is_abandoned,
+                  { .user = client->caller.account } },
         .handler = handler,
         .service = client->service,
         .client = client,

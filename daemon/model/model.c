@@ -146,8 +146,7 @@ static void on_done(struct task *task, const clmath_error *failure) {
 }
 
 static void start(struct preparation *it, const struct step *steps, bool is_brief) {
-    it->task = (struct task){ it->caller->engine, steps, on_done, it->caller->is_abandoned,
-                              .job = { .is_brief = is_brief } };
+    it->task = task_within(it->caller, steps, on_done, is_brief);
     task_resume(&it->task, NULL);
 }
 

@@ -243,7 +243,7 @@ void placing_start(struct placing *it, struct placer *placer, struct model *mode
     if (wish == PLACED_BY_TRIAL && !is_in_doubt(&model->design.shape))
         wish = PLACED_ON_DEVICE;
     *it = (struct placing){
-        { caller->engine, steps, on_done, caller->is_abandoned, .job = { .is_brief = true } },
+        task_within(caller, steps, on_done, true),
         wish,
         placer,
         caller,

@@ -6,7 +6,7 @@
 
 #define NO_QUOTA UINT64_MAX
 
-enum { USER_NAME_BYTES = 64 };
+enum { USER_NAME_BYTES = 64, MOST_KERNELS_LOADED = 4096 };
 
 struct allowances {
     uint64_t host_memory; /* for all users together; 0: a share of the machine's */
@@ -37,6 +37,7 @@ struct account {
     _Atomic uint64_t on_host; /* a part of quota.used */
     struct budget messages;   /* may be overdrawn: see struct buffering */
     int64_t clients, matrices;
+    int64_t kernels_loaded;      /* by the driver for good. Only the compiling worker uses it. */
     uint64_t stack_bytes;        /* that its pieces of stacks hold */
     LIST_HEAD(, entry) entries;  /* of its matrices in the store */
     LIST_HEAD(, upload) uploads; /* that hold memory */

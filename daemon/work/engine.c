@@ -95,6 +95,7 @@ static clmath_status start_worker(struct engine *engine, int number, clmath_erro
     const bool lingers = engine->lingers && number != ON_BULK && number != ON_COMPILER;
     const struct worker_options options = { .linger_ns = lingers ? LINGER_NS : 0,
                                             .is_timed = number >= ON_DENSE,
+                                            .is_fair = number == ON_COMPILER,
                                             .is_loop_awake = &engine->is_awake };
     return worker_start(engine->loop, engine->device, options, &engine->workers[number], err);
 }

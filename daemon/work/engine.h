@@ -9,7 +9,7 @@ enum place {
     ON_GRADIENTS, /* runs every GLM kernel */
     ON_HOST,      /* runs the passes of models that are placed on the host */
     ON_BULK,      /* allocates, frees, transfers and checks */
-    ON_COMPILER,  /* a step there fails without running if its task is abandoned before its turn */
+    ON_COMPILER,  /* users take turns there, and the step of an abandoned task fails unrun */
     ON_DENSE,     /* any of several, which are started as they are needed */
     ON_LOOP,
     HANDED_OVER, /* starts on the loop and, unless it fails there, lasts until task_resume */

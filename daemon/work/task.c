@@ -1,16 +1,34 @@
 #include "daemon/work/task.h"
 
+#include "daemon/machine.h"
+#include "daemon/work/account.h"
+
 /* A client that has gone reads no message. */
 clmath_status task_check_wanted(const struct task *task, clmath_error *err) {
     return *task->is_abandoned ? clmath_fail(err, CLMATH_E_BUSY, "the daemon is stopping")
                                : CLMATH_OK;
 }
 
+/* PoCL 3.1 loads each kernel as a library and never unloads it. Linux has mappings for about 20,000
+ * of them, and then PoCL ends the process. */
+static clmath_status run_on_compiler(struct task *task, struct worker *worker, clmath_error *err) {
+    struct account *user = task->job.user;
+    CLMATH_TRY(task_check_wanted(task, err));
+    if (user->kernels_loaded >= MOST_KERNELS_LOADED)
+        return clmath_fail(err, CLMATH_E_LIMIT,
+                           "the driver cannot unload kernels, and has the limit of %d from you; "
+                           "nothing more is compiled for you until clmathd is restarted",
+                           MOST_KERNELS_LOADED);
+    const int64_t before = loaded_libraries();
+    const clmath_status status = task->step++->run(task, worker, err);
+    user->kernels_loaded += loaded_libraries() - before;
+    return status;
+}
+
 static clmath_status run_on_worker(struct job *job, struct worker *worker, clmath_error *err) {
     struct task *task = CONTAINER_OF(job, struct task, job);
-    if (task->step->place == ON_COMPILER)
-        CLMATH_TRY(task_check_wanted(task, err));
-    return task->step++->run(task, worker, err);
+    return task->step->place == ON_COMPILER ? run_on_compiler(task, worker, err)
+                                            : task->step++->run(task, worker, err);
 }
 
 static void on_returned(struct job *job, const clmath_error *failure) {

@@ -20,6 +20,17 @@ struct task {
     struct job job;                  /* a step may set is_brief for those that follow */
 };
 
+/* A task that does a part of another's work, for the same client. */
+static inline struct task task_within(const struct task *caller, const struct step *steps,
+                                      void (*done)(struct task *task, const clmath_error *failure),
+                                      bool is_brief) {
+    return (struct task){ caller->engine,
+                          steps,
+                          done,
+                          caller->is_abandoned,
+                          { .is_brief = is_brief, .user = caller->job.user } };
+}
+
 /* For a step that does several long things, between them. */
 clmath_status task_check_wanted(const struct task *task, clmath_error *err);
 

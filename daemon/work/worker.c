@@ -88,10 +88,26 @@ static struct job *next_job(struct worker *worker) {
     return job;
 }
 
-static void *work(void *worker) {
-    device_count_answers(&((struct worker *)worker)->moves);
-    for (struct job *job; (job = next_job(worker));)
+static void send_to_the_back(struct worker *worker, const struct account *user) {
+    struct jobs theirs = TAILQ_HEAD_INITIALIZER(theirs);
+    take_over(&worker->submitted, &worker->waiting);
+    TAILQ_FOREACH_SAFE (job, &worker->waiting, link)
+        if (job->user == user) {
+            TAILQ_REMOVE(&worker->waiting, job, link);
+            TAILQ_INSERT_TAIL(&theirs, job, link);
+        }
+    TAILQ_CONCAT(&worker->waiting, &theirs, link);
+}
+
+static void *work(void *state) {
+    struct worker *worker = state;
+    device_count_answers(&worker->moves);
+    for (struct job *job; (job = next_job(worker));) {
+        const struct account *user = job->user; /* the loop may free a job that has run */
         run_job(worker, job);
+        if (worker->options.is_fair)
+            send_to_the_back(worker, user);
+    }
     return NULL;
 }
 

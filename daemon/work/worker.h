@@ -7,6 +7,7 @@
 
 #include <uv.h>
 
+struct account;
 struct worker;
 
 struct job {
@@ -16,6 +17,7 @@ struct job {
     void (*done)(struct job *job, const clmath_error *failure);
     /* It takes milliseconds at most, so it may run in a pause of a long job. */
     bool is_brief;
+    struct account *user; /* who asked for it; may be NULL, but not for the compiler */
 
     struct job *earlier; /* on its way between threads */
     TAILQ_ENTRY(job) link;
@@ -25,6 +27,7 @@ struct job {
 struct worker_options {
     uint64_t linger_ns; /* for which it watches for the next job, before it sleeps */
     bool is_timed;      /* its queues */
+    bool is_fair;       /* users take turns, however many jobs each has waiting */
     /* While this is set, it leaves the loop to call worker_collect, and does not wake it. The loop
      * collects once more after clearing it. */
     const atomic_bool *is_loop_awake;

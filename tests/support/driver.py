@@ -47,6 +47,7 @@ class Panel(ctypes.Structure):
         ("item_sizes", ctypes.c_int64 * 3),
         *_numbers("kernel_threads local_memory max_buffer memory poison finds_races"),
         *_numbers("countdown keeps_failing corrupts_reads first_stale_word stale_words"),
+        *_numbers("held_program"),
         *_numbers("calls failures refusals hung_calls races crossings"),
         *_numbers("source_programs binary_programs buffer_bytes"),
         ("live", ctypes.c_int64 * len(KINDS)),

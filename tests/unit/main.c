@@ -22,6 +22,7 @@ static Suite *suite_of(const char *name, void (*add_tests)(TCase *tests)) {
 
 int main(void) {
     SRunner *runner = srunner_create(suite_of("frame", add_frame_tests));
+    srunner_add_suite(runner, suite_of("compiler", add_compiler_tests));
     srunner_add_suite(runner, suite_of("hashmap", add_hashmap_tests));
     srunner_add_suite(runner, suite_of("host_memory", add_host_memory_tests));
     srunner_add_suite(runner, suite_of("panels", add_panel_tests));

@@ -1,7 +1,7 @@
 test('unit',
   executable('test-unit',
-    'main.c', 'test_frame.c', 'test_hashmap.c', 'test_host_memory.c', 'test_panels.c', 'test_plan.c',
-    'test_storage.c', 'test_syntax.c',
+    'main.c', 'test_compiler.c', 'test_frame.c', 'test_hashmap.c', 'test_host_memory.c',
+    'test_panels.c', 'test_plan.c', 'test_storage.c', 'test_syntax.c',
     dependencies: [daemon, check]),
   timeout: 600)
 

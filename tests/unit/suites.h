@@ -3,6 +3,7 @@
 #include <check.h>
 #include <stdint.h>
 
+void add_compiler_tests(TCase *tests);
 void add_frame_tests(TCase *tests);
 void add_hashmap_tests(TCase *tests);
 void add_host_memory_tests(TCase *tests);

@@ -3,6 +3,8 @@
  */
 #include "mock.h"
 
+#include <unistd.h>
+
 #include <dlfcn.h>
 #include <math.h>
 
@@ -266,7 +268,8 @@ static cl_program from_source(cl_context context, cl_uint count, const char **te
                               const size_t *lengths, cl_int *status) {
     if (FAILS(clCreateProgramWithSource))
         return nothing(status, CL_OUT_OF_HOST_MEMORY);
-    panel->source_programs++;
+    for (const int64_t number = ++panel->source_programs; number == panel->held_program;)
+        usleep(2000);
     return adopt(real->clCreateProgramWithSource(context, count, texts, lengths, status), PROGRAMS);
 }
 

@@ -24,6 +24,7 @@ struct panel {
 
     _Atomic int64_t countdown; /* to the call that fails */
     _Atomic int64_t keeps_failing, corrupts_reads, first_stale_word, stale_words;
+    _Atomic int64_t held_program; /* the build of this one from sources waits, unless it is 0 */
 
     _Atomic int64_t calls, failures, refusals, hung_calls, races;
     _Atomic int64_t crossings; /* where a queue follows an event of another's */
