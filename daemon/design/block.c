@@ -127,15 +127,16 @@ static clmath_status read_levels(const struct block *block, struct row_reader *r
 static void group_lay_out(const struct block *block, const struct shape *shape,
                           struct layout *layout) {
     struct theta_block u = { .role = ROLE_GROUP_TERM,
+                             .predictor = block->predictor,
                              .number = block->term,
                              .type = { .rank = 1 + shape_is_by_class(shape),
                                        .shape = { block->levels, shape->offsets } },
-                             .slot = layout->keyed_slot + block->first_key,
+                             .slot = layout->keyed_slot + block->predictor * layout->keyed_slots +
+                                     block->first_key,
                              .row_step = 1,
                              .column_step = layout->keyed_slots };
     snprintf(u.name.text, sizeof u.name.text, "u.%d", block->term + 1);
     layout_add(layout, u);
-    layout->has_gaps |= shape->offsets < shape->predictors;
 }
 
 /* ---- Cut points ------------------------------------------------------------------------------ */

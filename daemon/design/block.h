@@ -20,6 +20,7 @@ struct block {
     int64_t levels;              /* or columns */
     int term;                    /* from 0 */
     int key_field;               /* in the row table; that of z is the next */
+    int predictor;               /* of a group term */
     int64_t first_key;
 
     /* The kind's operations set these. */

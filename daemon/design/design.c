@@ -31,9 +31,9 @@ clmath_status definition_init(struct definition *definition, const struct family
     static const struct rule level_or_none = { "a whole number from 0 to the number of levels", -1,
                                                1, true };
     const int terms = group_count + factor_count, count = level_field(family, terms);
-    *definition =
-        (struct definition){ family, .group_count = group_count, .factor_count = factor_count };
-    CLMATH_TRY(ALLOCATE(definition->levels, terms, err));
+    *definition = (struct definition){ family_ref(family), .group_count = group_count,
+                                       .factor_count = factor_count };
+    CLMATH_TRY(ALLOCATE(definition->terms, terms, err));
     CLMATH_TRY(ALLOCATE(definition->inputs, count, err));
     definition->input_count = count;
 
@@ -65,11 +65,13 @@ clmath_status definition_init(struct definition *definition, const struct family
 void definition_clear(struct definition *definition) {
     operand_clear(&definition->x);
     operand_clear(&definition->sparse);
-    operand_clear(&definition->order);
+    for (int p = 0; p < MOST_PREDICTORS; p++)
+        operand_clear(&definition->orders[p]);
     for (int i = 0; i < definition->input_count; i++)
         operand_clear(&definition->inputs[i].operand);
     free(definition->inputs);
-    free(definition->levels);
+    free(definition->terms);
+    family_unref(definition->family);
     *definition = (struct definition){ 0 };
 }
 
@@ -107,10 +109,10 @@ static clmath_status check_rows(const struct shape *shape, const struct row_inpu
 
 static clmath_status count_columns(const struct definition *definition, struct shape *shape,
                                    clmath_error *err) {
-    const clmath_array *sparse = &definition->sparse.array, *order = &definition->order.array;
+    const clmath_array *sparse = &definition->sparse.array;
     shape->columns = shape->dense_columns + (shape->has_sparse ? sparse->shape[1] : 0);
     for (int i = 0; i < definition->factor_count; i++)
-        shape->columns += definition->levels[definition->group_count + i];
+        shape->columns += definition->terms[definition->group_count + i].levels;
     if (shape->columns > CLMATH_MAX_COLUMNS)
         return clmath_fail(err, CLMATH_E_LIMIT, "%s has %" PRId64 " columns, and the limit is %d",
                            shape->columns > shape->dense_columns ? "the model" : "x",
@@ -119,10 +121,29 @@ static clmath_status count_columns(const struct definition *definition, struct s
         return clmath_fail(err, CLMATH_E_SHAPE,
                            "the sparse matrix has %" PRId64 " rows, but x has %" PRId64,
                            sparse->shape[0], shape->rows);
-    if (definition->order.is_given && !has_sizes(order, shape->columns, 1))
+    return CLMATH_OK;
+}
+
+static struct block_name order_name(const struct family *family, int predictor) {
+    struct block_name name = { "order" };
+    if (predictor > 0)
+        snprintf(name.text, sizeof name.text, "order of %s", family->predictors[predictor].name);
+    return name;
+}
+
+static clmath_status measure_predictor(const struct definition *definition, int p,
+                                       struct shape *shape, clmath_error *err) {
+    const struct operand *order = &definition->orders[p];
+    const int64_t count = order->is_given ? clmath_array_rows(&order->array) : shape->columns;
+    shape->coefficients[p] = count;
+    shape->has_intercept[p] =
+        definition->has_intercept[p] && shape->family->response->classes != ORDERED_CLASSES;
+    if (order->is_given && (count > shape->columns || !has_sizes(&order->array, count, 1)))
         return clmath_fail(err, CLMATH_E_SHAPE,
-                           "order is %s, but must be a vector of %" PRId64 ", to match the columns",
-                           clmath_shape_text(order).text, shape->columns);
+                           "%s is %s, but must be a vector of at most %" PRId64
+                           ", to match the columns",
+                           order_name(shape->family, p).text, clmath_shape_text(&order->array).text,
+                           shape->columns);
     return CLMATH_OK;
 }
 
@@ -146,7 +167,7 @@ static clmath_status measure(const struct definition *definition, struct shape *
                            definition->classes, CLMATH_MAX_CLASSES);
     const int offsets = classes == UNORDERED_CLASSES ? (int)definition->classes : 1;
     *out = (struct shape){
-        .family = family,
+        .family = family_ref(family),
         .rows = x->rank == 2 ? x->shape[0] : count_repeats(definition),
         .dense_columns = x->shape[x->rank - 1],
         .sparse_entries = sparse ? sparse->sparse->entries : 0,
@@ -158,13 +179,15 @@ static clmath_status measure(const struct definition *definition, struct shape *
         .has_sparse = sparse,
         .derivatives = family->parameter_count,
         .repeats_x = x->rank == 1,
-        .has_intercept = definition->has_intercept && classes != ORDERED_CLASSES,
         .has_terms = inputs[WEIGHT_FIELD].operand.is_given ||
-                     inputs[OFFSET_FIELD].operand.is_given || inputs[ALPHA_FIELD].operand.is_given,
+                     inputs[OFFSET_FIELD].operand.is_given ||
+                     inputs[ALPHA_FIELD].operand.is_given || family->offset_count > 0,
         .has_row_parameters =
             family->parameter_count > 0 && inputs[parameter_field(family, 0)].operand.is_given,
     };
     CLMATH_TRY(count_columns(definition, out, err));
+    for (int p = 0; p < family->predictor_count; p++)
+        CLMATH_TRY(measure_predictor(definition, p, out, err));
     for (int n = 0; n < definition->input_count; n++) {
         const int field = nth_field(definition->family, n);
         CLMATH_TRY(check_rows(out, &inputs[field], field_columns(out, field), err));
@@ -180,9 +203,13 @@ static void bound(struct row_input *input, int64_t most) {
 static void add_term(struct design *design, struct definition *definition, int kind, int term) {
     const int field = level_field(definition->family, term);
     definition->inputs[field].is_always_stored = true;
-    bound(&definition->inputs[field], definition->levels[term]);
-    design->blocks[design->block_count++] =
-        (struct block){ &block_kinds[kind], NULL, definition->levels[term], term, field };
+    bound(&definition->inputs[field], definition->terms[term].levels);
+    design->blocks[design->block_count++] = (struct block){ &block_kinds[kind],
+                                                            NULL,
+                                                            definition->terms[term].levels,
+                                                            term,
+                                                            field,
+                                                            definition->terms[term].predictor };
 }
 
 static clmath_status list_blocks(struct design *design, struct definition *definition,
@@ -248,7 +275,9 @@ void design_clear(struct design *design) {
         copy_plan_clear(&design->blocks[i].copy);
     }
     free(design->blocks);
-    free(design->order);
+    for (int p = 0; p < MOST_PREDICTORS; p++)
+        free(design->orders[p]);
+    family_unref(design->shape.family);
     row_table_clear(&design->table);
     layout_clear(&design->layout);
 }
@@ -256,29 +285,33 @@ void design_clear(struct design *design) {
 /* ---- Values ---------------------------------------------------------------------------------- */
 
 /* Keeps none where the columns are in order, so that the digest is the same. */
-static clmath_status read_order(struct design *design, const struct operand *order,
+static clmath_status read_order(struct design *design, int predictor, const struct operand *order,
                                 struct worker *worker, clmath_error *err) {
-    const int64_t columns = design->shape.columns;
+    const int64_t columns = design->shape.columns, count = design->shape.coefficients[predictor];
+    int32_t **out = &design->orders[predictor];
     const struct rule rule = { .upper = (double)columns + 1, .is_whole = true };
     CLMATH_CLEANUP(clmath_freep) double *values = NULL;
     CLMATH_CLEANUP(clmath_freep) bool *is_taken = NULL;
-    CLMATH_TRY(ALLOCATE(values, roundup(columns, PANEL_ROWS), err));
+    CLMATH_TRY(ALLOCATE(values, roundup(count, PANEL_ROWS), err));
     CLMATH_TRY(ALLOCATE(is_taken, columns, err));
-    CLMATH_TRY(ALLOCATE(design->order, columns, err));
-    CLMATH_TRY(operand_read_panels(order, worker, 0, columns, values, err));
-    bool is_in_order = true;
-    for (int64_t k = 0; k < columns; k++) {
+    CLMATH_TRY(ALLOCATE(*out, count, err));
+    if (count > 0)
+        CLMATH_TRY(operand_read_panels(order, worker, 0, count, values, err));
+    bool is_in_order = count == columns;
+    for (int64_t k = 0; k < count; k++) {
         if (!rule_accepts(&rule, values[k]) || is_taken[(int64_t)values[k] - 1])
             return clmath_fail(err, CLMATH_E_DATA,
-                               "order is %s in row %" PRId64
-                               ", but must have each whole number from 1 to %" PRId64 " once",
+                               "%s is %s in row %" PRId64
+                               ", but must have whole numbers from 1 to %" PRId64
+                               ", and none twice",
+                               order_name(design->shape.family, predictor).text,
                                number_text(values[k]).text, k + 1, columns);
-        design->order[k] = (int32_t)values[k] - 1;
-        is_taken[design->order[k]] = true;
-        is_in_order &= design->order[k] == k;
+        (*out)[k] = (int32_t)values[k] - 1;
+        is_taken[(*out)[k]] = true;
+        is_in_order &= (*out)[k] == k;
     }
     if (is_in_order)
-        free(CLMATH_TAKE(design->order));
+        free(CLMATH_TAKE(*out));
     return CLMATH_OK;
 }
 
@@ -286,16 +319,21 @@ clmath_status design_inspect(struct design *design, const struct definition *def
                              XXH128_hash_t *digest, struct worker *worker, clmath_error *err) {
     const struct shape *shape = &design->shape;
     const clmath_status code = definition->x_is_parameter ? CLMATH_E_DOMAIN : CLMATH_E_DATA;
-    const int64_t facts[] = { shape->rows,      shape->columns,       shape->classes,
-                              shape->repeats_x, shape->has_intercept, shape->factor_count };
+    const int64_t facts[] = { shape->rows, shape->columns, shape->classes, shape->repeats_x,
+                              shape->factor_count };
     digest_add(digest, facts, sizeof facts);
     digest_add(digest, shape->family->name, strlen(shape->family->name));
-    if (definition->order.is_given)
-        CLMATH_TRY(read_order(design, &definition->order, worker, err));
-    if (design->order)
-        digest_add(digest, design->order, (size_t)shape->columns * sizeof *design->order);
+    if (shape->family->written)
+        digest_add(digest, &shape->family->written->digest, sizeof *digest);
+    for (int p = 0; p < shape->family->predictor_count; p++) {
+        digest_add(digest, &shape->has_intercept[p], sizeof(bool));
+        if (definition->orders[p].is_given)
+            CLMATH_TRY(read_order(design, p, &definition->orders[p], worker, err));
+        if (design->orders[p])
+            digest_add(digest, design->orders[p], (size_t)shape->coefficients[p] * sizeof(int32_t));
+    }
     FOR_EACH_DESIGN_BLOCK (it, design) {
-        digest_add(digest, &it->levels, sizeof it->levels);
+        digest_add(digest, (int64_t[]){ it->levels, it->predictor }, 2 * sizeof(int64_t));
         if (it->kind->inspect)
             CLMATH_TRY(it->kind->inspect(it, code, digest, worker, err));
     }
@@ -336,17 +374,20 @@ static int64_t column_slot(const struct layout *layout, const struct block *bloc
 }
 
 static clmath_status place_columns(struct design *design, clmath_error *err) {
-    const int64_t columns = design->shape.columns;
-    CLMATH_CLEANUP(clmath_freep) int32_t *order = CLMATH_TAKE(design->order);
     CLMATH_CLEANUP(clmath_freep) int32_t *slots = NULL;
-    CLMATH_TRY(ALLOCATE(slots, columns, err));
+    CLMATH_TRY(ALLOCATE(slots, design->shape.columns, err));
     int32_t *next = slots;
     FOR_EACH_DESIGN_BLOCK (it, design)
         for (int64_t k = 0; it->kind->has_columns && k < it->levels; k++)
             *next++ = (int32_t)column_slot(&design->layout, it, k);
-    for (int64_t k = 0; order && k < columns; k++)
-        order[k] = slots[order[k]];
-    return layout_place_columns(&design->layout, order ? order : slots, columns, err);
+    for (int p = 0; p < design->shape.family->predictor_count; p++) {
+        CLMATH_CLEANUP(clmath_freep) int32_t *order = CLMATH_TAKE(design->orders[p]);
+        const int64_t count = design->shape.coefficients[p];
+        for (int64_t k = 0; order && k < count; k++)
+            order[k] = slots[order[k]];
+        CLMATH_TRY(layout_place_columns(&design->layout, p, order ? order : slots, count, err));
+    }
+    return CLMATH_OK;
 }
 
 clmath_status design_load(struct design *design, const struct definition *definition,
@@ -371,7 +412,8 @@ uint64_t design_bytes(const struct design *design) {
 
 int64_t design_row_work(const struct design *design) {
     const struct shape *shape = &design->shape;
-    return (shape->dense_columns + 16 + 8 * shape_row_keys(shape)) * shape->predictors;
+    return (shape->dense_columns + 16 + 8 * shape_row_keys(shape)) * shape->predictors +
+           shape_row_cost(shape);
 }
 
 bool design_is_small(const struct design *design) {

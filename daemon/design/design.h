@@ -5,15 +5,18 @@
 #include "daemon/device/target.h"
 
 struct definition {
-    const struct family *family;
+    const struct family *family; /* a reference */
     struct operand x, sparse;
-    struct operand order;     /* of the columns in beta */
+    struct operand orders[MOST_PREDICTORS]; /* the columns that each has, if not all */
+    bool has_intercept[MOST_PREDICTORS];
     struct row_input *inputs; /* one for each field of the row table */
     int input_count;
-    int64_t *levels; /* of each group term, and then of each factor */
+    struct defined_term {
+        int64_t levels;
+        int predictor; /* of a group term */
+    } * terms;         /* the group terms, and then the factors */
     int group_count, factor_count;
     int64_t classes;
-    bool has_intercept;
     bool x_is_parameter; /* so a bad value is a domain error */
 };
 
@@ -28,7 +31,7 @@ struct term_name {
 };
 struct term_name definition_term_name(const struct definition *definition, int term);
 
-/* That of a term's levels, in the order of `levels`. Its z is the next. */
+/* That of a term's levels, in the order of `terms`. Its z is the next. */
 static inline int level_field(const struct family *family, int term) {
     return parameter_field(family, family->parameter_count) + 2 * term;
 }
@@ -43,7 +46,8 @@ struct design {
     struct block *blocks; /* the dense one, and then those with further columns */
     int block_count;
     const struct block *sparse; /* or NULL */
-    int32_t *order;             /* from 0; NULL once it is loaded, or if the columns are in order */
+    /* From 0; NULL once it is loaded, or for a predictor that has all columns in order. */
+    int32_t *orders[MOST_PREDICTORS];
     struct row_table table;
     int64_t segment_rows; /* the least of the matrices that a pass reads */
 };

@@ -6,7 +6,7 @@
 /* The intercept is the coefficient of a column of ones after the last dense one. */
 static void add_predictor(struct layout *layout, const struct shape *shape, int p) {
     const int by_class = shape_is_by_class(shape);
-    if (shape->has_intercept || p > 0)
+    if (shape->has_intercept[p])
         layout_add(layout,
                    (struct theta_block){
                        family_block_name(shape->family, p, "alpha"), ROLE_INTERCEPT, .predictor = p,
@@ -16,7 +16,8 @@ static void add_predictor(struct layout *layout, const struct shape *shape, int 
     layout_add(layout,
                (struct theta_block){
                    family_block_name(shape->family, p, "beta"), ROLE_COEFFICIENTS, .predictor = p,
-                   .type = { .rank = 1 + by_class, .shape = { shape->columns, shape->offsets } } });
+                   .type = { .rank = 1 + by_class,
+                             .shape = { shape->coefficients[p], shape->offsets } } });
 }
 
 clmath_status layout_begin(struct layout *layout, const struct shape *shape, int design_blocks,
@@ -26,6 +27,8 @@ clmath_status layout_begin(struct layout *layout, const struct shape *shape, int
     *layout = (struct layout){ .beta_slot = BETA_SLOT_AFTER(family->parameter_count),
                                .dense_slots = roundup(shape->dense_columns + 1, 2),
                                .keyed_slots = keys,
+                               .has_gaps = family->predictor_count > 1 ||
+                                           shape->coefficients[0] < shape->columns,
                                .offsets = shape->offsets };
     layout->keyed_slot = layout->beta_slot + shape->predictors * layout->dense_slots;
     layout->chain_slots = layout->keyed_slot + shape->predictors * keys;
@@ -59,7 +62,8 @@ clmath_status layout_end(struct layout *layout, const struct shape *shape, clmat
 
 void layout_clear(struct layout *layout) {
     free(layout->blocks);
-    free(layout->runs);
+    for (int p = 0; p < MOST_PREDICTORS; p++)
+        free(layout->columns[p].runs);
     *layout = (struct layout){ 0 };
 }
 
@@ -71,8 +75,8 @@ static void find_tail(struct layout *layout) {
     for (int i = layout->count - 1; i >= 0; i--) {
         const struct theta_block *block = &layout->blocks[i];
         struct column_run last = { 0, clmath_array_count(&block->type), block->slot };
-        if (block->role == ROLE_COEFFICIENTS && layout->run_count > 0)
-            last = layout->runs[layout->run_count - 1];
+        if (block->role == ROLE_COEFFICIENTS && layout->columns->count > 0)
+            last = layout->columns->runs[layout->columns->count - 1];
         if (last.slot >= layout->keyed_slot && last.slot + last.count == layout->head_slots &&
             !block->complete) {
             layout->head_slots = last.slot;
@@ -82,19 +86,20 @@ static void find_tail(struct layout *layout) {
 }
 
 /* The last dense column is never next to a keyed slot, since alpha lies between. */
-clmath_status layout_place_columns(struct layout *layout, const int32_t *slots, int64_t count,
-                                   clmath_error *err) {
+clmath_status layout_place_columns(struct layout *layout, int predictor, const int32_t *slots,
+                                   int64_t count, clmath_error *err) {
+    struct column_runs *own = &layout->columns[predictor];
     int64_t runs = 0;
     for (int64_t k = 0; k < count; k++)
         runs += k == 0 || slots[k] != slots[k - 1] + 1;
-    CLMATH_TRY(ALLOCATE(layout->runs, runs, err));
+    CLMATH_TRY(ALLOCATE(own->runs, runs, err));
     for (int64_t k = 0; k < count; k++) {
         if (k == 0 || slots[k] != slots[k - 1] + 1)
-            layout->runs[layout->run_count++] =
+            own->runs[own->count++] =
                 (struct column_run){ k, 0, slots[k],
                                      slots[k] < layout->keyed_slot ? layout->dense_slots
                                                                    : layout->keyed_slots };
-        layout->runs[layout->run_count - 1].count++;
+        own->runs[own->count - 1].count++;
     }
     find_tail(layout);
     return CLMATH_OK;
@@ -182,8 +187,7 @@ static void copy_block(const struct layout *layout, const struct theta_block *bl
             continue;
         }
         const int64_t predictor = (int64_t)block->predictor * layout->offsets + column;
-        for (const struct column_run *run = layout->runs; run < layout->runs + layout->run_count;
-             run++)
+        FOR_EACH_RUN (run, layout, block->predictor)
             copy_run(transfer, offset + run->first, run->slot + predictor * run->predictor_step, 1,
                      run->count);
     }

@@ -10,20 +10,29 @@
 struct shape {
     const struct family *family;
     int64_t rows, columns;
+    int64_t coefficients[MOST_PREDICTORS]; /* how many of those columns each predictor has */
+    bool has_intercept[MOST_PREDICTORS];
     int64_t dense_columns;  /* those of them that x has */
     int64_t sparse_entries; /* those that the sparse block has */
     struct panel_form form; /* of the dense columns, once they have a place on the device */
     int classes;            /* 0 for a family without */
     int predictors;         /* of a row */
-    int offsets;            /* those of them that take the offset and the group terms */
+    int offsets;            /* those of them that make up the first: one, or one for each class */
     int group_count, factor_count;
     int lookup_values, lookup_step; /* of a block that rows look up by y; see block.h */
     int derivatives;                /* that the row function gives, beside those by eta */
-    bool repeats_x, has_intercept, has_sparse;
+    bool repeats_x, has_sparse;
     bool has_terms; /* weights or an offset */
     bool has_z;     /* that is not 1; known with the form */
     bool has_row_parameters;
 };
+
+static inline int64_t shape_coefficients(const struct shape *shape) {
+    int64_t count = 0;
+    for (int p = 0; p < shape->family->predictor_count; p++)
+        count += shape->coefficients[p];
+    return count;
+}
 
 static inline int shape_level_terms(const struct shape *shape) {
     return shape->group_count + shape->factor_count;
@@ -32,6 +41,11 @@ static inline int shape_level_terms(const struct shape *shape) {
 /* How many keyed slots a row adds to its eta, on average. */
 static inline int64_t shape_row_keys(const struct shape *shape) {
     return shape_level_terms(shape) + howmany(shape->sparse_entries, MAX(shape->rows, 1));
+}
+
+/* What a written family's row costs, in values of x. The others' cost little. */
+static inline int shape_row_cost(const struct shape *shape) {
+    return shape->family->written ? shape->family->written->cost / 8 : 0;
 }
 
 static inline bool shape_is_by_class(const struct shape *shape) {
@@ -52,7 +66,7 @@ struct theta_block {
     void (*complete)(double *first, int64_t count);
 };
 
-/* Neighbouring coefficients of beta that lie in neighbouring slots. */
+/* Neighbouring coefficients that lie in neighbouring slots. */
 struct column_run {
     int64_t first, count;
     int64_t slot, predictor_step;
@@ -65,11 +79,17 @@ struct layout {
     int64_t beta_slot, dense_slots, keyed_slot, keyed_slots, chain_slots;
     bool has_gaps; /* among the keyed slots, that no block fills */
     int offsets;
-    struct column_run *runs; /* which stand for the slots of every block of coefficients */
-    int64_t run_count;
+    struct column_runs {
+        struct column_run *runs;
+        int64_t count;
+    } columns[MOST_PREDICTORS]; /* which stand for the slots of each block of coefficients */
     /* The slots after a chain's head are just as theta has them, from `tail_offset` on. */
     int64_t head_slots, tail_offset;
 };
+
+#define FOR_EACH_RUN(run, layout, predictor)                                                       \
+    for (const struct column_run *(run) = (layout)->columns[predictor].runs;                       \
+         (run) < (layout)->columns[predictor].runs + (layout)->columns[predictor].count; (run)++)
 
 #define FOR_EACH_BLOCK(block, layout)                                                              \
     for (const struct theta_block *(block) = (layout)->blocks;                                     \
@@ -86,9 +106,9 @@ const struct theta_block *layout_add(struct layout *layout, struct theta_block b
 clmath_status layout_end(struct layout *layout, const struct shape *shape, clmath_error *err);
 void layout_clear(struct layout *layout);
 
-/* Says which of the first predictor's slots each coefficient of beta has. */
-clmath_status layout_place_columns(struct layout *layout, const int32_t *slots, int64_t count,
-                                   clmath_error *err);
+/* Says which slot each coefficient of a predictor would have, if that were the first. */
+clmath_status layout_place_columns(struct layout *layout, int predictor, const int32_t *slots,
+                                   int64_t count, clmath_error *err);
 
 /* Refuses values outside the parameters' domains. */
 clmath_status layout_check(const struct layout *layout, const double *theta, clmath_error *err);

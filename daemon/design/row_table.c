@@ -104,6 +104,30 @@ static clmath_status take(struct reader *reader, int field, struct worker *worke
     return CLMATH_OK;
 }
 
+static clmath_status check_bounds(const struct reader *reader, clmath_error *err) {
+    const struct family *family = reader->shape->family;
+    const double *y = values_of(reader, Y_FIELD), *lower = NULL;
+    for (int i = 0; i < family->data_count; i++) {
+        const int side = family->data[i].side;
+        const double *bound = values_of(reader, Y_FIELD + 1 + i);
+        for (int64_t row = 0; side != 0 && row < reader->count; row++) {
+            if (side * y[row] > side * bound[row])
+                return clmath_fail(err, reader->inputs[Y_FIELD].code,
+                                   "y is %s in row %" PRId64 ", but its %s bound is %s",
+                                   number_text(y[row]).text, reader->first + row + 1,
+                                   family->data[i].name, number_text(bound[row]).text);
+            const double least =
+                fmax(lower ? lower[row] : -INFINITY, nextafter(family->response->rule->lower, 0));
+            if (side > 0 && bound[row] <= least)
+                return clmath_fail(err, CLMATH_E_DATA,
+                                   "upper is %s in row %" PRId64 ", which leaves y no room",
+                                   number_text(bound[row]).text, reader->first + row + 1);
+        }
+        lower = side < 0 ? bound : lower;
+    }
+    return CLMATH_OK;
+}
+
 static void derive(struct reader *reader) {
     const struct family *family = reader->shape->family;
     double *y = values_of(reader, Y_FIELD), *constant = values_of(reader, CONSTANT_FIELD);
@@ -135,6 +159,7 @@ static clmath_status read_next(struct reader *reader, struct worker *worker, clm
     CLMATH_TRY(worker_pause(worker, err));
     for (int field = Y_FIELD + family->data_count; field >= Y_FIELD; field--)
         CLMATH_TRY(take(reader, field, worker, err));
+    CLMATH_TRY(check_bounds(reader, err));
     for (int is_parameter = 0; is_parameter <= 1; is_parameter++)
         for (int n = 1 + family->data_count; n < reader->input_count; n++)
             if ((reader->inputs[nth_field(family, n)].code == CLMATH_E_DOMAIN) == is_parameter)

@@ -42,6 +42,14 @@ void recipe_add(struct recipe *recipe, const char *format, ...) {
     va_end(arguments);
 }
 
+#define WRITTEN "(written)"
+
+void recipe_add_written(struct recipe *recipe, const char *source) {
+    recipe_add(recipe, WRITTEN);
+    recipe->digest = XXH3_128bits(source, strlen(source));
+    recipe->written = source;
+}
+
 void recipe_option(struct recipe *recipe, const char *format, ...) {
     const size_t used = strlen(recipe->options);
     va_list arguments;
@@ -54,13 +62,10 @@ void recipe_define(struct recipe *recipe, const char *name, int64_t value) {
     recipe_option(recipe, " -D%s=%" PRId64, name, value);
 }
 
-static clmath_status find_source(const char *name, const char **text, clmath_error *err) {
-    for (const struct kernel_source *source = kernel_sources; source->name; source++)
-        if (strcmp(source->name, name) == 0) {
-            *text = source->text;
-            return CLMATH_OK;
-        }
-    return clmath_fail(err, CLMATH_E_DEVICE, "there is no kernels/%s", name);
+static clmath_status find_source(const struct recipe *recipe, const char *name, const char **text,
+                                 clmath_error *err) {
+    *text = strcmp(name, WRITTEN) == 0 ? recipe->written : kernel_source(name);
+    return *text ? CLMATH_OK : clmath_fail(err, CLMATH_E_DEVICE, "there is no kernels/%s", name);
 }
 
 /* What the compiler is given. */
@@ -73,7 +78,8 @@ struct program_text {
 static clmath_status gather(const struct recipe *recipe, struct program_text *out,
                             clmath_error *err) {
     for (out->count = 0; recipe->sources[out->count][0]; out->count++)
-        CLMATH_TRY(find_source(recipe->sources[out->count], &out->sources[out->count], err));
+        CLMATH_TRY(
+            find_source(recipe, recipe->sources[out->count], &out->sources[out->count], err));
     snprintf(out->options, sizeof out->options, "-w -DTHREADS=%d%s", recipe->threads,
              recipe->options);
     return CLMATH_OK;
@@ -280,6 +286,10 @@ bool program_runs(struct device *device, const struct recipe *recipe,
 
 enum { MAX_UNUSED = 128 };
 
+static struct key recipe_key(const struct recipe *recipe) {
+    return (struct key){ .bytes = recipe, .size = offsetof(struct recipe, written) };
+}
+
 void program_cache_init(struct program_cache *cache, struct device *device) {
     *cache = (struct program_cache){ .device = device,
                                      .lock = PTHREAD_MUTEX_INITIALIZER,
@@ -311,7 +321,7 @@ void program_cache_clear(struct program_cache *cache) {
 struct program *program_cache_find(struct program_cache *cache, const struct recipe *recipe) {
     pthread_mutex_lock(&cache->lock);
     struct program *kept =
-        HASHMAP_FIND(&cache->by_recipe, KEY_OF(NULL, *recipe), struct program, by_recipe);
+        HASHMAP_FIND(&cache->by_recipe, recipe_key(recipe), struct program, by_recipe);
     if (kept && kept->users++ == 0) {
         TAILQ_REMOVE(&cache->unused, kept, of_unused);
         cache->unused_count--;
@@ -342,7 +352,7 @@ clmath_status program_cache_build(struct program_cache *cache, const struct reci
     program->recipe = *recipe;
     program->users = 1;
     pthread_mutex_lock(&cache->lock);
-    hashmap_add(&cache->by_recipe, &program->by_recipe, KEY_OF(NULL, program->recipe));
+    hashmap_add(&cache->by_recipe, &program->by_recipe, recipe_key(&program->recipe));
     pthread_mutex_unlock(&cache->lock);
     *out = CLMATH_TAKE(program);
     return CLMATH_OK;

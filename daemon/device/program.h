@@ -9,14 +9,19 @@
 struct program;
 struct kernel;
 
-enum { MAX_SOURCES = 24 };
+enum { MAX_SOURCES = 28 };
 
 /* Two equal recipes give the same program. Start from zeros, so that they compare as bytes. */
 struct recipe {
     char sources[MAX_SOURCES][48]; /* names in kernels/, joined in this order */
-    char options[768];
-    int threads; /* in a work-group of any of its kernels, which see this as THREADS */
+    char options[764];
+    int threads;          /* in a work-group of any of its kernels, which see this as THREADS */
+    XXH128_hash_t digest; /* of the next, which is not compared itself */
+    const char *written;
 };
+
+/* Adds a source that the daemon has written, once at most. It has to last until the build. */
+void recipe_add_written(struct recipe *recipe, const char *source);
 
 __attribute__((format(printf, 2, 3))) void recipe_add(struct recipe *recipe, const char *format,
                                                       ...);

@@ -1,10 +1,17 @@
-/* The description of each family. Its row function is in kernels/families/NAME.cl. */
+/* The description of each family. Its row function is in kernels/families/NAME.cl, or else the
+ * daemon writes one from a definition: see variant.h. */
 #pragma once
 
 #include "daemon/common.h"
+#include "kernels/skeletons/pass.h"
 
 #include <math.h>
 #include <stdio.h>
+
+enum { MOST_PREDICTORS = 16 };
+
+/* From here on, a double no longer tells which whole number was meant. */
+#define TOO_MANY 0x1p53
 
 /* What some values have to be. */
 struct rule {
@@ -12,14 +19,19 @@ struct rule {
     double lower, upper; /* both are outside */
     bool is_whole;
     const char *if_finite; /* optional: what a value that is known to be finite must be */
+    bool may_be_infinite;
 };
 
 extern const struct rule any_finite;
 
 static inline bool rule_accepts(const struct rule *rule, double value) {
-    return value > rule->lower && value < rule->upper &&
-           (!rule->is_whole || value == (double)(int64_t)value);
+    if (value > rule->lower && value < rule->upper)
+        return !rule->is_whole || value == (double)(int64_t)value;
+    return rule->may_be_infinite && isinf(value);
 }
+
+/* The link of a predictor for such values. */
+const char *rule_link(const struct rule *rule);
 
 /* What a block of theta is to the model. Clients choose priors and first guesses by it. */
 enum role {
@@ -29,7 +41,10 @@ enum role {
     ROLE_CUTS,
     ROLE_SCALE,
     ROLE_PRECISION,
-    ROLE_DEGREES
+    ROLE_DEGREES,
+    ROLE_PROBABILITY,
+    ROLE_LOG_SCALE,
+    ROLE_OTHER,
 };
 const char *role_name(enum role role);
 
@@ -46,21 +61,40 @@ struct response {
     bool is_out_of_data;  /* the first further data column bounds y */
     /* Optional: a last data column, to do at bind time what would else be done in every pass. */
     double (*derive)(double y);
+    const char *derived; /* the same in the language of definitions, where y is a */
 };
 
 struct data_column {
     const char *name;
     const struct rule *rule;
+    int side; /* -1 if it bounds y from below, and 1 if from above */
 };
 
-struct predictor {
-    const char *name, *link;
-};
+/* What some families take, beside the data that they need. */
+enum { CENSORING, LOWER_BOUND, UPPER_BOUND, KNOWN_SE, OPTIONAL_DATA };
+enum { BOUNDS = 1 << CENSORING | 1 << LOWER_BOUND | 1 << UPPER_BOUND };
+extern const struct data_column optional_data[OPTIONAL_DATA];
 
 struct parameter {
     const char *name;
     enum role role;
     const struct rule *rule;
+};
+
+struct predictor {
+    const char *name, *link;
+    struct parameter of; /* for all but the first */
+};
+
+/* What a family has whose row function the daemon wrote. It runs only on the device, and the
+ * host adds no more than a constant_term to its lp, with or without propto. */
+struct written {
+    int references; /* counted on the loop */
+    char *source;
+    XXH128_hash_t digest; /* of what was asked for */
+    int cost;             /* roughly, in instructions a row */
+    int prepared_values;  /* the doubles in its `parameters` */
+    bool is_users, ignores_eta;
 };
 
 struct family {
@@ -72,10 +106,17 @@ struct family {
     const struct data_column *data; /* beside y */
     /* Optional: the part of a row's log density that depends on its data alone. */
     double (*constant_term)(const double *data);
+    const char *constant; /* the same in the language of definitions, where the data are a and b */
     int predictor_count, parameter_count, data_count;
+    int offset_count;  /* the last of the data, which belong to the later predictors */
+    unsigned optional; /* a bit for each of optional_data that it takes */
+    bool is_defined;   /* in kernels/families.def */
+    struct written *written;
 
     /* constant_term is the log density at the best fit, and completes the kernel's centred_lp.
-     * Adding what propto drops to lp would cancel for large counts. */
+     * Adding what propto drops to lp would cancel for large counts. A family that is defined may
+     * say this too, if it adds the log density of a family with the same constant_term to the rest.
+     */
     bool is_centred;
     bool refuses_overflow; /* an lp of -inf is a domain error, as in Stan */
 };
@@ -85,18 +126,36 @@ extern const struct family families[];
 
 clmath_status family_find(const char *name, const struct family **out, clmath_error *err);
 
+/* These leave the table's own alone, and the second takes NULL. */
+const struct family *family_ref(const struct family *family);
+void family_unref(const struct family *family);
+
+static inline bool family_is_users(const struct family *family) {
+    return family->written && family->written->is_users;
+}
+
 /* Those that the row function gets from the row table. */
 static inline int family_data_columns(const struct family *family) {
     return 1 + family->data_count + !!family->response->derive;
 }
 
+/* Which of those has a later predictor's offset, if the family has such offsets. */
+static inline int family_later_offset(const struct family *family, int predictor) {
+    return family->data_count - family->offset_count + predictor;
+}
+
+/* Of a parameter or a data column. */
+struct family_name {
+    char text[33];
+};
+
 /* "beta" for the first predictor, and such as "sigma_beta" for another. */
 struct block_name {
-    char text[40];
+    char text[44];
 };
 struct block_name family_block_name(const struct family *family, int predictor, const char *block);
 
 /* Whether it is the name of a further data column; of a parameter, or a later predictor's block.
- * NULL stands for any family. */
+ * NULL stands for any family of the table, with any predictors. */
 bool family_has_data(const struct family *family, const char *name);
 bool family_has_parameter(const struct family *family, const char *name);

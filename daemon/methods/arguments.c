@@ -16,6 +16,7 @@ const char *argument_kind_text(enum argument_kind kind) {
         [ARG_VALUE] = "an array, a number or a list",
         [ARG_OPERAND] = "a matrix's name, an array, a number or a list",
         [ARG_STACK] = "an array, or its place in the window",
+        [ARG_FAMILY] = "text, or a map with a definition",
         [ARG_FAMILY_DATA] = "a matrix's name, an array, a number or a list",
         [ARG_PARAMETER] = "a matrix's name, an array, a number or a list",
     };
@@ -34,6 +35,8 @@ static bool is_of_kind(const msgpack_object *value, enum argument_kind kind) {
     case ARG_NAME:
     case ARG_LONG_TEXT:
         return value->type == MSGPACK_OBJECT_STR;
+    case ARG_FAMILY:
+        return value->type == MSGPACK_OBJECT_STR || value->type == MSGPACK_OBJECT_MAP;
     case ARG_LIST:
         return value->type == MSGPACK_OBJECT_ARRAY;
     case ARG_MAP:
@@ -88,16 +91,26 @@ static clmath_status check_value(const msgpack_object_kv *field, enum argument_k
     if (!is_of_kind(value, kind))
         return clmath_fail(err, CLMATH_E_INVALID, "in %s, %s must be %s", owner, name.text,
                            argument_kind_text(kind));
-    if (kind == ARG_TEXT)
+    if (kind == ARG_TEXT || (kind == ARG_FAMILY && value->type == MSGPACK_OBJECT_STR))
         return check_text(value, name.text, sizeof(struct text) - 1, err);
     struct text unused;
     return kind == ARG_NAME ? name_read(value, name.text, &unused, err) : CLMATH_OK;
 }
 
-static bool answers_to(const struct argument *described, const msgpack_object *key) {
+/* Checking for repeats takes the square of the number of arguments. */
+static bool may_be_declared(const msgpack_object *map) {
+    enum { MOST_ARGUMENTS = 128 };
+    const msgpack_object *family =
+        map->via.map.size > MOST_ARGUMENTS ? NULL : argument(map, "family");
+    return family && family->type == MSGPACK_OBJECT_MAP;
+}
+
+static bool answers_to(const struct argument *described, const msgpack_object *map,
+                       const msgpack_object *key) {
     if (described->kind < ARG_FAMILY_DATA)
         return clmath_is_text(key, described->name);
-    return (described->kind == ARG_PARAMETER ? family_has_parameter
+    return may_be_declared(map) ||
+           (described->kind == ARG_PARAMETER ? family_has_parameter
                                              : family_has_data)(NULL, quoted(key).text);
 }
 
@@ -117,7 +130,7 @@ static clmath_status check_field(const struct argument *described, const msgpack
         return clmath_fail(err, CLMATH_E_INVALID, "in %s, the names of arguments must be text",
                            owner);
     const struct argument *it = described;
-    while (it->name && !answers_to(it, &field->key))
+    while (it->name && !answers_to(it, map, &field->key))
         it++;
     if (!it->name)
         return refuse_unknown(described, &field->key, owner, err);

@@ -18,7 +18,8 @@ enum argument_kind {
     ARG_VALUE,   /* an array, a number or a plain list */
     ARG_OPERAND, /* a value, or the name of a resident matrix */
     ARG_STACK,   /* an array, or its place in a window */
-    /* Operands, under a name that any family has for one of these. */
+    ARG_FAMILY,  /* a name, or a map with a definition */
+    /* Operands, under a name that any family has for one of these, or a definition may have. */
     ARG_FAMILY_DATA,
     ARG_PARAMETER,
 };

@@ -18,13 +18,18 @@
     { "count", ARG_COUNT, OPTIONAL, "How many rows. Default: all the rest" }
 
 #define DEFINITION(presence) \
-    { "family", ARG_TEXT, presence, "One of the [families](models.md#families)" }, \
+    { "family", ARG_FAMILY, presence, "One of the [families](models.md#families), or `{definition}` for [your own](definitions.md)" }, \
     { "y", ARG_OPERAND, presence, "The response" }, \
     { "x", ARG_OPERAND, OPTIONAL, "N by K; or a vector of K, which serves as every row. Needed unless there are [other columns](models.md#columns)" }, \
     { "sparse", ARG_OPERAND, OPTIONAL, "A sparse matrix of further columns" }, \
     { "factors", ARG_LIST, OPTIONAL, "Maps with `level`, `levels` and perhaps `z`, which stand for further columns" }, \
     { "order", ARG_OPERAND, OPTIONAL, "For each coefficient of `beta`, the number of its column" }, \
+    { "predictors", ARG_LIST, OPTIONAL, "Maps with `name` and perhaps `order`, `intercept` and `offset`, for the parameters that have a [predictor](models.md#several-predictors)" }, \
     { "trials", ARG_OPERAND, OPTIONAL, "For the binomial" }, \
+    { "censored", ARG_OPERAND, OPTIONAL, "-1 for left, 0 for no and 1 for right censoring" }, \
+    { "lower", ARG_OPERAND, OPTIONAL, "The lower bound of truncation" }, \
+    { "upper", ARG_OPERAND, OPTIONAL, "The upper one" }, \
+    { "se", ARG_OPERAND, OPTIONAL, "Known standard errors, in place of `sigma` or beside it" }, \
     { "the family's further data", ARG_FAMILY_DATA, OPTIONAL, "As `glm.families` names them" }, \
     { "weights", ARG_OPERAND, OPTIONAL, "Multiply each row's log density" }, \
     { "offset", ARG_OPERAND, OPTIONAL, "Is added to the predictor" }, \
@@ -104,9 +109,10 @@ const struct method methods[] = {
                 { "force", ARG_FLAG, OPTIONAL, "End the models and programs that use it, or the upload" }),
       NULL },
 
-    { "glm.families", &handle_glm_families, "Describes the [families](models.md#families).", NO_ARGUMENTS,
-      "`families`: maps with `name`, the kind of `response`, the names of any `further_data`, and the `predictors`, "
-      "each with its `name` and `link`." },
+    { "glm.families", &handle_glm_families, "Describes the [families](models.md#families).",
+      ARGUMENTS({ "family", ARG_FAMILY, OPTIONAL, "Only this one. A definition is checked, and not compiled" }),
+      "`families`: maps with `name`, the kind of `response`, the names of any `further_data` and `optional_data`, the `predictors`, "
+      "each with its `name` and `link`, and the `parameters`, which also have their `role`, `lower` and `upper`." },
 
     { "glm.eval", &handle_glm_eval,
       "Evaluates a log density and its gradient once. The data are checked on every call, so samplers "
@@ -115,7 +121,7 @@ const struct method methods[] = {
                 { "alpha", ARG_OPERAND, OPTIONAL, "The intercept: a number, or one for each row" },
                 { "beta", ARG_OPERAND, REQUIRED, "A coefficient for each column of x" },
                 { "cuts", ARG_OPERAND, OPTIONAL, "The cut points of an ordered family" },
-                { "the family's parameters", ARG_PARAMETER, OPTIONAL, "Such as `sigma`: a number, or one for each row" },
+                { "the family's parameters", ARG_PARAMETER, OPTIONAL, "Such as `sigma`: a number, or one for each row. With a predictor, `sigma_beta` and perhaps `sigma_alpha`" },
                 PROPTO,
                 { "want", ARG_LIST, OPTIONAL, "Any of `d_x`, `d_y` (for a real y) and `pointwise`" }),
       "`lp`; `d_alpha`, `d_beta` and so on, each in its parameter's shape; the list `d_u`, if there are "
@@ -127,6 +133,7 @@ const struct method methods[] = {
       ARGUMENTS(DEFINITION(OPTIONAL),
                 { "classes", ARG_COUNT, OPTIONAL, "How many, for a family that has them" },
                 { "intercept", ARG_FLAG, OPTIONAL, "Whether there is an `alpha`. Default: true" },
+                { "with_sigma", ARG_FLAG, OPTIONAL, "Whether there is a `sigma` beside `se`. Default: only if it has a predictor" },
                 { "name", ARG_TEXT, OPTIONAL, "A named model lasts until it is evicted" },
                 { "note", ARG_LONG_TEXT, OPTIONAL, "Is kept with `name`, in place of any [note](models.md#notes) before" },
                 { "replace", ARG_FLAG, OPTIONAL, "Move the name here from another model" },
@@ -165,7 +172,8 @@ const struct method methods[] = {
 
     { "glm.moments", &handle_glm_moments, "Measures the [scales](models.md#moments) of a model's data.",
       ARGUMENTS(MODEL),
-      "`weight`; `x_mean` and `x_sd`, with a value for each column; `y_mean`, `y_sd` and `offset_mean`; and "
+      "`weight`; `x_mean` and `x_sd`, with a value for each column of each predictor; `y_mean` and `y_sd`; `offset_means`, with "
+      "a value for each predictor, and the first as `offset_mean`; and "
       "`z_rms`, with a value for each group term." },
 
     { "glm.unbind", &handle_glm_unbind, "Gives up this connection's hold on a model.", ARGUMENTS(MODEL), NULL },

@@ -2,11 +2,12 @@
 #pragma once
 
 #include "daemon/design/design.h"
+#include "daemon/methods/glm_family.h"
 #include "daemon/methods/operands.h"
 
-/* `with_u`: group terms carry their coefficients, which are left for the caller to read. */
-clmath_status definition_read(const struct call *call, bool with_u, struct definition *out,
-                              clmath_error *err);
+/* Any parameters, those of group terms too, are left for the caller to read. */
+clmath_status definition_read(const struct call *call, const struct family *family,
+                              bool with_parameters, struct definition *out, clmath_error *err);
 
 /* Refuses an argument that the family needs and lacks, or that it has no use for. */
 clmath_status family_check_argument(const struct call *call, const struct family *family,

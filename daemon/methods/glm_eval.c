@@ -7,10 +7,11 @@
 
 struct eval {
     struct call call;
+    struct family_choice choice;
     struct definition definition;
     struct operand alpha, beta, cuts; /* which are read first, since the model's sizes follow */
     struct operand *parameters;       /* for each block of theta; absent if it varies by row */
-    bool wants_pointwise, wants_d_y;
+    bool wants_pointwise, wants_d_x, wants_d_y;
 
     struct model *model;
     struct preparation preparation;
@@ -73,7 +74,10 @@ static clmath_status complete_definition(struct eval *eval, clmath_error *err) {
                                                          : clmath_array_columns(&eval->beta.array);
     else if (operand_varies_by_row(&eval->alpha))
         definition->inputs[ALPHA_FIELD].operand = take(&eval->alpha);
-    definition->has_intercept = eval->alpha.is_given;
+    definition->has_intercept[0] = eval->alpha.is_given;
+    for (int p = 1; p < definition->family->predictor_count; p++)
+        definition->has_intercept[p] =
+            argument(call->arguments, family_block_name(definition->family, p, "alpha").text);
 
     /* In JSON, a matrix without rows is [] however many columns it has. */
     if (is_empty_list(&definition->x) && is_empty_list(&definition->inputs[Y_FIELD].operand) &&
@@ -144,11 +148,10 @@ static clmath_status make_theta(struct eval *eval, struct worker *worker, clmath
 
 static clmath_status read_wants(struct eval *eval, clmath_error *err) {
     const msgpack_object *list = argument(eval->call.arguments, "want");
-    const struct family *family = eval->definition.family;
     for (uint32_t i = 0; list && i < list->via.array.size; i++) {
         const msgpack_object *item = &list->via.array.ptr[i];
         if (clmath_is_text(item, "d_x"))
-            eval->definition.x_is_parameter = true;
+            eval->wants_d_x = true;
         else if (clmath_is_text(item, "d_y"))
             eval->wants_d_y = true;
         else if (clmath_is_text(item, "pointwise"))
@@ -158,7 +161,13 @@ static clmath_status read_wants(struct eval *eval, clmath_error *err) {
                                "want has '%s', but can have only d_x, d_y and pointwise",
                                item->type == MSGPACK_OBJECT_STR ? quoted(item).text : "?");
     }
-    if (eval->definition.x_is_parameter && !eval->definition.x.is_given)
+    return CLMATH_OK;
+}
+
+static clmath_status check_wants(struct eval *eval, clmath_error *err) {
+    const struct family *family = eval->definition.family;
+    eval->definition.x_is_parameter = eval->wants_d_x;
+    if (eval->wants_d_x && !eval->definition.x.is_given)
         return clmath_fail(err, CLMATH_E_INVALID, "d_x needs an x that is dense");
     if (eval->wants_d_y && family->response->rule->is_whole)
         return clmath_fail(err, CLMATH_E_INVALID,
@@ -207,12 +216,27 @@ static clmath_status make_room_for_results(struct eval *eval, clmath_error *err)
     return CLMATH_OK;
 }
 
+static clmath_status read_family(void *state, struct worker *worker, clmath_error *err) {
+    struct eval *eval = state;
+    CLMATH_TRY(read_wants(eval, err));
+    eval->choice.variant.wants_d_y = eval->wants_d_y;
+    return family_choice_read(&eval->choice, &eval->call, err);
+}
+
+static bool has_family(const void *state) {
+    return ((const struct eval *)state)->choice.family;
+}
+
+static clmath_status write_family(void *state, struct worker *worker, clmath_error *err) {
+    return family_choice_write(&((struct eval *)state)->choice, err);
+}
+
 static clmath_status read_eval(void *state, struct worker *worker, clmath_error *err) {
     struct eval *eval = state;
     struct call *call = &eval->call;
-    CLMATH_TRY(definition_read(call, true, &eval->definition, err));
+    CLMATH_TRY(definition_read(call, eval->choice.family, true, &eval->definition, err));
     CLMATH_TRY(complete_definition(eval, err));
-    CLMATH_TRY(read_wants(eval, err));
+    CLMATH_TRY(check_wants(eval, err));
     CLMATH_TRY(model_new(call->caller->account, &call->service->target, &call->service->scheduler,
                          &eval->definition, &eval->model, err));
     CLMATH_TRY(read_parameters(eval, err));
@@ -322,9 +346,12 @@ static void clear(void *state) {
     operand_clear(&eval->cuts);
     model_unref(eval->model);
     definition_clear(&eval->definition);
+    family_choice_clear(&eval->choice);
 }
 
-const struct handler handle_glm_eval = { STEPS({ ON_LOOP, read_eval }, { ON_BULK, inspect },
-                                               { HANDED_OVER, load }, { HANDED_OVER, make_ready },
-                                               { ON_GRADIENTS, evaluate }, { ON_BULK, answer }),
-                                         sizeof(struct eval), clear };
+const struct handler handle_glm_eval = {
+    STEPS({ ON_LOOP, read_family }, { ON_BULK, write_family, .unless = has_family },
+          { ON_LOOP, read_eval }, { ON_BULK, inspect }, { HANDED_OVER, load },
+          { HANDED_OVER, make_ready }, { ON_GRADIENTS, evaluate }, { ON_BULK, answer }),
+    sizeof(struct eval), clear
+};

@@ -4,24 +4,11 @@
 #include "daemon/methods/methods.h"
 #include "daemon/text.h"
 
-/* Two fields. */
-static void pack_family_facts(msgpack_packer *packer, const struct family *family) {
-    clmath_pack_text_field(packer, "response", family->response->kind);
-    pack_list_field(packer, "predictors", (size_t)family->predictor_count);
-    for (int p = 0; p < family->predictor_count; p++) {
-        msgpack_pack_map(packer, 2);
-        clmath_pack_text_field(packer, "name", family->predictors[p].name);
-        clmath_pack_text_field(packer, "link", family->predictors[p].link);
-    }
-}
-
 static void pack_theta_block(msgpack_packer *packer, const struct shape *shape,
                              const struct theta_block *it) {
     const bool has_predictor = it->predictor != NOWHERE, has_term = it->role == ROLE_GROUP_TERM;
     pack_block(packer, it->name.text, it->offset, &it->type, 4 + has_predictor + has_term);
-    clmath_pack_text_field(packer, "role", role_name(it->role));
-    clmath_pack_double_field(packer, "lower", it->rule->lower);
-    clmath_pack_double_field(packer, "upper", it->rule->upper);
+    pack_role_and_bounds(packer, it->role, it->rule);
     clmath_pack_bool_field(packer, "by_class", has_predictor && shape_is_by_class(shape));
     if (has_predictor)
         clmath_pack_integer_field(packer, "predictor", it->predictor);
@@ -39,7 +26,7 @@ static void describe(msgpack_packer *packer, const struct claim *claim, size_t m
     pack_family_facts(packer, shape->family);
     clmath_pack_integer_field(packer, "classes", shape->classes);
     clmath_pack_integer_field(packer, "rows", shape->rows);
-    clmath_pack_integer_field(packer, "columns", shape->columns);
+    clmath_pack_integer_field(packer, "columns", shape_coefficients(shape));
     clmath_pack_integer_field(packer, "dim", layout->dim);
     pack_list_field(packer, "layout", (size_t)layout->count);
     FOR_EACH_BLOCK (block, layout)
@@ -49,6 +36,7 @@ static void describe(msgpack_packer *packer, const struct claim *claim, size_t m
 struct bind {
     struct call call;
     struct bid bid;
+    struct family_choice choice;
     struct definition definition;
     struct model *model;
     bool is_bound; /* it was so before this request */
@@ -89,7 +77,6 @@ static bool has_short_note(const struct call *call) {
 static clmath_status read_bind(void *state, struct worker *worker, clmath_error *err) {
     struct bind *bind = state;
     struct call *call = &bind->call;
-    struct definition *definition = &bind->definition;
     const struct text placement = argument_text(call->arguments, "placement");
     if (argument(call->arguments, "placement") &&
         !placement_read(placement.text, &bind->placing.placement))
@@ -108,19 +95,45 @@ static clmath_status read_bind(void *state, struct worker *worker, clmath_error 
                            "a note is kept with a model's name, so glm.bind needs name too");
 
     CLMATH_TRY(bid_read(call, &bind->bid, err));
-    CLMATH_TRY(definition_read(call, false, definition, err));
-    CLMATH_TRY(family_check_argument(call, definition->family, "classes",
-                                     definition->family->response->classes != NO_CLASSES, err));
-    definition->classes = argument_count(call->arguments, "classes", 0);
-    definition->has_intercept = argument_flag(call->arguments, "intercept", true);
-    CLMATH_TRY(model_new(call->caller->account, &call->service->target, &call->service->scheduler,
-                         definition, &bind->model, err));
-    call->task.job.is_brief = design_is_small(&bind->model->design) && has_short_note(call);
-    return CLMATH_OK;
+    return family_choice_read(&bind->choice, call, err);
 }
 
 static bool is_bound(const void *state) {
     return ((const struct bind *)state)->is_bound;
+}
+
+static bool needs_no_family(const void *state) {
+    return is_bound(state) || ((const struct bind *)state)->choice.family;
+}
+
+static clmath_status write_family(void *state, struct worker *worker, clmath_error *err) {
+    return family_choice_write(&((struct bind *)state)->choice, err);
+}
+
+/* Their posterior would be their prior. */
+static clmath_status refuse_idle_eta(const struct design *design, clmath_error *err) {
+    const struct written *written = design->shape.family->written;
+    FOR_EACH_BLOCK (block, &design->layout)
+        if (written && written->ignores_eta && block->predictor == 0 &&
+            clmath_array_count(&block->type) > 0)
+            return clmath_fail(err, CLMATH_E_INVALID,
+                               "in the definition: lp does not depend on eta, and so not on %s",
+                               block->name.text);
+    return CLMATH_OK;
+}
+
+static clmath_status read_model(void *state, struct worker *worker, clmath_error *err) {
+    struct bind *bind = state;
+    struct call *call = &bind->call;
+    struct definition *definition = &bind->definition;
+    CLMATH_TRY(definition_read(call, bind->choice.family, false, definition, err));
+    CLMATH_TRY(family_check_argument(call, definition->family, "classes",
+                                     definition->family->response->classes != NO_CLASSES, err));
+    definition->classes = argument_count(call->arguments, "classes", 0);
+    CLMATH_TRY(model_new(call->caller->account, &call->service->target, &call->service->scheduler,
+                         definition, &bind->model, err));
+    call->task.job.is_brief = design_is_small(&bind->model->design) && has_short_note(call);
+    return refuse_idle_eta(&bind->model->design, err);
 }
 
 static clmath_status copy_note(const msgpack_object_str *note, struct bid *bid, clmath_error *err) {
@@ -209,7 +222,8 @@ static clmath_status add_matrices(struct bind *bind, clmath_error *err) {
     const struct design *design = &bind->model->design;
     CLMATH_TRY(bid_add_matrix(&bind->bid, definition->x.matrix, err));
     CLMATH_TRY(bid_add_matrix(&bind->bid, definition->sparse.matrix, err));
-    CLMATH_TRY(bid_add_matrix(&bind->bid, definition->order.matrix, err));
+    for (int p = 0; p < MOST_PREDICTORS; p++)
+        CLMATH_TRY(bid_add_matrix(&bind->bid, definition->orders[p].matrix, err));
     for (int i = 0; i < definition->input_count; i++)
         CLMATH_TRY(bid_add_matrix(&bind->bid, definition->inputs[i].operand.matrix, err));
     for (int i = 0; i < design->block_count; i++)
@@ -245,6 +259,7 @@ static void clear_bind(void *state) {
     bid_clear(&bind->bid);
     model_unref(bind->model);
     definition_clear(&bind->definition);
+    family_choice_clear(&bind->choice);
     if (!next)
         return;
     TAILQ_REMOVE(&bind->followers, next, link);
@@ -253,7 +268,8 @@ static void clear_bind(void *state) {
 }
 
 const struct handler handle_glm_bind = {
-    STEPS({ ON_LOOP, read_bind }, { ON_BULK, inspect, .unless = is_bound },
+    STEPS({ ON_LOOP, read_bind }, { ON_BULK, write_family, .unless = needs_no_family },
+          { ON_LOOP, read_model, .unless = is_bound }, { ON_BULK, inspect, .unless = is_bound },
           { HANDED_OVER, wait_for_equal_binds, .unless = is_bound },
           { ON_LOOP, admit, .unless = is_bound }, { HANDED_OVER, load, .unless = is_bound },
           { HANDED_OVER, place }, { ON_LOOP, claim }),
@@ -265,23 +281,3 @@ static clmath_status list(void *state, struct worker *worker, clmath_error *err)
 }
 
 const struct handler handle_glm_list = { AT_ONCE(list), .kind = MODELS };
-
-static clmath_status list_families(void *state, struct worker *worker, clmath_error *err) {
-    msgpack_packer *packer = ((struct call *)state)->result;
-    size_t count = 0;
-    while (families[count].name)
-        count++;
-    msgpack_pack_map(packer, 1);
-    pack_list_field(packer, "families", count);
-    for (const struct family *family = families; family->name; family++) {
-        msgpack_pack_map(packer, 4);
-        clmath_pack_text_field(packer, "name", family->name);
-        pack_family_facts(packer, family);
-        pack_list_field(packer, "further_data", (size_t)family->data_count);
-        for (int i = 0; i < family->data_count; i++)
-            clmath_pack_text(packer, family->data[i].name);
-    }
-    return CLMATH_OK;
-}
-
-const struct handler handle_glm_families = { AT_ONCE(list_families) };

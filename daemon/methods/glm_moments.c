@@ -70,17 +70,18 @@ static clmath_status answer(void *state, struct worker *worker, clmath_error *er
     const struct shape *shape = &pass->design->shape;
     msgpack_packer *result = ((struct call *)state)->result;
     CLMATH_TRY(moments_run(pass, worker, err));
-    struct moments offset = { 0 };
-    for (int c = 0; c < shape->offsets; c++)
-        offset = moments_join(offset, pass->offset[c]);
+    for (int c = 1; c < shape->offsets; c++)
+        *pass->offset = moments_join(*pass->offset, pass->offset[c]);
 
-    msgpack_pack_map(result, 7);
+    msgpack_pack_map(result, 8);
     clmath_pack_double_field(result, "weight", pass->y.weight);
-    CLMATH_TRY(pack_each(result, "x_mean", mean, pass->x, shape->columns, err));
-    CLMATH_TRY(pack_each(result, "x_sd", sd, pass->x, shape->columns, err));
+    CLMATH_TRY(pack_each(result, "x_mean", mean, pass->x, shape_coefficients(shape), err));
+    CLMATH_TRY(pack_each(result, "x_sd", sd, pass->x, shape_coefficients(shape), err));
     clmath_pack_double_field(result, "y_mean", mean(pass->y));
     clmath_pack_double_field(result, "y_sd", sd(pass->y));
-    clmath_pack_double_field(result, "offset_mean", mean(offset));
+    clmath_pack_double_field(result, "offset_mean", mean(*pass->offset));
+    CLMATH_TRY(
+        pack_each(result, "offset_means", mean, pass->offset, shape->family->predictor_count, err));
     return pack_each(result, "z_rms", rms, pass->z, shape->group_count, err);
 }
 

@@ -240,7 +240,8 @@ void placing_start(struct placing *it, struct placer *placer, struct model *mode
         { 0 },
     };
     enum placement wish = it->placement != PLACED_BY_TRIAL ? it->placement : placer->usual;
-    if (wish == PLACED_BY_TRIAL && !is_in_doubt(&model->design.shape))
+    if (model->design.shape.family->written ||
+        (wish == PLACED_BY_TRIAL && !is_in_doubt(&model->design.shape)))
         wish = PLACED_ON_DEVICE;
     *it = (struct placing){
         task_within(caller, steps, on_done, true),

@@ -59,8 +59,10 @@ static void reject(const struct design *design, const struct chain *chain) {
 
 static void unpack(const struct design *design, const double *slots, int64_t count,
                    const struct chain *chain) {
-    const int slot = design->shape.family->is_centred ? CENTRED_LP_SLOT : LP_SLOT;
-    *chain->lp = chain->propto ? slots[LP_SLOT] : slots[slot] + design->table.constant;
+    const struct family *family = design->shape.family;
+    const int slot = family->is_centred ? CENTRED_LP_SLOT : LP_SLOT;
+    *chain->lp =
+        chain->propto && !family->written ? slots[LP_SLOT] : slots[slot] + design->table.constant;
     layout_from_slots(&design->layout, slots, count, chain->gradient);
 }
 
@@ -68,6 +70,46 @@ static void deliver(const struct design *design, const double *slots, const stru
     unpack(design, slots, design->layout.chain_slots, chain);
     if (judge(design, chain) != CLMATH_OK)
         reject(design, chain);
+}
+
+static clmath_status refuse_nan(struct nan_place place, clmath_error *err) {
+    return clmath_fail(
+        err, CLMATH_E_DOMAIN, "%s is NaN in row %" PRId64 " at these parameters",
+        place.is_in_derivative ? "a derivative of the log density" : "the log density", place.row);
+}
+
+static clmath_status name_the_row(struct runner *runner, const double *theta, clmath_error *failure,
+                                  struct worker *worker, clmath_error *err) {
+    const struct layout *layout = &runner->design->layout;
+    struct nan_place place = { 0 };
+    double *slots;
+    CLMATH_TRY(runner->backend->stage(runner, 1, &slots, worker, err));
+    layout_to_slots(layout, theta, slots, layout->chain_slots);
+    CLMATH_TRY(runner->backend->find_nan(runner, slots, &place, worker, err));
+    if (place.row > 0)
+        refuse_nan(place, failure);
+    return CLMATH_OK;
+}
+
+/* Where a user's family fails, its author needs the row. That takes a further pass, and a theta
+ * that the gradient may have replaced by then. */
+static clmath_status deliver_all(struct runner *runner, const double *slots,
+                                 const struct chain *const *chains, int count,
+                                 struct worker *worker, clmath_error *err) {
+    const struct design *design = runner->design;
+    const int64_t each = design->layout.chain_slots, dim = design->layout.dim;
+    CLMATH_CLEANUP(clmath_freep) double *thetas = NULL;
+    if (family_is_users(design->shape.family) && !all_are_finite(slots, count * each))
+        CLMATH_TRY(ALLOCATE(thetas, count * dim, err));
+    for (int i = 0; i < count; i++) {
+        if (thetas)
+            memcpy(thetas + i * dim, chains[i]->theta, (size_t)dim * sizeof *thetas);
+        deliver(design, slots + i * each, chains[i]);
+    }
+    for (int i = 0; thetas && i < count; i++)
+        if (chains[i]->status->code != CLMATH_OK)
+            CLMATH_TRY(name_the_row(runner, thetas + i * dim, chains[i]->status, worker, err));
+    return CLMATH_OK;
 }
 
 /* It succeeds only where there is nothing to judge. */
@@ -128,8 +170,7 @@ clmath_status pass_chains(struct runner *runner, const struct chain *chains, int
 
     const double *slots;
     CLMATH_TRY(runner->backend->run(runner, thetas, sound_count, by_row, &slots, worker, err));
-    for (int i = 0; i < sound_count; i++)
-        deliver(design, slots + i * design->layout.chain_slots, sound[i]);
+    CLMATH_TRY(deliver_all(runner, slots, sound, sound_count, worker, err));
     if (by_row && *chains->lp == -INFINITY) {
         zero_nans(by_row->d_x,
                   (design->shape.repeats_x ? 1 : by_row->count) * design->shape.dense_columns);
@@ -151,8 +192,11 @@ clmath_status pass_rows(struct runner *runner, const double *theta, struct row_r
     layout_to_slots(&runner->design->layout, theta, slots, runner->design->layout.chain_slots);
     CLMATH_TRY(runner->backend->run(runner, slots, 1, results, NULL, worker, err));
 
-    for (int64_t row = 0; results->pointwise && row < results->count; row++)
+    for (int64_t row = 0; results->pointwise && row < results->count; row++) {
+        if (family_is_users(shape->family) && isnan(results->pointwise[row]))
+            return refuse_nan((struct nan_place){ results->first + row + 1 }, err);
         CLMATH_TRY(judge_lp(shape->family, results->pointwise[row], err));
+    }
     for (int64_t i = 0; results->eta && i < results->count * shape->predictors; i++)
         if (!isfinite(results->eta[i]))
             return clmath_fail(err, CLMATH_E_DOMAIN, "the predictor overflows in row %" PRId64,

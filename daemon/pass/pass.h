@@ -54,6 +54,11 @@ struct runner {
     int64_t span_rows; /* after which a pass lets brief jobs through */
 };
 
+struct nan_place {
+    int64_t row; /* from 1; or 0 if there is none */
+    bool is_in_derivative;
+};
+
 struct backend {
     enum place place; /* of its passes */
     /* So a runner takes long to load, and is worth freeing once nobody holds it. */
@@ -83,6 +88,10 @@ struct backend {
     clmath_status (*run)(struct runner *runner, const double *thetas, int chains,
                          struct row_results *by_row, const double **slots, struct worker *worker,
                          clmath_error *err);
+
+    /* Where it runs users' families: another pass, for one staged theta. */
+    clmath_status (*find_nan)(struct runner *runner, const double *theta, struct nan_place *out,
+                              struct worker *worker, clmath_error *err);
 
     /* Optional: a quicker way for a long theta, whose tail the host does not copy. The chains'
      * heads are staged, and *slots gets those of the results. It is NULL if any tail was not

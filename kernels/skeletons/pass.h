@@ -81,6 +81,7 @@ struct planes {
     glm_index pointwise;
     glm_index eta;
     glm_index size, rows;
+    glm_index first_nan; /* no plane but one word: see row_report_nan */
 };
 
 /* ---- The index of a GPU's keyed blocks: see daemon/pass/opencl/strips.h ---------------------- */

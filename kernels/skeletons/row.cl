@@ -122,6 +122,8 @@ INLINE void row_add_terms(visit at, row_inputs in, predictors eta) {
         real sum = PREDICTOR(eta, c);
         if (c < OFFSETS)
             sum += c == 0 ? in.offset : load_field(at.pass, at.table, offset, at.row);
+        else if (LATER_OFFSETS)
+            sum += in.data[LATER_OFFSETS + c - 1];
         if (HAS_SHIFT)
             sum += c == 0 ? in.shift : row_shift(at, c);
         PREDICTOR(eta, c) = sum;
@@ -135,12 +137,34 @@ INLINE real weighted(visit at, row_inputs in, real value) {
     return exists && in.weight != 0 ? in.weight * value : (real)0;
 }
 
+/* After a pass has failed, another finds the first row with a NaN in its lp, or else in a
+ * derivative that counts. The word is the complement of twice that row, plus 1 in the second case.
+ */
+INLINE void row_report_nan(visit at, real lp, real derivatives) {
+    double lps[LANES], others[LANES];
+    store_doubles(lp, lps);
+    store_doubles(derivatives, others);
+    for (int lane = 0; lane < LANES; lane++)
+        if (isnan(lps[lane]) || (isfinite(lps[lane]) && isnan(others[lane])))
+            atomic_max((global uint *)(at.by_row + at.pass->planes.first_nan),
+                       ~(2 * (uint)(at.row + lane) + !isnan(lps[lane])));
+}
+
 /* Replaces x beta by the derivative of lp with respect to it, and adds to the totals. */
 INLINE void row_visit(visit at, row_inputs in, parameters of_chain, predictors eta, totals *sums) {
     const struct planes *planes = &at.pass->planes;
     row_add_terms(at, in, eta);
     real d_parameter[DERIVATIVES + 1];
     const term found = row_term(at, in, row_parameters(at, of_chain), eta, d_parameter);
+    if (FINDS_NAN && planes->first_nan != NOWHERE) {
+        real derivatives = 0;
+        for (int c = 0; c < PREDICTORS; c++)
+            derivatives += fabs(PREDICTOR(eta, c));
+        UNROLLED
+        for (int i = 0; i < DERIVATIVES; i++)
+            derivatives += fabs(d_parameter[i]);
+        row_report_nan(at, weighted(at, in, found.lp), weighted(at, in, derivatives));
+    }
     for (int c = 0; c < PREDICTORS; c++) {
         PREDICTOR(eta, c) = weighted(at, in, PREDICTOR(eta, c));
         store_in_plane(at, planes->d_eta, c, PREDICTOR(eta, c));

@@ -1,7 +1,5 @@
 """Laws that every family obeys. They compare the daemon with itself, and so need no formulas."""
 
-import re
-
 import numpy as np
 import pytest
 
@@ -18,8 +16,7 @@ def to_rounding(value):
 
 
 def test_the_suites_know_every_family_of_the_daemon(client):
-    message = client.refusal("invalid", "glm.bind", family="none", y=0, x=[0])
-    assert set(re.findall(r"\w+", message.partition("the families are")[2])) == set(ALL_FAMILIES)
+    assert {it["name"] for it in client.call("glm.families")["families"]} == set(ALL_FAMILIES)
 
 
 @every_family

@@ -60,9 +60,9 @@ static void make_random_design(struct design *design) {
         .shape = { random_below(ONE_OF(10, 1000, 1000000, 10000000000)),
                    MIN(columns, 4000000 / (classes == UNORDERED_CLASSES ? definition.classes : 1)) }
     };
-    definition.has_intercept = true;
+    definition.has_intercept[0] = true;
     for (int t = 0; t < MIN(terms, MOST_TERMS); t++)
-        definition.levels[t] = (int64_t[MOST_TERMS]){ 1, 1000, 30 }[t];
+        definition.terms[t].levels = (int64_t[MOST_TERMS]){ 1, 1000, 30 }[t];
     if (design_init(design, &definition, NULL) != CLMATH_OK)
         ck_abort();
     definition_clear(&definition);

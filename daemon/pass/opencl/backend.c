@@ -43,7 +43,8 @@ struct opencl_runner {
     struct sorted_rows sorted;
     const struct matrix *x, *table; /* those, or the design's */
     struct strip_index index;
-    int launch_chains;    /* that the strips' sums have room for */
+    int launch_chains; /* that the strips' sums have room for */
+    int64_t plane_values;
     struct launch launch; /* what all its launches have in common */
 };
 
@@ -171,7 +172,8 @@ static clmath_status load(struct runner *runner, struct worker *worker, clmath_e
     CLMATH_TRY(allocate(it, worker, slots + plan_most_columns(plan), true, &launch->theta, err));
     CLMATH_TRY(allocate(it, worker, slots, true, &launch->result, err));
     CLMATH_TRY(allocate(it, worker, partials, true, &launch->partials, err));
-    CLMATH_TRY(allocate(it, worker, plan->plane_count * plan->plane_rows * width, false,
+    it->plane_values = plan->plane_count * plan->plane_rows * width;
+    CLMATH_TRY(allocate(it, worker, it->plane_values + family_is_users(design->shape.family), false,
                         &launch->by_row, err));
     CLMATH_TRY(allocate(it, worker, MAX(plan_scratch(plan, design), it->index.sums * width),
                         plan->tiling.kind == ONE_PASS, &launch->scratch, err));
@@ -385,6 +387,30 @@ static clmath_status run(struct runner *runner, const double *thetas, int chains
     return queue_receive(queue, launch.result, 0, bytes, (void **)slots, err);
 }
 
+static clmath_status find_nan(struct runner *runner, const double *theta, struct nan_place *out,
+                              struct worker *worker, clmath_error *err) {
+    const struct opencl_runner *it = (struct opencl_runner *)runner;
+    const int64_t rows = runner->design->shape.rows;
+    const size_t place = (size_t)it->plane_values * sizeof(double);
+    struct queue *queue = worker_queue(worker);
+    struct launch launch = it->launch;
+    launch.pass.chains = 1;
+    CLMATH_TRY(queue_send(queue, theta, (size_t)count_slots(runner, 1) * sizeof *theta,
+                          launch.theta, 0, err));
+    CLMATH_TRY(queue_zero(queue, launch.by_row, place + sizeof(double), err));
+    for (int64_t row = 0; row < rows && out->row == 0; row += runner->span_rows) {
+        const uint32_t *word;
+        aim(it, row, MIN(runner->span_rows, rows - row), &launch);
+        launch.pass.planes.first_nan = it->plane_values;
+        CLMATH_TRY(queue_span(it, launch, queue, err));
+        CLMATH_TRY(queue_receive(queue, launch.by_row, place, sizeof *word, (void **)&word, err));
+        if (*word)
+            *out = (struct nan_place){ row + ~*word / 2 + 1, ~*word % 2 };
+        CLMATH_TRY(worker_pause(worker, err));
+    }
+    return CLMATH_OK;
+}
+
 /* ---- A pass with long tails ------------------------------------------------------------------ */
 
 static bool takes_tails(struct runner *runner, const struct chain *chains, int count,
@@ -460,6 +486,7 @@ const struct backend opencl_backend = {
     .compile_next = compile_next,
     .stage = stage,
     .run = run,
+    .find_nan = find_nan,
     .takes_tails = takes_tails,
     .run_with_tails = run_with_tails,
 };

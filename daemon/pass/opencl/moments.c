@@ -25,9 +25,10 @@ clmath_status moments_init(struct moments_pass *it, const struct design *design,
     const struct recipe recipe = recipe_for(design);
     it->design = design;
     it->program = program_cache_find(&design->owner->engine->program_cache, &recipe);
-    CLMATH_TRY(ALLOCATE(it->x, shape->columns + shape->offsets + shape->group_count, err));
-    it->offset = it->x + shape->columns;
-    it->z = it->offset + shape->offsets;
+    CLMATH_TRY(
+        ALLOCATE(it->x, shape_coefficients(shape) + shape->predictors + shape->group_count, err));
+    it->offset = it->x + shape_coefficients(shape);
+    it->z = it->offset + shape->predictors;
     return arena_new(payer, 0, "the workspace for moments", &it->arena, err);
 }
 
@@ -205,8 +206,11 @@ static clmath_status measure_columns(const struct moments_pass *it, struct worke
     CLMATH_TRY(measure_dense(it, slots + layout->beta_slot, worker, err));
     if (has_keyed)
         CLMATH_TRY(measure_keyed(it, slots + layout->keyed_slot, worker, err));
-    for (const struct column_run *run = layout->runs; run < layout->runs + layout->run_count; run++)
-        memcpy(it->x + run->first, slots + run->slot, (size_t)run->count * sizeof *slots);
+    struct moments *out = it->x;
+    for (int p = 0; p < design->shape.family->predictor_count;
+         out += design->shape.coefficients[p++])
+        FOR_EACH_RUN (run, layout, p)
+            memcpy(out + run->first, slots + run->slot, (size_t)run->count * sizeof *slots);
     return CLMATH_OK;
 }
 
@@ -218,5 +222,8 @@ clmath_status moments_run(struct moments_pass *it, struct worker *worker, clmath
     for (int t = 0; t < shape->group_count; t++)
         CLMATH_TRY(measure_field(it, level_field(shape->family, t) + 1, &it->z[t], worker, err));
     CLMATH_TRY(measure_field(it, OFFSET_FIELD, it->offset, worker, err));
+    for (int p = 1; p <= shape->family->offset_count; p++)
+        CLMATH_TRY(measure_field(it, Y_FIELD + family_later_offset(shape->family, p),
+                                 &it->offset[p], worker, err));
     return measure_field(it, Y_FIELD, &it->y, worker, err);
 }

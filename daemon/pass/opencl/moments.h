@@ -11,7 +11,7 @@ struct moments_pass {
     struct buffer *partials;
 
     struct moments y;
-    struct moments *x, *offset, *z; /* for each column, predictor and group term */
+    struct moments *x, *offset, *z; /* for each coefficient, predictor and group term */
 };
 
 /* These are its steps: on the loop, then on the bulk, compiling and gradient workers. */

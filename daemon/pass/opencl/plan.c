@@ -60,6 +60,7 @@ static void number_planes(struct plan *plan, const struct shape *shape, unsigned
     planes->d_y = wants & WANT_D_Y ? count++ : NOWHERE;
     planes->pointwise = wants & WANT_POINTWISE ? count++ : NOWHERE;
     planes->eta = wants & WANT_ETA ? count++ : NOWHERE;
+    planes->first_nan = NOWHERE;
     plan->plane_count = count;
 }
 
@@ -87,7 +88,8 @@ static int64_t choose_span_rows(const struct design *design, const struct plan *
     const int64_t launch_values = (int64_t)launch_mebivalues(design->target) << 20;
     const int64_t row_values =
         (shape->dense_columns + 8 + (is_gpu ? 1 : 2) * shape_row_keys(shape)) *
-        howmany(shape->predictors, is_gpu ? 8 : 1);
+            howmany(shape->predictors, is_gpu ? 8 : 1) +
+        shape_row_cost(shape);
 
     const int64_t lines = plan->tiling.kind == TWO_PASSES ? plan_column_blocks(plan, shape) : 0;
     const int64_t width = (int64_t)plan->chains * shape->predictors;
@@ -167,7 +169,8 @@ static void choose_strips(const struct design *design, struct plan *plan) {
 }
 
 /* Sorting pays where each thread has many rows, and a strip would repeat few levels. The copy has
- * to be a small part of all memory, since what happens to be free must not decide the bits. */
+ * to be a small part of all memory, since what happens to be free must not decide the bits. A
+ * user's NaN has to be reported by the user's row. */
 static const struct block *choose_sorting(const struct design *design, const struct plan *plan) {
     enum { LEAST_ROWS_A_LEVEL = 4, LEAST_ROWS_A_THREAD = 4, MEMORY_SHARE = 32 };
     const struct block *widest = NULL;
@@ -175,7 +178,8 @@ static const struct block *choose_sorting(const struct design *design, const str
         if (it->term != NOWHERE && (!widest || it->levels > widest->levels))
             widest = it;
     const uint64_t bytes = (uint64_t)(design->shape.rows * row_bytes(design));
-    const bool pays = widest && !design->sparse && bytes <= design->memory_limit / MEMORY_SHARE &&
+    const bool pays = widest && !design->sparse && !family_is_users(design->shape.family) &&
+                      bytes <= design->memory_limit / MEMORY_SHARE &&
                       plan->strips.rows >= LEAST_ROWS_A_THREAD * plan->strips.threads &&
                       plan->strips.rows < LEAST_ROWS_A_LEVEL * widest->levels;
     return pays ? widest : NULL;

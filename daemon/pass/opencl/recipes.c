@@ -6,7 +6,13 @@ static void add_family(struct recipe *recipe, const struct shape *shape) {
     recipe_add(recipe, "math/logistic.cl");
     recipe_add(recipe, "math/special.cl");
     recipe_add(recipe, "family.cl");
-    recipe_add(recipe, "families/%s.cl", family->name);
+    if (family->written) {
+        recipe_add(recipe, "math/functions.cl");
+        recipe_add(recipe, "calls.cl");
+        recipe_add_written(recipe, family->written->source);
+    } else {
+        recipe_add(recipe, "families/%s.cl", family->name);
+    }
     recipe_add(recipe, "skeletons/row.cl");
     recipe_define(recipe, "DATA_COLUMNS", family_data_columns(family));
     recipe_define(recipe, "PARAMETERS", family->parameter_count);
@@ -15,6 +21,9 @@ static void add_family(struct recipe *recipe, const struct shape *shape) {
     recipe_define(recipe, "LOOKUP_STEP", shape->lookup_step);
     recipe_define(recipe, "DERIVATIVES", shape->derivatives);
     recipe_define(recipe, "OFFSETS", shape->offsets);
+    recipe_define(recipe, "LATER_OFFSETS",
+                  family->offset_count ? family_later_offset(family, 1) : 0);
+    recipe_define(recipe, "FINDS_NAN", family_is_users(family));
     recipe_define(recipe, "PREDICTORS", shape->predictors);
     recipe_define(recipe, "IS_CENTRED", family->is_centred);
 }

@@ -13,6 +13,7 @@ enum {
 /* The dense columns of each type. The last type has the column of ones too. */
 struct columns {
     int count[STORAGE_TYPES];
+    int prepared; /* as in a tiling */
 };
 
 unsigned x_types(const struct shape *shape) {
@@ -23,7 +24,10 @@ unsigned x_types(const struct shape *shape) {
 }
 
 static struct columns columns_of(const struct shape *shape) {
-    struct columns columns;
+    enum { USUAL_PREPARED = 12 };
+    const struct written *written = shape->family->written;
+    struct columns columns = { .prepared =
+                                   MAX(written ? written->prepared_values : 0, USUAL_PREPARED) };
     for (int type = 0; type < STORAGE_TYPES; type++)
         columns.count[type] =
             shape->form.first[type + 1] - shape->form.first[type] + (x_types(shape) >> type == 1);
@@ -45,6 +49,7 @@ static int take_columns(struct tiling *tiling, const struct columns *columns, in
         tiling->steps[type] = MIN(howmany(columns->count[type], step_columns), most_steps - steps);
         steps += tiling->steps[type];
     }
+    tiling->prepared = columns->prepared;
     tiling->columns = steps * step_columns;
     tiling->is_too_narrow = steps < count_steps(columns, step_columns);
     return steps;
@@ -66,7 +71,7 @@ static uint64_t local_bytes(const struct tiling *tiling, int width) {
     const int coefficients =
         tiling->slots > 0 && !tiling->uses_tensor ? width * tiling->columns + 2 * tiling->slots : 0;
     const int parts = MAX(tiling->slices * width * (tiling->rows + 2), 4 * tiling->threads);
-    const int d_eta = width * (tiling->rows + 8), parameters = 12 * width;
+    const int d_eta = width * (tiling->rows + 8), parameters = tiling->prepared * width;
     return sizeof(double) * (uint64_t)(tiles + coefficients + parts + d_eta + parameters);
 }
 
@@ -209,7 +214,7 @@ static struct tiling in_blocks(const struct target *target, const struct shape *
     enum { BLOCK_WIDTH = 8 };
     const struct columns all = columns_of_types(shape, types);
     const int widest = __builtin_ctz(types), count = MIN(count_steps(&all, 1), BLOCK_COLUMNS);
-    struct columns block = { 0 };
+    struct columns block = { .prepared = all.prepared };
     block.count[widest] = count;
     struct tiling tiling =
         within_local_memory(target, for_gpu(target, &block, MIN(shape->predictors, BLOCK_WIDTH),
@@ -257,7 +262,7 @@ struct tiling tiling_choose(const struct design *design, bool wants_sums) {
 }
 
 struct tiling tiling_for_batches(const struct target *target, const struct shape *shape) {
-    enum { MOST_FRAGMENTS = 16, WARPS = 2, WARP_CHAINS = 16, GROUPS = 4 };
+    enum { MOST_FRAGMENTS = 16, WARPS = 2, WARP_CHAINS = 16, GROUPS = 4, MOST_COST = 500 };
     struct tiling tiling = { BATCH_PASS,
                              .uses_tensor = true,
                              .slots = 2,
@@ -267,7 +272,9 @@ struct tiling tiling_for_batches(const struct target *target, const struct shape
                              .max_width = WARPS * WARP_CHAINS };
     const struct columns columns = columns_of(shape);
     take_columns(&tiling, &columns, MOST_FRAGMENTS);
-    if (tiling.is_too_narrow || shape->predictors > 1 || shape->classes > 0) {
+    /* Its kernel has the row function eight times over. */
+    const bool is_long = shape->family->written && shape->family->written->cost > MOST_COST;
+    if (tiling.is_too_narrow || shape->predictors > 1 || shape->classes > 0 || is_long) {
         tiling = in_tiles(target, shape, MAX(shape->predictors, 2));
         tiling.groups_per_unit = howmany(tiling.groups_per_unit, 2); /* see tiling_registers */
         return tiling;

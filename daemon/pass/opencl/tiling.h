@@ -13,6 +13,7 @@ struct tiling {
     int threads, slices;
     int rows, columns;
     int max_width; /* the predictors that a tile can serve at once */
+    int prepared;  /* the doubles that a chain's parameters take */
     int groups_per_unit;
     int steps[STORAGE_TYPES]; /* that each type's columns take: see kernels/skeletons/gpu.cl */
     unsigned types;           /* a bit for each that it takes, with two passes */

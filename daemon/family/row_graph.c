@@ -1,0 +1,141 @@
+#include "daemon/family/row_graph.h"
+
+_Static_assert(sizeof(struct row_node) == 24, "a node has no padding");
+
+node_id row_graph_add(struct row_graph *graph, struct row_node node) {
+    size_t at = XXH3_64bits(&node, sizeof node) % COUNT_OF(graph->by_hash);
+    for (; graph->by_hash[at]; at = (at + 1) % COUNT_OF(graph->by_hash))
+        /* NOLINTNEXTLINE(bugprone-suspicious-memory-comparison) */
+        if (memcmp(&graph->nodes[graph->by_hash[at] - 1], &node, sizeof node) == 0)
+            return (node_id)(graph->by_hash[at] - 1);
+    graph->is_full |= graph->count == MOST_NODES;
+    if (graph->is_full)
+        return ZERO_NODE;
+    graph->nodes[graph->count++] = node;
+    graph->by_hash[at] = (node_id)graph->count;
+    return (node_id)(graph->count - 1);
+}
+
+node_id row_graph_number(struct row_graph *graph, double number) {
+    return row_graph_add(graph, (struct row_node){ .number = number });
+}
+
+void row_graph_init(struct row_graph *graph) {
+    row_graph_number(graph, 0);
+    row_graph_number(graph, 1);
+}
+
+static bool is_called(const struct function *function, const char *name, int arity) {
+    return function->arity == arity && strcmp(function->name, name) == 0;
+}
+
+const struct function *function_find(const char *name, int arity) {
+    for (const struct function *function = functions; function->name; function++)
+        if (is_called(function, name, arity))
+            return function;
+    return NULL;
+}
+
+bool row_graph_is(const struct row_graph *graph, node_id id, const char *name, int arity) {
+    const struct row_node *node = &graph->nodes[id];
+    return node->kind == NODE_APPLY && is_called(node->function, name, arity);
+}
+
+void row_graph_reach(const struct row_graph *graph, bool *marks, const bool *given) {
+    for (int id = graph->count - 1; id >= 0; id--)
+        for (int i = 0; marks[id] && !(given && given[id]) && i < graph->nodes[id].count; i++)
+            marks[graph->nodes[id].args[i]] = true;
+}
+
+/* ---- Simplifying ----------------------------------------------------------------------------- */
+
+enum { NO_NODE = -1 };
+
+/* Only what is exact, since the host's other functions might round in another way. */
+static node_id fold(struct row_graph *graph, const struct function *function, const node_id *args) {
+    for (int i = 0; i < function->arity; i++)
+        if (graph->nodes[args[i]].kind != NODE_NUMBER)
+            return NO_NODE;
+    const double a = graph->nodes[args[0]].number, b = graph->nodes[args[1]].number;
+    const struct {
+        const char *name;
+        int arity;
+        double value;
+    } signs[] = { { "-", 1, -a },
+                  { "!", 1, a == 0 },
+                  { "+", 2, a + b },
+                  { "-", 2, a - b },
+                  { "*", 2, a * b },
+                  { "/", 2, a / b },
+                  { "<", 2, a < b },
+                  { "<=", 2, a <= b },
+                  { ">", 2, a > b },
+                  { ">=", 2, a >= b },
+                  { "==", 2, a == b },
+                  { "!=", 2, a != b },
+                  { "&&", 2, a != 0 && b != 0 },
+                  { "||", 2, a != 0 || b != 0 },
+                  { "fabs", 1, fabs(a) },
+                  { "positive_infinity", 0, INFINITY },
+                  { "not_a_number", 0, NAN } };
+    for (size_t i = 0; i < COUNT_OF(signs); i++)
+        if (is_called(function, signs[i].name, signs[i].arity))
+            return row_graph_number(graph, signs[i].value);
+    return NO_NODE;
+}
+
+static node_id inner(const struct row_graph *graph, node_id id) {
+    return graph->nodes[id].args[0];
+}
+
+static node_id drop_identities(struct row_graph *graph, const struct function *function,
+                               const node_id *args) {
+    const node_id a = args[0], b = args[1];
+    const bool adds = is_called(function, "+", 2), multiplies = is_called(function, "*", 2);
+    if (is_called(function, "?:", 3) && (graph->nodes[a].kind == NODE_NUMBER || b == args[2]))
+        return args[graph->nodes[a].kind == NODE_NUMBER && graph->nodes[a].number == 0 ? 2 : 1];
+    if ((adds && a == ZERO_NODE) || (multiplies && a == ONE_NODE))
+        return b;
+    if (((adds || is_called(function, "-", 2)) && b == ZERO_NODE) ||
+        ((multiplies || is_called(function, "/", 2) || is_called(function, "^", 2)) &&
+         b == ONE_NODE))
+        return a;
+    if (is_called(function, "-", 1) && row_graph_is(graph, a, "-", 1))
+        return inner(graph, a);
+    if (is_called(function, "^", 2) && graph->nodes[b].kind == NODE_NUMBER &&
+        graph->nodes[b].number == 2)
+        return APPLY(graph, "square", a);
+    return NO_NODE;
+}
+
+/* A parameter that has a predictor keeps its tails through these. */
+static node_id undo_links(struct row_graph *graph, const struct function *function,
+                          const node_id *args) {
+    const node_id a = args[0], b = args[1];
+    if (is_called(function, "log", 1) && row_graph_is(graph, a, "exp", 1))
+        return inner(graph, a);
+    if (is_called(function, "log", 1) && row_graph_is(graph, a, "inv_logit", 1))
+        return APPLY(graph, "log_inv_logit", inner(graph, a));
+    if (is_called(function, "-", 2) && a == ONE_NODE && row_graph_is(graph, b, "inv_logit", 1))
+        return APPLY(graph, "inv_logit", APPLY(graph, "-", inner(graph, b)));
+    if (is_called(function, "log1p", 1) && row_graph_is(graph, a, "-", 1) &&
+        row_graph_is(graph, inner(graph, a), "inv_logit", 1))
+        return APPLY(graph, "log", APPLY(graph, "-", ONE_NODE, inner(graph, a)));
+    return NO_NODE;
+}
+
+node_id row_graph_apply(struct row_graph *graph, const struct function *function,
+                        const node_id *args) {
+    static node_id (*const ways[])(struct row_graph *, const struct function *,
+                                   const node_id *) = { fold, drop_identities, undo_links };
+    struct row_node node = { .function = function,
+                             .kind = NODE_APPLY,
+                             .count = (int16_t)function->arity };
+    memcpy(node.args, args, (size_t)node.count * sizeof *args);
+    for (size_t i = 0; i < COUNT_OF(ways); i++) {
+        const node_id simpler = ways[i](graph, function, node.args);
+        if (simpler != NO_NODE)
+            return simpler;
+    }
+    return row_graph_add(graph, node);
+}
