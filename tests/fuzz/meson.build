@@ -1,5 +1,6 @@
 fuzz_dependencies = {
-  'wire': proto, 'request': daemon, 'table': cli, 'formula': cli, 'script': script}
+  'wire': proto, 'request': daemon, 'table': cli, 'formula': cli, 'script': script,
+  'definition': daemon}
 fuzz_sources = {'table': ['scene.c'], 'formula': ['scene.c']}
 
 foreach name, dependency : fuzz_dependencies

@@ -1,5 +1,5 @@
 /* A client's stream as the daemon reads it, up to the point where a device is needed: the inbox,
- * the table of methods, operands, a sparse matrix's sorted rows, a model's definition and sizes,
+ * the table of methods, operands, a sparse matrix's sorted rows, a model's family, data and sizes,
  * and the graph of a `run` with its gradient. The one resident matrix, "s", is sparse. */
 #include "daemon/methods/dispatch.h"
 #include "daemon/methods/glm_definition.h"
@@ -52,9 +52,16 @@ static clmath_status read_sparse(const struct call *call, clmath_error *err) {
     return CLMATH_OK;
 }
 
-static clmath_status read_model(const struct call *call, bool with_u, clmath_error *err) {
+static clmath_status read_model(struct call *call, const char *method, clmath_error *err) {
+    CLMATH_CLEANUP(family_choice_clear) struct family_choice choice = { 0 };
+    CLMATH_TRY(family_choice_read(&choice, call, err));
+    if (!choice.family)
+        CLMATH_TRY(family_choice_write(&choice, err));
+    if (strcmp(method, "glm.families") == 0)
+        return CLMATH_OK;
     CLMATH_CLEANUP(definition_clear) struct definition definition = { 0 };
-    CLMATH_TRY(definition_read(call, with_u, &definition, err));
+    CLMATH_TRY(
+        definition_read(call, choice.family, strcmp(method, "glm.eval") == 0, &definition, err));
     definition.classes = argument_count(call->arguments, "classes", 0);
     CLMATH_CLEANUP(design_clear) struct design design = { .memory_limit = UINT64_MAX };
     return design_init(&design, &definition, err);
@@ -90,13 +97,13 @@ static void store_sparse_matrix(void) {
 
 static clmath_status read_call(const struct method *method, const msgpack_object *arguments,
                                clmath_error *err) {
-    const struct call call = { .service = &service, .caller = &caller, .arguments = arguments };
+    struct call call = { .service = &service, .caller = &caller, .arguments = arguments };
     CLMATH_TRY(arguments_check(method->arguments, arguments, method->name, err));
     CLMATH_TRY(read_operands(&call, method->arguments, err));
     if (argument(arguments, "starts"))
         return read_sparse(&call, err);
     if (argument(arguments, "family"))
-        return read_model(&call, strcmp(method->name, "glm.eval") == 0, err);
+        return read_model(&call, method->name, err);
     if (argument(arguments, "steps"))
         return read_computation(&call, strcmp(method->name, "run") == 0 ? TO_RUN : TO_STORE, err);
     return CLMATH_OK;
