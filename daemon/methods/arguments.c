@@ -114,6 +114,16 @@ static bool answers_to(const struct argument *described, const msgpack_object *m
                                              : family_has_data)(NULL, quoted(key).text);
 }
 
+/* One of that very name comes before the family's, which may answer to any. */
+static const struct argument *find_argument(const struct argument *described,
+                                            const msgpack_object *map, const msgpack_object *key) {
+    const struct argument *found = NULL;
+    for (; described->name; described++)
+        if ((!found || described->kind < ARG_FAMILY_DATA) && answers_to(described, map, key))
+            found = described;
+    return found;
+}
+
 static clmath_status refuse_unknown(const struct argument *described, const msgpack_object *key,
                                     const char *owner, clmath_error *err) {
     char known[256] = "";
@@ -129,10 +139,8 @@ static clmath_status check_field(const struct argument *described, const msgpack
     if (field->key.type != MSGPACK_OBJECT_STR)
         return clmath_fail(err, CLMATH_E_INVALID, "in %s, the names of arguments must be text",
                            owner);
-    const struct argument *it = described;
-    while (it->name && !answers_to(it, map, &field->key))
-        it++;
-    if (!it->name)
+    const struct argument *it = find_argument(described, map, &field->key);
+    if (!it)
         return refuse_unknown(described, &field->key, owner, err);
     for (const msgpack_object_kv *earlier = map->via.map.ptr; earlier < field; earlier++)
         if (msgpack_object_equal(earlier->key, field->key))
