@@ -4,8 +4,9 @@ fit_sources = files(
   'fit.c',
   'diagnostics/draws.c', 'diagnostics/estimates.c', 'diagnostics/summary.c',
   'posterior/collinearity.c', 'posterior/curvature.c', 'posterior/defaults.c',
-  'posterior/likelihood.c', 'posterior/mode.c', 'posterior/parameters.c', 'posterior/posterior.c',
-  'posterior/priors.c', 'posterior/transform.c', 'posterior/walls.c',
+  'posterior/density.c', 'posterior/likelihood.c', 'posterior/mode.c', 'posterior/parameters.c',
+  'posterior/posterior.c', 'posterior/priors.c', 'posterior/starts.c', 'posterior/survey.c',
+  'posterior/transform.c', 'posterior/walls.c',
   'sampler/nuts.c', 'sampler/random.c', 'sampler/sampler.c')
 
 fit_static = static_library('fit', fit_sources,

@@ -174,17 +174,16 @@ clmath_status job_adopt(struct job *job, struct arguments *arguments, clmath_err
 /* ---- Sampling -------------------------------------------------------------------------------- */
 
 static clmath_status add_up(struct job *job, size_t count, const double *theta, double *lp,
-                            double *gradients, clmath_error *err) {
-    clmath_error refusals[CLMATH_FIT_BATCH];
+                            double *gradients, clmath_error *refusals, clmath_error *err) {
     return shared(
         job, clmath_team_grad_batch(job->model, count, theta, 0, lp, gradients, refusals, err));
 }
 
 clmath_status job_gradients(struct job *job, size_t count, const double *theta, double *lp,
-                            double *gradients, clmath_error *err) {
+                            double *gradients, clmath_error *refusals, clmath_error *err) {
     clmath_team_set_timeout(job->team, job->patience);
     CLMATH_TRY(broadcast(job, theta, count * job->dim * sizeof *theta, &(clmath_offer){ 0 }, err));
-    return add_up(job, count, theta, lp, gradients, err);
+    return add_up(job, count, theta, lp, gradients, refusals, err);
 }
 
 clmath_status job_join(struct job *job, clmath_model *part, clmath_error *err) {
@@ -209,8 +208,8 @@ clmath_status job_follow(struct job *job, struct restarts *restarts, clmath_erro
             return CLMATH_OK;
         const size_t length = asked.bytes / sizeof *theta;
         memcpy(theta, asked.data, asked.bytes);
-        CLMATH_TRY(
-            add_up(job, length / job->dim, theta, (double[CLMATH_FIT_BATCH]){ 0 }, gradients, err));
+        CLMATH_TRY(add_up(job, length / job->dim, theta, (double[CLMATH_FIT_BATCH]){ 0 }, gradients,
+                          (clmath_error[CLMATH_FIT_BATCH]){ 0 }, err));
         CLMATH_TRY(restarts_review(restarts, theta, err));
     }
     return clmath_fail(err, CLMATH_E_BUSY, "interrupted");

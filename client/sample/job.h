@@ -29,7 +29,7 @@ clmath_status job_adopt(struct job *job, struct arguments *arguments, clmath_err
  * deferred. */
 clmath_status job_join(struct job *job, clmath_model *part, clmath_error *err);
 clmath_status job_gradients(struct job *job, size_t count, const double *theta, double *lp,
-                            double *gradients, clmath_error *err);
+                            double *gradients, clmath_error *refusals, clmath_error *err);
 clmath_status job_follow(struct job *job, struct restarts *restarts, clmath_error *err);
 
 /* Ends the ranks' work together, unless that has ended: a failure on any becomes that of all. */

@@ -30,7 +30,7 @@ clmath_status job_join(struct job *job, clmath_model *part, clmath_error *err) {
 }
 
 clmath_status job_gradients(struct job *job, size_t count, const double *theta, double *lp,
-                            double *gradients, clmath_error *err) {
+                            double *gradients, clmath_error *refusals, clmath_error *err) {
     return clmath_fail(err, CLMATH_E_INVALID, "this was built without MPI");
 }
 

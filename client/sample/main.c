@@ -48,9 +48,11 @@ static clmath_status gradients(void *context, size_t count, const double *theta,
                                double *grad, clmath_error *err) {
     struct run *run = context;
     clmath_error refusals[CLMATH_FIT_BATCH];
-    CLMATH_TRY(run->job ? job_gradients(run->job, count, theta, lp, grad, err)
+    CLMATH_TRY(run->job ? job_gradients(run->job, count, theta, lp, grad, refusals, err)
                         : clmath_glm_grad_batch(run->remote.model, count, theta, 0, lp, grad,
                                                 refusals, err));
+    if (refusals->code != CLMATH_OK)
+        *err = *refusals;
     return restarts_review(&run->restarts, theta, err);
 }
 

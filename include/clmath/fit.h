@@ -29,8 +29,8 @@ extern "C" {
 /* ---- Priors ---------------------------------------------------------------------------------- */
 
 /* Checks the form of a prior such as "beta=normal(0,2.5)" or "sd.2=exponential(1)". There are also
- * student_t, cauchy, gamma and flat, with Stan's arguments. exponential and gamma keep any value
- * positive, and the others are truncated to its bounds. */
+ * student_t, cauchy, logistic, gamma, inv_gamma, lognormal, beta, uniform and flat, with Stan's
+ * arguments. A value stays where both its own bounds and the distribution allow it. */
 clmath_status clmath_prior_check(const char *prior, clmath_error *err);
 
 /* The log density of such a `distribution`, less its constant, and the derivative, at each of
@@ -56,11 +56,12 @@ typedef struct {
  * coefficients of its own, those of the first are fixed at 0. */
 typedef struct clmath_posterior clmath_posterior;
 
-/* What clmath_glm_moments gives. Each block of coefficients is for all the columns. */
+/* What clmath_glm_moments gives. Columns run through one block of coefficients after another. */
 typedef struct {
     size_t size;
     double weight, y_mean, y_sd, offset_mean;
     const double *x_mean, *x_sd, *z_rms;
+    const double *offset_means; /* NULL: the first is offset_mean, and any others are 0 */
 } clmath_moments;
 
 /* The most points that `gradients` is asked for at once. */
@@ -86,7 +87,8 @@ typedef struct {
     const clmath_model_info *description;
     const clmath_moments *moments;
     /* As clmath_glm_grad_batch without flags: a point that the model refuses has lp = -inf and a
-     * zero gradient, and is no failure. */
+     * zero gradient, and is no failure. *err may then get the cause, with which the user is told if
+     * no start is found. */
     clmath_status (*gradients)(void *context, size_t count, const double *theta, double *lp,
                                double *grad, clmath_error *err);
     void *context;

@@ -8,7 +8,9 @@
 #include <string.h>
 
 static const clmath_predictor eta = { sizeof eta, CLMATH_LINK_IDENTITY, "eta" };
-static const clmath_predictor sigma = { sizeof sigma, CLMATH_LINK_LOG, "sigma" };
+static const clmath_predictor sigma = {
+    sizeof sigma, CLMATH_LINK_LOG, "sigma", CLMATH_ROLE_SCALE, 0, INFINITY
+};
 static const clmath_predictor *const predictors[] = { &eta, &sigma };
 
 static const struct kind {
@@ -21,7 +23,7 @@ static const struct kind {
     { "*beta", CLMATH_ROLE_COEFFICIENTS, 1, -INFINITY, INFINITY },
     { "*u.*", CLMATH_ROLE_GROUP, 1, -INFINITY, INFINITY },
     { "cuts", CLMATH_ROLE_CUTS, 1, -INFINITY, INFINITY },
-    { "zi", CLMATH_ROLE_UNKNOWN, 0, 0, 1 },
+    { "zi", CLMATH_ROLE_PROBABILITY, 0, 0, 1 },
     { "*", CLMATH_ROLE_SCALE, 0, 0, INFINITY },
 };
 
@@ -64,7 +66,7 @@ void described_add(struct described *model, char *text) {
     model->block_info[index] = &model->facts[index];
     model->info.dim += block->length;
     if (kind->role == CLMATH_ROLE_COEFFICIENTS)
-        model->info.columns = block->shape[0];
+        model->info.columns += block->shape[0];
     if (block->rank > kind->rank)
         model->info.classes = block->shape[block->rank - 1];
 }

@@ -16,8 +16,11 @@
 #define TRUSTED 0.1
 #define RESOLVED 1e-4
 
-/* With its own parameters at this many units, every family's log density is concave. */
-#define SPREAD 1e3
+/* These keep the log density concave in a predictor: a scale of so many units, where the tails are
+ * heavy; so rare a second source of zeros; and so low a precision, if it is the one to be moved. */
+#define WIDE_SCALE 1e3
+#define RARE 1e-100
+#define LOW_PRECISION 1e-3
 
 enum {
     MOST_MEASUREMENTS = 12,
@@ -41,18 +44,49 @@ static double *vector_of(const struct basis *basis, size_t k) {
     return basis->vectors + k * (k + 1) / 2;
 }
 
-static void place_centre(const struct parameters *parameters, double *theta) {
+/* For a parameter of the family, while another's predictor is measured. A positive response's
+ * precision may be a power of it. */
+static double concave_value(const struct posterior *posterior, clmath_role meaning) {
+    const struct parameters *parameters = posterior->parameters;
+    const clmath_response response = posterior->likelihood->info->response;
+    const double unit = parameters->predictors->unit;
+    switch (meaning) {
+    case CLMATH_ROLE_SCALE:
+        return parameters_have(parameters, CLMATH_ROLE_DEGREES) ? WIDE_SCALE * unit : unit;
+    case CLMATH_ROLE_LOG_SCALE:
+        return unit;
+    case CLMATH_ROLE_PROBABILITY:
+        return RARE;
+    default:
+        return response == CLMATH_RESPONSE_POSITIVE || response == CLMATH_RESPONSE_POSITIVE_OR_ZERO
+                   ? 1
+                   : WIDE_SCALE;
+    }
+}
+
+static double place_intercept(const struct basis *basis, const struct predictor *predictor) {
+    const struct posterior *posterior = basis->posterior;
+    const size_t number = (size_t)(predictor - posterior->parameters->predictors);
+    const clmath_role meaning = predictor->given->role;
+    const bool is_precision = meaning == CLMATH_ROLE_PRECISION || meaning == CLMATH_ROLE_DEGREES;
+    if (number == 0 || (predictor == basis->predictor && !is_precision))
+        return predictor->centre;
+    return log(predictor == basis->predictor ? LOW_PRECISION : concave_value(posterior, meaning)) -
+           posterior->likelihood->offsets[number].mean;
+}
+
+static void place_centre(const struct basis *basis) {
+    const struct parameters *parameters = basis->posterior->parameters;
     FOR_EACH_BLOCK (block, parameters) {
         for (size_t i = 0; i < block->count && block->role != ROLE_SD; i++) {
-            double *value = &theta[block->value + i];
+            double *value = &basis->centre[block->value + i];
             if (block->role == ROLE_ALPHA)
-                *value = block->predictor->centre;
+                *value = place_intercept(basis, block->predictor);
             else if (block->role == ROLE_CUTS)
                 *value = parameters_even_cut(parameters, i);
             else if (block->role == ROLE_OWN)
-                *value =
-                    bounds_inside(block->bounds, SPREAD * parameters_unit(parameters, block, i),
-                                  parameters_unit(parameters, block, i));
+                *value = bounds_inside(block->bounds,
+                                       concave_value(basis->posterior, block->meaning), RARE);
         }
     }
 }
@@ -91,6 +125,8 @@ static clmath_status multiply(struct basis *basis, clmath_error *err) {
     memset(basis->product, 0, basis->length * sizeof *basis->product);
     add_gradient(basis, -0.5 / nudge, posterior->d_theta);
     add_gradient(basis, 0.5 / nudge, posterior->d_theta + posterior->parameters->theta_length);
+    if (!isfinite(lp[0] + lp[1]))
+        vector_scale(basis->product, NAN, basis->product, basis->length);
     return CLMATH_OK;
 }
 
@@ -169,8 +205,10 @@ static clmath_status add_column(struct basis *basis, size_t k, clmath_error *err
             accept(basis, k, rest);
             return CLMATH_OK;
         }
-        if (is_longest && whole < unit)
+        if (is_longest && fabs(whole) < unit)
             return mark_direction(basis, k, err);
+        if (!(rest > -fmax(whole, unit)))
+            return CLMATH_OK; /* the log density is not concave here */
         const double wanted = sqrt(unit / fmax(rest, RESOLVED * fmax(whole, unit)));
         const double most = 1 / (ROUNDING * size_of_parts(basis, k));
         is_longest = wanted >= most;
@@ -198,14 +236,14 @@ static void give_residuals(const struct basis *basis) {
 }
 
 clmath_status collinearity_measure(struct posterior *posterior, const struct predictor *predictor,
-                                   clmath_error *err) {
+                                   const double *theta, clmath_error *err) {
     const struct parameters *parameters = posterior->parameters;
     const size_t length = 1 + predictor->beta->rows;
-    const struct moment *x = posterior->likelihood->x;
+    const struct moment *x = posterior->likelihood->x + predictor->column;
     for (size_t k = 1; k < length; k++)
         if (x[k - 1].mean == 0 && x[k - 1].sd == 0)
             mark(posterior->priors, predictor, k);
-    if (predictor->beta->rows > MOST_COLUMNS)
+    if (length == 1 || predictor->beta->rows > MOST_COLUMNS)
         return CLMATH_OK;
 
     CLMATH_CLEANUP(clmath_freep)
@@ -221,7 +259,10 @@ clmath_status collinearity_measure(struct posterior *posterior, const struct pre
                            .variances = room + 4 * length,
                            .centre = room + 5 * length,
                            .vectors = room + 5 * length + parameters->theta_length };
-    place_centre(parameters, basis.centre);
+    if (theta)
+        vector_copy(basis.centre, theta, parameters->theta_length);
+    else
+        place_centre(&basis);
     for (size_t k = 0; k < length; k++) {
         basis.sizes[k] = k == 0 ? 1 : hypot(x[k - 1].mean, x[k - 1].sd);
         if (basis.sizes[k] > 0)

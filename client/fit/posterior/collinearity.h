@@ -3,6 +3,7 @@
 
 #include "client/fit/posterior/posterior.h"
 
-/* Gives the priors each column's residual, and marks the coefficients that are aliased. */
+/* Gives the priors each column's residual, and marks the coefficients that are aliased. It
+ * measures at `theta` or, if that is NULL, in a model without effects. */
 clmath_status collinearity_measure(struct posterior *posterior, const struct predictor *predictor,
-                                   clmath_error *err);
+                                   const double *theta, clmath_error *err);

@@ -1,7 +1,10 @@
 /* The widths come from the Hessian's diagonal. Once they are divided out, few eigenvalues are far
  * from 1: they belong to collinear columns, or to an intercept that a group term could stand in
  * for. The Lanczos iteration finds just those, from products with the Hessian, which is never
- * formed. */
+ * formed.
+ *
+ * Between kinks the Hessian may be 0, and says nothing of the posterior. So where there may be any,
+ * a difference spans a whole width, and is repeated until it gives the width that it took. */
 #include "client/fit/posterior/curvature.h"
 
 #include "client/fit/sampler/random.h"
@@ -22,10 +25,16 @@
 #define ROUGH 100
 #define FLAT 1e11
 
+/* Across kinks, a width is trusted once a measurement changes it by less than the first factor, and
+ * one stretch changes it by at most the second. */
+#define SETTLED 1.5
+#define LONGEST_STRETCH 10.0
+
 enum {
     FIRST_BASIS = 32,
     LARGEST_BASIS = 512,
     FEW_STRETCHES = 6,
+    MOST_PASSES = 24,
     LONG_VECTOR = 4096,     /* beyond it, a mild eigenvalue is cheaper to sample than to undo */
     BASIS_VALUES = 1 << 25, /* bounds the memory, where there are very many levels */
     CHEAP_VALUES = 1 << 16, /* a stretch of this size costs less than the socket does */
@@ -39,6 +48,16 @@ static const struct limits {
     [EFFORT_BRIEF] = { 3, FIRST_BASIS },
 };
 
+static double step_along(const struct posterior *posterior, const double *direction) {
+    double longest = 0;
+    for (size_t k = 0; posterior_may_have_kinks(posterior) && k < posterior->dim; k++)
+        longest = fmax(longest, fabs(direction[k]));
+    if (longest > 0)
+        return 1 / longest;
+    const double length = sqrt(vector_dot(direction, direction, posterior->dim));
+    return length > 0 ? NUDGE / length : NUDGE;
+}
+
 clmath_status curvature_multiply(struct posterior *posterior, size_t count,
                                  const double *directions, double *products, clmath_error *err) {
     const size_t dim = posterior->dim;
@@ -47,15 +66,17 @@ clmath_status curvature_multiply(struct posterior *posterior, size_t count,
     double *gradients = positions + 2 * count * dim, lp[CLMATH_FIT_BATCH], steps[CURVATURE_BATCH];
     for (size_t i = 0; i < count; i++) {
         const double *direction = directions + i * dim;
-        const double length = sqrt(vector_dot(direction, direction, dim));
-        steps[i] = length > 0 ? NUDGE / length : NUDGE;
+        steps[i] = step_along(posterior, direction);
         vector_scale(positions + i * dim, steps[i], direction, dim);
         vector_scale(positions + (count + i) * dim, -steps[i], direction, dim);
     }
     CLMATH_TRY(posterior_evaluate(posterior, 2 * count, positions, lp, gradients, err));
 
     for (size_t i = 0; i < count; i++) {
-        const double factor = isfinite(lp[i] + lp[count + i]) ? 0.5 / steps[i] : NAN;
+        /* So long a step may leave the model's domain. The other side then stands alone. */
+        const int sides = !isinf(lp[i]) + !isinf(lp[count + i]);
+        const double factor =
+            sides > !posterior_may_have_kinks(posterior) ? 1.0 / sides / steps[i] : NAN;
         vector_scale(products + i * dim, factor, gradients + (count + i) * dim, dim);
         vector_add(products + i * dim, -factor, gradients + i * dim, dim);
     }
@@ -166,6 +187,45 @@ static clmath_status fit_widths(struct posterior *posterior, const struct block 
     CLMATH_TRY(measure_axes(posterior, axes, left, left, 0, err));
     for (size_t i = 0; i < left; i++)
         set_width(posterior, &axes[i], 1, is_flat);
+    return CLMATH_OK;
+}
+
+/* Each width's moves are halved whenever they turn, so that they close in as a bisection does. */
+static clmath_status settle_widths(struct posterior *posterior, const struct block *block,
+                                   double agreement, bool *is_flat, clmath_error *err) {
+    CLMATH_CLEANUP(clmath_freep) struct {
+        double width, move, longest; /* the moves are of its logarithm */
+    } *last = NULL;
+    CLMATH_TRY(ALLOCATE(last, block->count + 1, err));
+    double *widths = posterior->widths + block->coordinate;
+    bool is_settled = false, was_flat = false;
+    for (int pass = 0; !is_settled && pass < MOST_PASSES; pass++) {
+        for (size_t i = 0; i < block->count; i++)
+            last[i].width = widths[i];
+        was_flat = false;
+        CLMATH_TRY(fit_widths(posterior, block, agreement, &was_flat, err));
+        is_settled = true;
+        for (size_t i = 0; i < block->count; i++) {
+            const double move = log(widths[i] / last[i].width);
+            if (pass == 0 || move * last[i].move < 0)
+                last[i].longest = pass == 0 ? log(ROUGH) : fmax(fabs(last[i].move) / 2, 0.1);
+            last[i].move = copysign(fmin(fabs(move), last[i].longest), move);
+            widths[i] = last[i].width * exp(last[i].move);
+            is_settled &= fabs(last[i].move) < log(SETTLED);
+        }
+    }
+    *is_flat |= was_flat && !is_settled;
+    return CLMATH_OK;
+}
+
+clmath_status curvature_fit_widths(struct posterior *posterior, enum effort effort, bool *is_flat,
+                                   clmath_error *err) {
+    posterior_drop_stretches(posterior);
+    *is_flat = false;
+    FOR_EACH_BLOCK (block, posterior->parameters)
+        if (block->role != ROLE_LEVELS) /* those have a width of 1 by design */
+            CLMATH_TRY((posterior_may_have_kinks(posterior) ? settle_widths : fit_widths)(
+                posterior, block, limits_of[effort].agreement, is_flat, err));
     return CLMATH_OK;
 }
 
@@ -329,8 +389,19 @@ static bool are_too_many(const struct lanczos *lanczos, double factor) {
            share * (double)lanczos->dim > (double)lanczos->largest;
 }
 
-static clmath_status make_stretch(const struct lanczos *lanczos, struct stretch *stretch,
-                                  double *widest, clmath_error *err) {
+/* Across kinks, products are not linear in their directions, which makes up eigenvalues. So each is
+ * measured again, in its own direction. */
+static clmath_status confirm_width(struct posterior *posterior, const double *direction,
+                                   double *width, clmath_error *err) {
+    double *product = posterior->d_values;
+    CLMATH_TRY(curvature_multiply(posterior, 1, direction, product, err));
+    *width = width_for(vector_dot(direction, product, posterior->dim));
+    *width = fmin(fmax(*width, 1 / LONGEST_STRETCH), LONGEST_STRETCH);
+    return CLMATH_OK;
+}
+
+static clmath_status make_stretch(struct posterior *posterior, const struct lanczos *lanczos,
+                                  struct stretch *stretch, double *widest, clmath_error *err) {
     *widest = 1;
     const size_t dim = lanczos->dim, size = lanczos->size;
     const double tolerated = dim * size <= CHEAP_VALUES ? 1.25 : 3;
@@ -338,16 +409,22 @@ static clmath_status make_stretch(const struct lanczos *lanczos, struct stretch 
     stretch->directions = vector_new(rank * dim);
     stretch->gains = vector_new(rank);
     CLMATH_TRY(ALLOCATED(stretch->directions && stretch->gains, err));
-    for (size_t i = 0; i < size; i++) {
+    for (size_t i = 0, made = 0; i < size; i++) {
         if (!is_outside(lanczos->eigenvalues[i], tolerated))
             continue;
+        double *direction = stretch->directions + made * dim;
         for (size_t j = 0; j < size; j++)
-            vector_add(stretch->directions + stretch->rank * dim,
-                       lanczos->eigenvectors[i * size + j], lanczos->basis + j * dim, dim);
-        const double width = width_for(lanczos->eigenvalues[i]);
-        stretch->gains[stretch->rank++] = width - 1;
+            vector_add(direction, lanczos->eigenvectors[i * size + j], lanczos->basis + j * dim,
+                       dim);
+        double width = width_for(lanczos->eigenvalues[i]);
+        if (posterior_may_have_kinks(posterior)) {
+            CLMATH_TRY(confirm_width(posterior, direction, &width, err));
+            *widest = fmax(*widest, 1 / width);
+        }
+        stretch->gains[made++] = width - 1;
         *widest = fmax(*widest, width);
     }
+    stretch->rank = rank;
     return CLMATH_OK;
 }
 
@@ -376,7 +453,7 @@ static clmath_status fit_stretch(struct posterior *posterior, size_t index, size
         CLMATH_TRY(extend(&lanczos, posterior, MAX(2 * lanczos.size, FIRST_BASIS), err));
     while (lanczos.size < lanczos.largest && is_worth_doubling(&lanczos, is_costly, &extremes));
     posterior->is_unresolved = is_costly && are_too_many(&lanczos, ROUGH * ROUGH);
-    return make_stretch(&lanczos, &posterior->stretches[index], widest, err);
+    return make_stretch(posterior, &lanczos, &posterior->stretches[index], widest, err);
 }
 
 clmath_status curvature_spread(struct posterior *posterior, double *position, clmath_error *err) {
@@ -405,22 +482,20 @@ static bool has_flat_coefficients(const struct posterior *posterior) {
 
 clmath_status curvature_fit(struct posterior *posterior, enum effort effort, bool *is_flat,
                             clmath_error *err) {
-    const struct limits limits = limits_of[effort];
-    posterior_drop_stretches(posterior);
-    *is_flat = false;
-    FOR_EACH_BLOCK (block, posterior->parameters)
-        if (block->role != ROLE_LEVELS) /* those have a width of 1 by design */
-            CLMATH_TRY(fit_widths(posterior, block, limits.agreement, is_flat, err));
+    CLMATH_TRY(curvature_fit_widths(posterior, effort, is_flat, err));
 
     /* Among many coefficients, each stretch may find other wide directions than the last. */
+    const bool has_kinks = posterior_may_have_kinks(posterior);
     const bool may_be_flat = !curvature_is_costly(posterior) || has_flat_coefficients(posterior);
-    const size_t most = may_be_flat ? FEW_STRETCHES : MOST_STRETCHES;
+    const size_t most = may_be_flat && !has_kinks ? FEW_STRETCHES : MOST_STRETCHES;
+    const double trusted = has_kinks ? SETTLED * SETTLED : ROUGH;
+    const double flat = has_kinks ? pow(LONGEST_STRETCH, MOST_STRETCHES) : FLAT;
     double widest = INFINITY, in_all = 1;
     for (size_t index = 0;
-         widest > ROUGH && in_all < FLAT && !posterior->is_unresolved && index < most; index++) {
-        CLMATH_TRY(fit_stretch(posterior, index, limits.basis, &widest, err));
+         widest > trusted && in_all < flat && !posterior->is_unresolved && index < most; index++) {
+        CLMATH_TRY(fit_stretch(posterior, index, limits_of[effort].basis, &widest, err));
         in_all *= may_be_flat ? widest : 1;
     }
-    *is_flat |= may_be_flat && (widest > ROUGH || in_all >= FLAT);
+    *is_flat |= may_be_flat && (widest > ROUGH || in_all >= flat);
     return CLMATH_OK;
 }

@@ -20,6 +20,10 @@ enum effort { EFFORT_THOROUGH, EFFORT_BRIEF };
 clmath_status curvature_fit(struct posterior *posterior, enum effort effort, bool *is_flat,
                             clmath_error *err);
 
+/* Its first half: the widths alone. */
+clmath_status curvature_fit_widths(struct posterior *posterior, enum effort effort, bool *is_flat,
+                                   clmath_error *err);
+
 /* Stretches one position as a whole fit of the curvature would, for some dozens of gradients. */
 clmath_status curvature_spread(struct posterior *posterior, double *position, clmath_error *err);
 

@@ -9,8 +9,8 @@
 #include "client/fit/posterior/collinearity.h"
 #include "client/fit/posterior/curvature.h"
 #include "client/fit/posterior/mode.h"
+#include "client/fit/posterior/survey.h"
 #include "client/fit/posterior/walls.h"
-#include "client/fit/sampler/random.h"
 #include "client/fit/sampler/vector.h"
 #include "proto/memory.h"
 
@@ -37,31 +37,12 @@
 /* Levels whose sd is this many units are as good as free of it. */
 #define FREE 1e5
 
-enum { PROBES = 64, MOST_REVIEWS = 3 };
+enum { MOST_REVIEWS = 3 };
 
 /* The values at the mode, and their standard errors in the normal approximation. */
 struct estimates {
     double *values, *errors;
 };
-
-static void estimate(const struct posterior *posterior, struct estimates *out) {
-    const struct transform *transform = &posterior->transform;
-    const size_t count = transform->parameters->value_count;
-    double *point = posterior->points, *values = posterior->values;
-    transform_to_values(transform, posterior->origin, out->values);
-    memset(out->errors, 0, count * sizeof *out->errors);
-    struct random random = random_start(0, 0);
-    for (int probe = 0; probe < PROBES; probe++) {
-        for (size_t k = 0; k < posterior->dim; k++)
-            point[k] = random_uniform(&random) < 0.5 ? -1 : 1;
-        posterior_to_point(posterior, point, point);
-        transform_to_values(transform, point, values);
-        for (size_t i = 0; i < count; i++)
-            out->errors[i] += (values[i] - out->values[i]) * (values[i] - out->values[i]) / PROBES;
-    }
-    for (size_t i = 0; i < count; i++)
-        out->errors[i] = sqrt(out->errors[i]);
-}
 
 /* Levels that are all zeros or all ones have next to no information, yet seem to have a clear sd.
  */
@@ -85,23 +66,19 @@ static struct prior *widenable(const struct transform *transform, size_t value) 
     return kind == DENSITY_NORMAL || kind == DENSITY_EXPONENTIAL ? prior : NULL;
 }
 
-static double peak_of(const struct density *density) {
-    return density->kind == DENSITY_NORMAL ? density->arguments[0] : 0;
-}
-
 /* An exponential is wide enough for all that lies below its mean. */
 static bool weighs(const struct density *density, double value, double error) {
     if (density->kind == DENSITY_EXPONENTIAL)
         return value * density->arguments[0] > 1 && error * density->arguments[0] > WEIGHT;
     const double sd = density->arguments[1];
-    return fmax(error, fabs(value - peak_of(density))) * error > WEIGHT * sd * sd;
+    return fmax(error, fabs(value - density_location(density))) * error > WEIGHT * sd * sd;
 }
 
 static void loosen(const struct posterior *posterior, size_t value, struct prior *prior) {
-    const struct block *beta = posterior->parameters->predictors->beta;
+    const struct block *block = parameters_block_of(posterior->parameters, value);
     const bool is_dummy =
-        value >= beta->value && value < beta->value + beta->count &&
-        moment_is_dummy(posterior->likelihood->x[(value - beta->value) % beta->rows]);
+        block->role == ROLE_BETA &&
+        moment_is_dummy(posterior->likelihood->x[parameters_column(block, value - block->value)]);
     prior->density = prior->usual;
     if (prior->usual.kind == DENSITY_NORMAL)
         prior->density.arguments[1] *= is_dummy ? LOOSE_FOR_DUMMIES : LOOSE;
@@ -166,15 +143,12 @@ static bool is_clear(const struct transform *transform, const struct estimates *
                      size_t value, double errors) {
     const struct prior *prior = widenable(transform, value);
     return prior && !walls_include(transform, value) &&
-           fabs(estimates->values[value] - peak_of(&prior->usual)) >
+           fabs(estimates->values[value] - density_location(&prior->usual)) >
                errors * estimates->errors[value];
 }
 
 static bool lacks_room(struct prior prior, double value) {
-    const struct density before = prior.usual;
-    priors_make_room(&prior, value);
-    return prior.usual.arguments[0] != before.arguments[0] ||
-           prior.usual.arguments[1] != before.arguments[1];
+    return priors_make_room(&prior, value);
 }
 
 /* `wanted` gets each estimate that is clear and lacks room, and else NaN. Beyond an estimate that
@@ -183,7 +157,7 @@ static clmath_status propose(struct posterior *loose, struct estimates *estimate
                              clmath_error *err) {
     const struct transform *transform = &loose->transform;
     double *values = estimates->values, fit;
-    estimate(loose, estimates);
+    posterior_estimate(loose, estimates->values, estimates->errors);
     CLMATH_TRY(measure_fit(loose, values, &fit, err));
     for (size_t i = 0; i < transform->parameters->value_count; i++) {
         const struct prior *prior = widenable(transform, i);
@@ -192,7 +166,7 @@ static clmath_status propose(struct posterior *loose, struct estimates *estimate
         if (!is_clear(transform, estimates, i, CLEAR) || !lacks_room(*prior, value))
             continue;
         double beyond = -INFINITY;
-        values[i] += value - peak_of(&prior->usual);
+        values[i] += value - density_location(&prior->usual);
         if (prior->usual.kind == DENSITY_NORMAL)
             CLMATH_TRY(measure_fit(loose, values, &beyond, err));
         values[i] = value;
@@ -222,12 +196,13 @@ static clmath_status confirm(struct posterior *trial, struct estimates *estimate
     if (!make_room(trial->priors, wanted))
         return CLMATH_OK;
     CLMATH_TRY(find_loose_mode(trial, MODE_EXACT, err));
-    estimate(trial, estimates);
+    posterior_estimate(trial, estimates->values, estimates->errors);
     for (size_t i = 0; i < trial->parameters->value_count; i++) {
         if (isnan(wanted[i]))
             continue;
         const struct density *usual = &priors_of_value(trial->priors, i)->usual;
-        const double kept = (estimates->values[i] - peak_of(usual)) / (wanted[i] - peak_of(usual));
+        const double kept = (estimates->values[i] - density_location(usual)) /
+                            (wanted[i] - density_location(usual));
         if (usual->kind == DENSITY_NORMAL &&
             !(kept > KEPT && is_clear(&trial->transform, estimates, i, STILL_CLEAR)))
             wanted[i] = NAN;
@@ -310,7 +285,7 @@ static clmath_status fit_free_levels(struct posterior *posterior, struct estimat
     if (status != CLMATH_OK)
         return status == CLMATH_E_DOMAIN ? CLMATH_OK : status;
 
-    estimate(posterior, out);
+    posterior_estimate(posterior, out->values, out->errors);
     for (size_t t = 0; t < parameters->term_count; t++) {
         const double *u = out->values + parameters->terms[t]->value;
         const size_t count = parameters->terms[t]->count, sd = parameters->sd->value + t;
@@ -353,10 +328,45 @@ static clmath_status try_far_mode(struct posterior *posterior, struct estimates 
     return find_near_mode(posterior, err);
 }
 
+/* ---- All together ---------------------------------------------------------------------------- */
+
+/* A few rows may lie closer together than their known standard errors. Those show in the
+ * intercept's curvature while sigma is next to nothing, unless the tails are heavy. */
+static clmath_status allow_for_known_errors(struct posterior *posterior, clmath_error *err) {
+    const struct parameters *parameters = posterior->parameters;
+    struct predictor *first = parameters->predictors;
+    const struct block *sigma =
+        parameters_have(parameters, CLMATH_ROLE_SCALE) ? parameters->spread : NULL;
+    if (first->given->link != CLMATH_LINK_IDENTITY || !first->alpha ||
+        parameters_have(parameters, CLMATH_ROLE_LOG_SCALE) ||
+        (sigma && parameters_have(parameters, CLMATH_ROLE_DEGREES)))
+        return CLMATH_OK;
+    const size_t length = parameters->theta_length, at = first->alpha->value;
+    const double nudge = 1e-3 * first->unit;
+    double *theta = posterior->theta, lp[2];
+    transform_to_values(&posterior->transform, posterior->origin, posterior->values);
+    vector_copy(theta, posterior->values, length);
+    if (sigma)
+        theta[sigma->value] = sigma->role == ROLE_OWN ? nudge : log(nudge);
+    vector_copy(theta + length, theta, length);
+    theta[length + at] += nudge;
+    CLMATH_TRY(posterior_evaluate_likelihood(posterior, 2, lp, err));
+    const double error = sqrt(posterior->likelihood->weight * nudge /
+                              (posterior->d_theta[at] - posterior->d_theta[length + at]));
+    if (isfinite(lp[0] + lp[1] + error))
+        first->unit = fmax(first->unit, error);
+    return CLMATH_OK;
+}
+
 clmath_status defaults_fit(struct posterior *posterior, clmath_error *err) {
     const struct parameters *parameters = posterior->parameters;
+    if (parameters_are_of_definition(parameters)) {
+        CLMATH_TRY(survey_run(posterior, err));
+        return find_near_mode(posterior, err);
+    }
+    CLMATH_TRY(allow_for_known_errors(posterior, err));
     for (size_t p = 0; p < parameters->predictor_count; p++)
-        CLMATH_TRY(collinearity_measure(posterior, &parameters->predictors[p], err));
+        CLMATH_TRY(collinearity_measure(posterior, &parameters->predictors[p], NULL, err));
     priors_set_defaults(posterior->priors);
 
     const size_t count = parameters->value_count;
@@ -367,7 +377,7 @@ clmath_status defaults_fit(struct posterior *posterior, clmath_error *err) {
     if (parameters->term_count > 0)
         CLMATH_TRY(fit_free_levels(posterior, &alone, &free_fit, err));
     CLMATH_TRY(find_near_mode(posterior, err));
-    estimate(posterior, &usual);
+    posterior_estimate(posterior, usual.values, usual.errors);
     CLMATH_TRY(measure_fit(posterior, usual.values, &usual_fit, err));
 
     bool is_far = false;

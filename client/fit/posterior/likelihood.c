@@ -9,7 +9,7 @@
 #include <math.h>
 
 /* In `moments`. The rows and the weight travel with the rest, as means. */
-enum { AT_ROWS, AT_WEIGHT, AT_Y, AT_OFFSET, AT_X };
+enum { AT_ROWS, AT_WEIGHT, AT_Y, AT_X };
 
 bool moment_is_dummy(struct moment x) {
     return x.mean > 0 && x.mean < 1 && fabs(x.sd * x.sd - x.mean * (1 - x.mean)) < 1e-9 * x.mean;
@@ -37,10 +37,12 @@ static clmath_status read_moments(const struct likelihood *likelihood, struct mo
             clmath_copy_sized(likelihood->source.moments, &given, sizeof given, "moments", err));
     } else {
         CLMATH_TRY(clmath_glm_moments(likelihood->source.model, &result, err));
+        const clmath_array *offsets = clmath_result_array(result, "offset_means");
         given = (clmath_moments){ .weight = clmath_result_number(result, "weight"),
                                   .y_mean = clmath_result_number(result, "y_mean"),
                                   .y_sd = clmath_result_number(result, "y_sd"),
                                   .offset_mean = clmath_result_number(result, "offset_mean"),
+                                  .offset_means = offsets ? offsets->data : NULL,
                                   .x_mean = clmath_result_array(result, "x_mean")->data,
                                   .x_sd = clmath_result_array(result, "x_sd")->data,
                                   .z_rms = clmath_result_array(result, "z_rms")->data };
@@ -51,11 +53,14 @@ static clmath_status read_moments(const struct likelihood *likelihood, struct mo
     out[AT_ROWS].mean = (double)likelihood->info->rows;
     out[AT_WEIGHT].mean = given.weight;
     out[AT_Y] = (struct moment){ given.y_mean, given.y_sd };
-    out[AT_OFFSET].mean = given.offset_mean;
     for (size_t k = 0; k < columns; k++)
         out[AT_X + k] = (struct moment){ given.x_mean[k], given.x_sd[k] };
     for (size_t t = 0; t < likelihood->term_count; t++)
         out[AT_X + columns + t].sd = given.z_rms[t];
+    struct moment *offsets = out + AT_X + columns + likelihood->term_count;
+    offsets->mean = given.offset_mean;
+    for (size_t p = 0; given.offset_means && p < likelihood->info->predictor_count; p++)
+        offsets[p].mean = given.offset_means[p];
     return CLMATH_OK;
 }
 
@@ -83,7 +88,8 @@ static clmath_status pool_all(const clmath_communicator *ranks, const struct mom
             CLMATH_TRY(communicator_hear(ranks, rank, own, bytes, &heard, err));
         if (heard.bytes != bytes)
             return clmath_fail(err, CLMATH_E_SHAPE,
-                               "rank %d has another number of columns or group terms", rank);
+                               "rank %d has another number of columns, group terms or predictors",
+                               rank);
         pool(all, heard.data, count);
     }
     return CLMATH_OK;
@@ -100,7 +106,8 @@ clmath_status likelihood_open(struct likelihood *likelihood, const clmath_poster
     CLMATH_TRY(check_description(likelihood, err));
 
     const size_t columns = (size_t)likelihood->info->columns;
-    const size_t count = AT_X + columns + likelihood->term_count;
+    const size_t count =
+        AT_X + columns + likelihood->term_count + likelihood->info->predictor_count;
     CLMATH_CLEANUP(clmath_freep) struct moment *own = calloc(count, sizeof *own);
     likelihood->moments = calloc(count, sizeof *likelihood->moments);
     CLMATH_TRY(ALLOCATED(own && likelihood->moments, err));
@@ -109,9 +116,9 @@ clmath_status likelihood_open(struct likelihood *likelihood, const clmath_poster
     likelihood->rows = (int64_t)likelihood->moments[AT_ROWS].mean;
     likelihood->weight = likelihood->moments[AT_WEIGHT].mean;
     likelihood->y = &likelihood->moments[AT_Y];
-    likelihood->offset = &likelihood->moments[AT_OFFSET];
     likelihood->x = &likelihood->moments[AT_X];
     likelihood->z = likelihood->x + columns;
+    likelihood->offsets = likelihood->z + likelihood->term_count;
     return CLMATH_OK;
 }
 
@@ -119,20 +126,41 @@ void likelihood_clear(struct likelihood *likelihood) {
     free(likelihood->moments);
 }
 
+/* *cause gets that of a failure, or else perhaps that of the first refusal. */
+static clmath_status ask(const struct likelihood *likelihood, size_t count, const double *theta,
+                         double *lp, double *gradients, clmath_error *cause) {
+    const clmath_posterior_opts *source = &likelihood->source;
+    if (source->gradients)
+        return source->gradients(source->context, count, theta, lp, gradients, cause);
+    const clmath_status status =
+        clmath_glm_grad_batch(source->model, count, theta, 0, lp, gradients, NULL, cause);
+    return status == CLMATH_E_DOMAIN ? CLMATH_OK : status;
+}
+
 clmath_status likelihood_evaluate(const struct likelihood *likelihood, size_t count,
                                   const double *theta, double *lp, double *gradients,
                                   clmath_error *err) {
-    const clmath_posterior_opts *source = &likelihood->source;
     const size_t length = (size_t)likelihood->info->dim;
     const size_t most = MAX(CLMATH_MAX_MESSAGE_BYTES / 2 / sizeof(double) / length, 1);
-    clmath_error refusals[CLMATH_FIT_BATCH], unheard;
     for (size_t first = 0; first < count; first += most) {
         const size_t some = MIN(most, count - first), at = first * length;
-        CLMATH_TRY(source->gradients
-                       ? source->gradients(source->context, some, theta + at, lp + first,
-                                           gradients + at, err ? err : &unheard)
-                       : clmath_glm_grad_batch(source->model, some, theta + at, 0, lp + first,
-                                               gradients + at, refusals, err));
+        clmath_error cause = { CLMATH_OK };
+        const clmath_status status =
+            ask(likelihood, some, theta + at, lp + first, gradients + at, &cause);
+        if (status != CLMATH_OK)
+            return clmath_fail(err, status, "%s", cause.message);
     }
     return CLMATH_OK;
+}
+
+clmath_status likelihood_explain(const struct likelihood *likelihood, const double *theta,
+                                 const char *summary, clmath_error *err) {
+    CLMATH_CLEANUP(clmath_freep) double *gradient = NULL;
+    CLMATH_TRY(ALLOCATE(gradient, (size_t)likelihood->info->dim, err));
+    clmath_error cause = { CLMATH_OK };
+    const clmath_status status = ask(likelihood, 1, theta, &(double){ 0 }, gradient, &cause);
+    if (status != CLMATH_OK)
+        return clmath_fail(err, status, "%s", cause.message);
+    return clmath_fail(err, CLMATH_E_DOMAIN, "%s: %s", summary,
+                       cause.code ? cause.message : "check the offset, the weights and the priors");
 }

@@ -16,8 +16,9 @@ struct likelihood {
     const clmath_model_info *info;
     int64_t rows;
     double weight;
-    struct moment *moments;                  /* holds the rest */
-    const struct moment *y, *offset, *x, *z; /* only the offset's mean, and each z's size, count */
+    struct moment *moments; /* holds the rest */
+    /* Only each predictor's offset's mean, and each z's size, count. */
+    const struct moment *y, *offsets, *x, *z;
     size_t term_count;
 };
 
@@ -32,3 +33,7 @@ void likelihood_clear(struct likelihood *likelihood);
 clmath_status likelihood_evaluate(const struct likelihood *likelihood, size_t count,
                                   const double *theta, double *lp, double *gradients,
                                   clmath_error *err);
+
+/* Fails with `summary`, and with the cause if the model refuses theta. */
+clmath_status likelihood_explain(const struct likelihood *likelihood, const double *theta,
+                                 const char *summary, clmath_error *err);

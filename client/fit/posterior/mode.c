@@ -28,14 +28,16 @@ struct aim {
 /* The intercept narrows with a term's sd. Coordinates that suit a low sd only slow the sampler at a
  * high one, whereas the reverse makes it diverge. */
 static const struct aim aims[] = {
-    [MODE_NEAR] = { 0.05, 30, true, 2, 20, 3 },
-    [MODE_SKETCH] = { 0.05, 30, true, 2, 20, 0 },
-    [MODE_EXACT] = { 1e-4, 30, true, 0, 6, 0 },
-    [MODE_ROUGH] = { 10, 4, false, 0, 4, 0 },
+    [MODE_NEAR] = { 0.05, 30, true, 2, 20, 3 },    [MODE_SKETCH] = { 0.05, 30, true, 2, 20, 0 },
+    [MODE_EXACT] = { 1e-4, 30, true, 0, 6, 0 },    [MODE_ROUGH] = { 10, 4, false, 0, 4, 0 },
+    [MODE_SURVEY] = { 0.05, 20, false, 0, 10, 0 },
 };
 
 /* Among many coordinates, this squared distance for each is near enough to measure at. */
 #define NEAR_FOR_EACH 1e-3
+
+/* At a kink the gradient never gets small, so a climb that gains less than this has arrived. */
+#define GAIN_AT_KINKS 0.02
 
 /* The stiffness of a spring that holds its coordinate still. */
 #define RIGID 1e12
@@ -48,6 +50,7 @@ static const struct aim aims[] = {
 struct climb {
     size_t dim;
     double lp;
+    double least_gain; /* that a step is tried for */
     double *position, *gradient, *direction, *trial, *trial_gradient;
     double *moves, *turns; /* the last steps, and by how much each lessened the gradient */
     size_t pairs;          /* how many there have been */
@@ -100,11 +103,14 @@ static clmath_status take_step(struct climb *climb, struct posterior *posterior,
     choose_direction(climb);
     *moved = false;
     for (int halvings = 0; !*moved && halvings < MOST_HALVINGS; halvings++) {
+        const double promise = vector_dot(climb->gradient, climb->direction, dim);
+        if (promise < climb->least_gain)
+            break;
         double lp;
         vector_copy(climb->trial, climb->position, dim);
         vector_add(climb->trial, 1, climb->direction, dim);
         CLMATH_TRY(posterior_evaluate(posterior, 1, climb->trial, &lp, climb->trial_gradient, err));
-        *moved = lp - climb->lp > 0.1 * vector_dot(climb->gradient, climb->direction, dim);
+        *moved = lp - climb->lp > 0.1 * promise;
         if (*moved)
             move_to_trial(climb, lp);
         else
@@ -123,7 +129,9 @@ static clmath_status move_origin(struct posterior *posterior, double near, bool 
     const size_t dim = posterior->dim;
     CLMATH_CLEANUP(clmath_freep) double *room = vector_new((5 + 2 * MEMORY) * dim);
     CLMATH_TRY(ALLOCATED(room, err));
+    const bool has_kinks = posterior_may_have_kinks(posterior);
     struct climb climb = { .dim = dim,
+                           .least_gain = has_kinks ? GAIN_AT_KINKS / 100 : -INFINITY,
                            .position = room,
                            .gradient = room + dim,
                            .direction = room + 2 * dim,
@@ -133,16 +141,17 @@ static clmath_status move_origin(struct posterior *posterior, double near, bool 
                            .turns = room + (5 + MEMORY) * dim };
     CLMATH_TRY(posterior_evaluate(posterior, 1, climb.position, &climb.lp, climb.gradient, err));
     if (!isfinite(climb.lp))
-        return clmath_fail(err, CLMATH_E_DOMAIN,
-                           "the posterior is zero where the data suggest starting: "
-                           "check the offset, the weights and the priors");
+        return likelihood_explain(posterior->likelihood, posterior->theta,
+                                  "the posterior is zero where the data suggest starting", err);
 
+    const double first_lp = climb.lp;
     *moved = false;
     bool rising = !is_near(&climb, near);
     for (int steps = 0; rising && steps < MOST_STEPS && !is_near(&climb, near / 100); steps++) {
         CLMATH_TRY(take_step(&climb, posterior, &rising, err));
         *moved |= rising;
     }
+    *moved &= !has_kinks || climb.lp - first_lp > GAIN_AT_KINKS;
     posterior_to_point(posterior, climb.position, climb.trial);
     vector_copy(posterior->origin, climb.trial, dim);
     return CLMATH_OK;
@@ -302,17 +311,24 @@ static clmath_status move_sds(struct posterior *posterior, double below, double 
 static clmath_status check_own_parameters(const struct posterior *posterior, clmath_error *err) {
     const struct parameters *parameters = posterior->parameters;
     FOR_EACH_BLOCK (block, parameters) {
-        if (block->role != ROLE_OWN || isinf(block->bounds.lower) ||
-            isfinite(priors_at(posterior->priors, block, 0)->bounds.upper))
+        const clmath_predictor *given = block->predictor->given;
+        const bool is_log_scale = block->role == ROLE_ALPHA && given->role == CLMATH_ROLE_SCALE;
+        if (!(is_log_scale || (block->role == ROLE_OWN && isfinite(block->bounds.lower))) ||
+            bounds_count(priors_at(posterior->priors, block, 0)->bounds) != !is_log_scale)
             continue;
-        const double size = hypot(parameters_unit(parameters, block, 0), block->predictor->centre);
+        const struct predictor *first = parameters->predictors;
+        const double size =
+            hypot(is_log_scale ? first->unit : parameters_unit(parameters, block, 0),
+                  block->meaning == CLMATH_ROLE_OTHER ? 0 : first->centre);
         const double ratio = exp(posterior->origin[block->coordinate]) / size;
+        const char *name = is_log_scale ? given->name : block->name;
         if (ratio < ROUNDING || ratio > 1 / (ROUNDING * ROUNDING))
             return clmath_fail(err, CLMATH_E_DOMAIN,
                                "%s runs off to %s: the model fits the response exactly, as when "
                                "that is constant or a column repeats it, or else %s needs a "
                                "tighter prior",
-                               block->name, ratio < 1 ? "0" : "infinity", block->name);
+                               name, ratio < 1 ? number_format(block->centre).text : "infinity",
+                               block->name);
     }
     return CLMATH_OK;
 }

@@ -29,6 +29,10 @@ static const struct block *add_block(struct parameters *parameters, struct block
     block.count = block.classes ? length - block.rows : length;
     block.value = parameters->value_count + length - block.count;
     block.coordinate = parameters->dim;
+    block.centre = bounds_count(block.bounds) == 1
+                       ? (isinf(block.bounds.lower) ? block.bounds.upper : block.bounds.lower)
+                       : 0;
+    block.unit = 1;
     block.prior = parameters->prior_count;
     parameters->prior_count += block.role == ROLE_LEVELS ? 0 : block.rows;
     parameters->value_count += length;
@@ -43,6 +47,10 @@ static clmath_status read_block(struct parameters *parameters, const clmath_mode
     const clmath_block_info *facts = info->block_info[index];
     if (facts->by_class && info->classes < 2)
         return clmath_fail(err, CLMATH_E_DATA, "the response has one class, so nothing to fit");
+    if (parameters->term_count && strcmp(given->name, "sd") == 0)
+        return clmath_fail(err, CLMATH_E_INVALID,
+                           "sd names the group terms' standard deviations: give the family's "
+                           "parameter another name");
     const enum role role = role_of(facts->role);
     const size_t number = role == ROLE_OWN ? 0 : (size_t)facts->predictor;
     if (number >= parameters->predictor_count || (size_t)given->offset != parameters->value_count ||
@@ -71,7 +79,10 @@ static clmath_status read_block(struct parameters *parameters, const clmath_mode
                            (*place)->name);
     if (place)
         *place = block;
-    else if (!parameters->spread && facts->lower == 0 && isinf(facts->upper))
+    const bool is_positive = role == ROLE_OWN ? facts->lower == 0 && isinf(facts->upper)
+                                              : role == ROLE_ALPHA && number > 0 &&
+                                                    predictor->given->link == CLMATH_LINK_LOG;
+    if (is_positive && !parameters->spread)
         parameters->spread = block;
     if (role == ROLE_CUTS)
         predictor->cuts = block;
@@ -81,17 +92,19 @@ static clmath_status read_block(struct parameters *parameters, const clmath_mode
 static clmath_status read_blocks(struct parameters *parameters, const clmath_model_info *info,
                                  clmath_error *err) {
     static const struct block no_columns = { .role = ROLE_BETA };
+    for (size_t p = 0; p < parameters->predictor_count; p++)
+        parameters->predictors[p].given = info->predictors[p];
     for (size_t i = 0; i < info->block_count; i++)
         CLMATH_TRY(read_block(parameters, info, i, err));
     parameters->theta_length = parameters->value_count;
-    bool adds_up = parameters->theta_length == (size_t)info->dim;
+    size_t columns = 0;
     for (size_t p = 0; p < parameters->predictor_count; p++) {
         struct predictor *predictor = &parameters->predictors[p];
         predictor->beta = predictor->beta ? predictor->beta : &no_columns;
-        predictor->column = p * (size_t)info->columns;
-        adds_up &= predictor->beta->rows == 0 || predictor->beta->rows == (size_t)info->columns;
+        predictor->column = columns;
+        columns += predictor->beta->rows;
     }
-    if (!adds_up)
+    if (parameters->theta_length != (size_t)info->dim || columns != (size_t)info->columns)
         return clmath_fail(err, CLMATH_E_SHAPE, "the blocks do not add up to the columns and dim");
     if (parameters->term_count)
         parameters->sd = add_block(parameters,
@@ -107,6 +120,25 @@ static clmath_status read_blocks(struct parameters *parameters, const clmath_mod
     return CLMATH_OK;
 }
 
+const struct block *parameters_block_of(const struct parameters *parameters, size_t value) {
+    FOR_EACH_BLOCK (block, parameters) {
+        if (value >= block->value && value < block->value + block->count)
+            return block;
+    }
+    return NULL;
+}
+
+bool parameters_have(const struct parameters *parameters, clmath_role meaning) {
+    FOR_EACH_BLOCK (block, parameters) {
+        if (block->role == ROLE_OWN && block->meaning == meaning)
+            return true;
+    }
+    for (size_t p = 1; p < parameters->predictor_count; p++)
+        if (parameters->predictors[p].given->role == meaning)
+            return true;
+    return false;
+}
+
 /* ---- Sizes ----------------------------------------------------------------------------------- */
 
 /* The spread of some values or, if they are all equal, their size. */
@@ -114,17 +146,31 @@ static double unit_of(double sd, double mean) {
     return sd > 0 ? sd : mean != 0 ? fabs(mean) : 1;
 }
 
-/* The first predictor is that of the response's mean. The moments tell nothing of the others. */
-static void place_first(struct predictor *predictor, const struct likelihood *likelihood,
-                        double weight) {
-    const clmath_link link = likelihood->info->predictors[0]->link;
-    const double y_mean = likelihood->y->mean;
-    predictor->centre = -likelihood->offset->mean;
-    if (link == CLMATH_LINK_IDENTITY) {
-        predictor->centre += y_mean;
-        predictor->unit = unit_of(likelihood->y->sd, y_mean);
-    } else if (link == CLMATH_LINK_LOG)
-        predictor->centre += log(y_mean > 0 ? y_mean : 1 / weight);
+/* The first predictor is that of the response's mean, or of its logarithm's. */
+static void place_first(struct parameters *parameters, struct moment y) {
+    struct predictor *first = parameters->predictors;
+    const double log_mean = log(y.mean > 0 ? y.mean : 1 / parameters->weight);
+    if (parameters_have(parameters, CLMATH_ROLE_LOG_SCALE)) {
+        const double variance = log1p(pow(y.sd / exp(log_mean), 2)); /* as of a lognormal */
+        first->centre += log_mean - variance / 2;
+        first->unit = fmax(sqrt(variance), 1);
+    } else if (first->given->link == CLMATH_LINK_IDENTITY) {
+        first->centre += y.mean;
+        first->unit = unit_of(y.sd, y.mean);
+    } else if (first->given->link == CLMATH_LINK_LOG)
+        first->centre += log_mean;
+}
+
+static bool is_scale(clmath_role meaning) {
+    return meaning == CLMATH_ROLE_SCALE || meaning == CLMATH_ROLE_LOG_SCALE;
+}
+
+/* About the middle of the default prior that it has as a constant. For a probability, its odds. */
+static double typical_value(const struct parameters *parameters, clmath_role meaning) {
+    return is_scale(meaning)                  ? parameters->predictors->unit
+           : meaning == CLMATH_ROLE_PRECISION ? USUAL_PRECISION
+           : meaning == CLMATH_ROLE_DEGREES   ? USUAL_DEGREES
+                                              : 1;
 }
 
 /* Without an intercept, the columns have to account for the predictor's level too. */
@@ -143,10 +189,14 @@ static void scale_columns(struct parameters *parameters, struct predictor *predi
 static void read_scales(struct parameters *parameters, const struct likelihood *likelihood) {
     parameters->weight = fmax(likelihood->weight, 1);
     for (size_t p = 0; p < parameters->predictor_count; p++) {
-        parameters->predictors[p].unit = 1;
+        struct predictor *predictor = &parameters->predictors[p];
+        predictor->centre = -likelihood->offsets[p].mean;
+        predictor->unit = 1;
         if (p == 0)
-            place_first(parameters->predictors, likelihood, parameters->weight);
-        scale_columns(parameters, &parameters->predictors[p], likelihood->x);
+            place_first(parameters, *likelihood->y);
+        else
+            predictor->centre += log(typical_value(parameters, predictor->given->role));
+        scale_columns(parameters, predictor, likelihood->x + predictor->column);
     }
     if (parameters->cuts)
         parameters->middle_cut =
@@ -158,11 +208,11 @@ static void read_scales(struct parameters *parameters, const struct likelihood *
 double parameters_unit(const struct parameters *parameters, const struct block *block, size_t row) {
     switch (block->role) {
     case ROLE_BETA:
-        return block->predictor->unit / parameters->x_unit[block->predictor->column + row];
+        return block->predictor->unit / parameters->x_unit[parameters_column(block, row)];
     case ROLE_SD:
         return parameters->terms[row]->predictor->unit / parameters->z_unit[row];
     case ROLE_OWN:
-        return block->meaning == CLMATH_ROLE_SCALE ? block->predictor->unit : 1;
+        return is_scale(block->meaning) ? block->predictor->unit : block->unit;
     default:
         return block->predictor->unit;
     }
@@ -189,7 +239,7 @@ const char *parameters_row_label(const struct parameters *parameters, const stru
                                  size_t row) {
     const clmath_labels *labels = parameters->labels;
     if (block->role == ROLE_BETA)
-        return name_at(&labels->columns, row);
+        return name_at(&labels->columns, parameters_column(block, row));
     return block->role == ROLE_SD && row < labels->term_count ? labels->terms[row].group : NULL;
 }
 
@@ -207,15 +257,23 @@ static void print_label(FILE *stream, const struct parameters *parameters,
     const size_t row = (size_t)variable->row - 1, term = (size_t)variable->term - 1;
     const char *below = name_at(&labels->classes, row), *above = name_at(&labels->classes, row + 1);
     const char *class = name_at(&labels->classes, (size_t)variable->class_number - 1);
-    if (block->role == ROLE_ALPHA && labels->formula)
+    const struct predictor *predictor =
+        block->role == ROLE_SD ? parameters->terms[row]->predictor : block->predictor;
+    const bool has_words = block->role == ROLE_ALPHA ? labels->formula != NULL
+                           : block->role == ROLE_LEVELS
+                               ? term < labels->term_count
+                               : parameters_row_label(parameters, block, row) != NULL;
+    if (predictor != parameters->predictors)
+        fprintf(stream, has_words ? "%s ~ " : "%s", predictor->given->name);
+    if (block->role == ROLE_ALPHA && has_words)
         fputs("(Intercept)", stream);
-    else if (block->role == ROLE_BETA && parameters_row_label(parameters, block, row))
+    else if (block->role == ROLE_BETA && has_words)
         fputs(parameters_row_label(parameters, block, row), stream);
     else if (block->role == ROLE_CUTS && below && above)
         fprintf(stream, "%s | %s", below, above);
-    else if (block->role == ROLE_SD && row < labels->term_count)
+    else if (block->role == ROLE_SD && has_words)
         print_term(stream, &labels->terms[row], SIZE_MAX);
-    else if (term < labels->term_count)
+    else if (block->role == ROLE_LEVELS && has_words)
         print_term(stream, &labels->terms[term], row);
     if (class)
         fprintf(stream, " for %s", class);
@@ -285,8 +343,8 @@ clmath_status parameters_read(struct parameters *parameters, const struct likeli
         .terms = calloc(likelihood->term_count + 1, sizeof(const struct block *)),
         .predictor_count = info->predictor_count,
         .term_count = likelihood->term_count,
-        .x_centre = vector_new(info->predictor_count * (size_t)info->columns),
-        .x_unit = vector_new(info->predictor_count * (size_t)info->columns),
+        .x_centre = vector_new((size_t)info->columns),
+        .x_unit = vector_new((size_t)info->columns),
         .z_unit = vector_new(likelihood->term_count),
         .labels = likelihood->source.labels ? likelihood->source.labels : &no_labels,
     };

@@ -1,23 +1,25 @@
 /* What is sampled: the model's blocks and the group terms' standard deviations, with their names
  * and the sizes that the data lead one to expect of them. The values are theta and then those
- * deviations. Each value has a coordinate, but for those of a first class, which are 0. */
+ * deviations. Each value has a coordinate, but for those of a first class, which are 0. A survey
+ * gives a definition its centres and units later. */
 #pragma once
 
+#include "client/fit/posterior/density.h"
 #include "client/fit/posterior/likelihood.h"
 
-/* Open, and perhaps infinite. */
-struct bounds {
-    double lower, upper;
-};
+/* The median and the mean of their default priors. */
+#define USUAL_PRECISION 5.0
+#define USUAL_DEGREES 20.0
 
 /* The model's roles, as far as they are sampled differently, and ours. */
 enum role { ROLE_ALPHA, ROLE_BETA, ROLE_LEVELS, ROLE_OWN, ROLE_CUTS, ROLE_SD };
 
 struct predictor {
+    const clmath_predictor *given;
     const struct block *alpha, *cuts; /* each may be NULL */
     const struct block *beta;         /* may be empty */
-    size_t column;       /* where its own start, in the arrays that have each predictor's columns */
-    double centre, unit; /* where it should lie, give or take */
+    size_t column;                    /* where its own start, among those of all predictors */
+    double centre, unit;              /* where it should lie, give or take */
 };
 
 struct block {
@@ -31,6 +33,7 @@ struct block {
     size_t count;                      /* the rows, times the classes that are free */
     size_t value, coordinate;          /* where the first of those lies */
     size_t prior;                      /* the first row's, if it has priors */
+    double centre, unit;               /* of a definition's constant; a lone bound is its centre */
 };
 
 struct parameters {
@@ -39,7 +42,8 @@ struct parameters {
     const struct block **terms;
     size_t block_count, predictor_count, term_count;
     const struct block *cuts, *sd; /* each may be NULL */
-    const struct block *spread;    /* the family's first positive parameter, or NULL */
+    /* The family's first positive parameter, or the intercept of its predictor, or NULL. */
+    const struct block *spread;
     size_t theta_length, value_count, dim, prior_count;
     size_t middle_cut; /* it has rows on both sides */
 
@@ -59,6 +63,21 @@ struct parameters {
 clmath_status parameters_read(struct parameters *parameters, const struct likelihood *likelihood,
                               clmath_error *err);
 void parameters_clear(struct parameters *parameters);
+
+/* NULL for a value that is fixed. */
+const struct block *parameters_block_of(const struct parameters *parameters, size_t value);
+
+/* That of a block's coefficient i, among the columns of all predictors. */
+static inline size_t parameters_column(const struct block *beta, size_t i) {
+    return beta->predictor->column + i % beta->rows;
+}
+
+static inline bool parameters_are_of_definition(const struct parameters *parameters) {
+    return parameters->predictors->given->link == CLMATH_LINK_NONE;
+}
+
+/* Whether the family has a parameter of this role, with a predictor or without. */
+bool parameters_have(const struct parameters *parameters, clmath_role meaning);
 
 /* The size of a change in one value that would matter to a row. */
 double parameters_unit(const struct parameters *parameters, const struct block *block, size_t row);

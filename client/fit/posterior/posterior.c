@@ -1,5 +1,6 @@
 #include "client/fit/posterior/posterior.h"
 
+#include "client/fit/sampler/random.h"
 #include "client/fit/sampler/vector.h"
 #include "proto/macros.h"
 #include "proto/memory.h"
@@ -29,8 +30,10 @@ clmath_status posterior_init(struct posterior *posterior, const struct likelihoo
                                      .dim = dim,
                                      .origin = vector_new(dim),
                                      .widths = vector_new(dim),
+                                     .start = vector_new(2 * dim),
                                      .first_sds = vector_new(priors->parameters->term_count) };
-    CLMATH_TRY(ALLOCATED(posterior->origin && posterior->widths && posterior->first_sds, err));
+    CLMATH_TRY(ALLOCATED(
+        posterior->origin && posterior->widths && posterior->start && posterior->first_sds, err));
     CLMATH_TRY(posterior_make_room(posterior, CLMATH_FIT_BATCH, err));
     CLMATH_TRY(transform_init(&posterior->transform, priors, err));
     posterior_guess(posterior);
@@ -49,10 +52,24 @@ void posterior_drop_stretches(struct posterior *posterior) {
 void posterior_guess(struct posterior *posterior) {
     posterior_drop_stretches(posterior);
     transform_guess(&posterior->transform, posterior->origin, posterior->widths);
+    FOR_EACH_BLOCK (block, posterior->parameters) {
+        if (!posterior->has_start || block->role == ROLE_LEVELS || block->role == ROLE_SD)
+            continue;
+        const double *start = posterior->start + block->coordinate;
+        vector_copy(posterior->origin + block->coordinate, start, block->count);
+        vector_copy(posterior->widths + block->coordinate, start + posterior->dim, block->count);
+    }
+    transform_start_walls(&posterior->transform, posterior->origin, posterior->widths);
     for (size_t t = 0; t < posterior->parameters->term_count; t++)
         if (posterior->first_sds[t] > 0)
             posterior->origin[posterior->parameters->sd->coordinate + t] =
                 centring_coordinate(&posterior->transform.terms[t], posterior->first_sds[t]);
+}
+
+void posterior_keep_start(struct posterior *posterior) {
+    vector_copy(posterior->start, posterior->origin, posterior->dim);
+    vector_copy(posterior->start + posterior->dim, posterior->widths, posterior->dim);
+    posterior->has_start = true;
 }
 
 void posterior_clear(struct posterior *posterior) {
@@ -60,19 +77,31 @@ void posterior_clear(struct posterior *posterior) {
     transform_clear(&posterior->transform);
     free(posterior->origin);
     free(posterior->widths);
+    free(posterior->start);
     free(posterior->first_sds);
     free(posterior->points);
 }
 
 /* ---- Points ---------------------------------------------------------------------------------- */
 
+static void clear_levels(const struct posterior *posterior, size_t count, double *theta) {
+    const struct parameters *parameters = posterior->parameters;
+    for (; posterior->is_pooled && count > 0; count--, theta += parameters->theta_length)
+        for (size_t t = 0; t < parameters->term_count; t++)
+            memset(theta + parameters->terms[t]->value, 0,
+                   parameters->terms[t]->count * sizeof *theta);
+}
+
 clmath_status posterior_evaluate_likelihood(struct posterior *posterior, size_t count, double *lp,
                                             clmath_error *err) {
     posterior->is_cancelled = posterior->cancelled && posterior->cancelled(posterior->context);
     if (posterior->is_cancelled)
         return clmath_fail(err, CLMATH_E_BUSY, "interrupted");
-    return likelihood_evaluate(posterior->likelihood, count, posterior->theta, lp,
-                               posterior->d_theta, err);
+    clear_levels(posterior, count, posterior->theta);
+    CLMATH_TRY(likelihood_evaluate(posterior->likelihood, count, posterior->theta, lp,
+                                   posterior->d_theta, err));
+    clear_levels(posterior, count, posterior->d_theta);
+    return CLMATH_OK;
 }
 
 clmath_status posterior_evaluate_points(struct posterior *posterior, size_t count,
@@ -162,11 +191,42 @@ clmath_status posterior_evaluate(struct posterior *posterior, size_t count, cons
     return CLMATH_OK;
 }
 
+enum { PROBES = 64 };
+
+void posterior_estimate(const struct posterior *posterior, double *estimates, double *errors) {
+    const struct transform *transform = &posterior->transform;
+    const size_t count = transform->parameters->value_count;
+    double *point = posterior->points, *values = posterior->values;
+    transform_to_values(transform, posterior->origin, estimates);
+    memset(errors, 0, count * sizeof *errors);
+    struct random random = random_start(0, 0);
+    for (int probe = 0; probe < PROBES; probe++) {
+        for (size_t k = 0; k < posterior->dim; k++)
+            point[k] = random_uniform(&random) < 0.5 ? -1 : 1;
+        posterior_to_point(posterior, point, point);
+        transform_to_values(transform, point, values);
+        for (size_t i = 0; i < count; i++)
+            errors[i] += (values[i] - estimates[i]) * (values[i] - estimates[i]) / PROBES;
+    }
+    for (size_t i = 0; i < count; i++)
+        errors[i] = sqrt(errors[i]);
+}
+
 /* ---- The information in each level ----------------------------------------------------------- */
 
 /* In units of the predictor, and in the logarithm of the family's spread. */
 #define LEVEL_NUDGE 1e-4
 #define SPREAD_NUDGE 1e-2
+
+/* Where there may be kinks, it is as long as the level was last found to be wide. */
+static double level_nudge(const struct posterior *posterior, size_t term, size_t j) {
+    const struct parameters *parameters = posterior->parameters;
+    const double unit = parameters_unit(parameters, parameters->sd, term);
+    if (!posterior_may_have_kinks(posterior))
+        return LEVEL_NUDGE * unit;
+    const double sd = fmin(posterior->values[parameters->sd->value + term], unit);
+    return 1 / sqrt(posterior->transform.terms[term].information[j] + 1 / (sd * sd));
+}
 
 /* A row has one level of a term, so nudging all levels at once shows each one's curvature. The
  * batch is: up and down as things are, then up and down with a greater spread. */
@@ -175,19 +235,22 @@ static clmath_status measure_class(struct posterior *posterior, size_t term, siz
     const struct parameters *parameters = posterior->parameters;
     const struct block *block = parameters->terms[term];
     const size_t length = parameters->theta_length, at = block->value + first;
-    const double nudge = LEVEL_NUDGE * parameters_unit(parameters, parameters->sd, term);
     for (size_t i = 0; i < 4; i++) {
         double *theta = posterior->theta + i * length;
         vector_copy(theta, posterior->values, length);
         for (size_t j = 0; j < block->rows; j++)
-            theta[at + j] += i % 2 ? -nudge : nudge;
-        if (i >= 2 && parameters->spread)
-            theta[parameters->spread->value] *= exp(SPREAD_NUDGE);
+            theta[at + j] += (i % 2 ? -1 : 1) * level_nudge(posterior, term, first + j);
+        const struct block *spread = parameters->spread;
+        if (i >= 2 && spread && spread->role == ROLE_OWN)
+            theta[spread->value] *= exp(SPREAD_NUDGE);
+        else if (i >= 2 && spread && spread->predictor != block->predictor)
+            theta[spread->value] += SPREAD_NUDGE;
     }
     double lp[4];
     CLMATH_TRY(posterior_evaluate_likelihood(posterior, 4, lp, err));
 
     for (size_t j = 0; j < block->rows; j++) {
+        const double nudge = level_nudge(posterior, term, first + j);
         double information[2];
         for (size_t pair = 0; pair < 2; pair++) {
             const double *up = posterior->d_theta + 2 * pair * length + at + j;

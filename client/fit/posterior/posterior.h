@@ -24,6 +24,9 @@ struct posterior {
     struct transform transform;
     size_t dim;
     double *origin, *widths;
+    double *start; /* an origin, and then its widths */
+    bool has_start;
+    bool is_pooled;    /* the likelihood sees no group terms */
     double *first_sds; /* where each group term starts, or 0 for its usual scale */
     struct stretch stretches[MOST_STRETCHES];
     bool is_unresolved; /* there are more very wide directions than the stretches could take */
@@ -48,8 +51,14 @@ void posterior_clear(struct posterior *posterior);
  * `batch` points at a time, can be used beside the original. Free its `points`. */
 clmath_status posterior_make_room(struct posterior *posterior, size_t batch, clmath_error *err);
 
-/* Goes back to the coordinates that the data's moments suggest, as at first. */
+static inline bool posterior_may_have_kinks(const struct posterior *posterior) {
+    return parameters_are_of_definition(posterior->parameters);
+}
+
+/* Goes back to the coordinates that the data's moments suggest, as at first, or to the origin and
+ * widths that were kept as the start. Either way, the levels are 0. */
 void posterior_guess(struct posterior *posterior);
+void posterior_keep_start(struct posterior *posterior);
 void posterior_drop_stretches(struct posterior *posterior);
 
 /* The likelihood alone, from `count` rows of theta to d_theta. */
@@ -69,6 +78,9 @@ void posterior_to_point(const struct posterior *posterior, const double *positio
 
 /* From a gradient by the point to that by the position. */
 void posterior_pull_back(const struct posterior *posterior, double *gradient);
+
+/* The values at the origin, and their standard errors in the normal approximation. */
+void posterior_estimate(const struct posterior *posterior, double *estimates, double *errors);
 
 /* Measures the information in each level at the origin, and fits the coordinates of the group
  * terms and the cut points there. The origin is changed so as to keep its values. */

@@ -2,163 +2,13 @@
 
 #include "client/common/check.h"
 #include "client/common/locale.h"
-#include "client/common/number.h"
 #include "client/common/text.h"
 #include "client/fit/sampler/vector.h"
-#include "proto/macros.h"
+#include "proto/memory.h"
 
 #include <ctype.h>
 #include <math.h>
 #include <stdio.h>
-
-/* ---- Distributions --------------------------------------------------------------------------- */
-
-static const struct kind {
-    const char *name, *form;
-    size_t count;
-    bool signed_argument[3];
-} kinds[] = {
-    [DENSITY_FLAT] = { "flat", "flat", 0 },
-    [DENSITY_NORMAL] = { "normal", "normal(mean, sd)", 2, { true } },
-    [DENSITY_STUDENT_T] = { "student_t", "student_t(nu, location, scale)", 3, { false, true } },
-    [DENSITY_CAUCHY] = { "cauchy", "cauchy(location, scale)", 2, { true } },
-    [DENSITY_EXPONENTIAL] = { "exponential", "exponential(rate)", 1 },
-    [DENSITY_GAMMA] = { "gamma", "gamma(shape, rate)", 2 },
-    [DENSITY_FUNCTION] = { "function" },
-};
-
-/* Passes over `mark`, if it comes next, and the spaces around it. */
-static bool take(const char **text, char mark) {
-    *text += strspn(*text, " ");
-    if (**text != mark)
-        return false;
-    *text += 1 + strspn(*text + 1, " ");
-    return true;
-}
-
-static bool read_arguments(const char *text, size_t count, double *arguments) {
-    if (!take(&text, '('))
-        return count == 0 && !*text;
-    for (size_t i = 0; i < count; i++) {
-        if (i > 0 && !take(&text, ','))
-            return false;
-        char *end;
-        arguments[i] = strtod(text, &end);
-        if (end == text || !isfinite(arguments[i]))
-            return false;
-        text = end;
-    }
-    return take(&text, ')') && !*text;
-}
-
-static clmath_status find_kind(const char *text, size_t length, enum density_kind *out,
-                               clmath_error *err) {
-    for (*out = 0; *out < DENSITY_FUNCTION; ++*out)
-        if (strlen(kinds[*out].name) == length && strncmp(kinds[*out].name, text, length) == 0)
-            return CLMATH_OK;
-    return clmath_fail(err, CLMATH_E_INVALID,
-                       "'%s' is no distribution: use normal, student_t, cauchy, "
-                       "exponential, gamma or flat",
-                       text_excerpt(text).text);
-}
-
-static clmath_status check_arguments(const struct density *density, clmath_error *err) {
-    const struct kind *kind = &kinds[density->kind];
-    for (size_t i = 0; i < kind->count; i++)
-        if (!kind->signed_argument[i] && !(density->arguments[i] > 0))
-            return clmath_fail(err, CLMATH_E_INVALID, "argument %zu of %s must be positive", i + 1,
-                               kind->form);
-    return CLMATH_OK;
-}
-
-static clmath_status density_parse(const char *text, struct density *out, clmath_error *err) {
-    text += strspn(text, " ");
-    const size_t length = strcspn(text, " (");
-    CLMATH_TRY(find_kind(text, length, &out->kind, err));
-    const struct kind *kind = &kinds[out->kind];
-    if (!read_arguments(text + length, kind->count, out->arguments))
-        return clmath_fail(err, CLMATH_E_INVALID, "write it as %s%s", kind->form,
-                           kind->count ? ", with finite numbers" : "");
-    return check_arguments(out, err);
-}
-
-struct density_text {
-    char text[16 + 3 * sizeof(struct number_text)];
-};
-
-static struct density_text density_format(const struct density *density) {
-    IN_PLAIN_LOCALE;
-    const struct kind *kind = &kinds[density->kind];
-    struct density_text out;
-    char *end = stpcpy(out.text, kind->name);
-    for (size_t i = 0; i < kind->count; i++)
-        end = stpcpy(stpcpy(end, i ? "," : "("), number_format(density->arguments[i]).text);
-    stpcpy(end, kind->count ? ")" : "");
-    return out;
-}
-
-static bool density_equal(const struct density *a, const struct density *b) {
-    for (size_t i = 0; i < COUNT_OF(a->arguments); i++)
-        if (a->arguments[i] != b->arguments[i])
-            return false;
-    return a->kind == b->kind;
-}
-
-static bool density_is_positive(const struct density *density) {
-    return density->kind == DENSITY_EXPONENTIAL || density->kind == DENSITY_GAMMA;
-}
-
-double density_scale(const struct density *density) {
-    const size_t count = kinds[density->kind].count;
-    return count == 0 || density_is_positive(density) ? 0 : density->arguments[count - 1];
-}
-
-static double student_t_log(double nu, double location, double scale, double x, double *slope) {
-    const double z = (x - location) / scale;
-    *slope -= (nu + 1) * z / (nu + z * z) / scale;
-    return -(nu + 1) / 2 * log1p(z * z / nu);
-}
-
-double density_log(const struct density *density, double x, double *slope) {
-    const double *a = density->arguments;
-    switch (density->kind) {
-    case DENSITY_NORMAL: {
-        const double z = (x - a[0]) / a[1];
-        *slope -= z / a[1];
-        return -z * z / 2;
-    }
-    case DENSITY_STUDENT_T:
-        return student_t_log(a[0], a[1], a[2], x, slope);
-    case DENSITY_CAUCHY:
-        return student_t_log(1, a[0], a[1], x, slope);
-    case DENSITY_EXPONENTIAL:
-        *slope -= a[0];
-        return -a[0] * x;
-    case DENSITY_GAMMA:
-        *slope += (a[0] - 1) / x - a[1];
-        return (a[0] - 1) * log(x) - a[1] * x;
-    case DENSITY_FLAT:
-    case DENSITY_FUNCTION:
-        break;
-    }
-    return 0;
-}
-
-clmath_status clmath_prior_evaluate(const char *distribution, size_t count, const double *arguments,
-                                    const double *values, double *lp, double *slopes,
-                                    clmath_error *err) {
-    struct density density = { 0 };
-    CLMATH_TRY(clmath_check_given(distribution, "the distribution", err));
-    CLMATH_TRY(find_kind(distribution, strlen(distribution), &density.kind, err));
-    for (size_t i = 0; i < count; i++) {
-        vector_copy(density.arguments, arguments + i * COUNT_OF(density.arguments),
-                    kinds[density.kind].count);
-        CLMATH_TRY(check_arguments(&density, err));
-        slopes[i] = 0;
-        lp[i] = density_log(&density, values[i], &slopes[i]);
-    }
-    return CLMATH_OK;
-}
 
 /* ---- Defaults -------------------------------------------------------------------------------- */
 
@@ -197,16 +47,20 @@ static struct density default_for(const struct priors *priors, const struct bloc
     case CLMATH_ROLE_CUTS:
         return short_normal(-predictor->centre, 2 * WIDTH * distance_to_origin(priors, predictor));
     case CLMATH_ROLE_COEFFICIENTS:
-        return short_normal(0,
-                            WIDTH * predictor->unit / priors->residuals[predictor->column + row]);
+        return short_normal(0, WIDTH * predictor->unit /
+                                   priors->residuals[parameters_column(block, row)]);
     case CLMATH_ROLE_SCALE:
+    case CLMATH_ROLE_LOG_SCALE:
         return (struct density){ DENSITY_EXPONENTIAL, { to_digits(1 / unit, 2) } };
     case CLMATH_ROLE_DEGREES:
-        return (struct density){ DENSITY_GAMMA, { 2, 0.1 } };
-    default: /* uniform between two bounds; else of any size, as a precision may be */
-        return isfinite(block->bounds.upper - block->bounds.lower)
-                   ? (struct density){ DENSITY_FLAT }
-                   : (struct density){ DENSITY_CAUCHY, { 0, 5 } };
+        return (struct density){ DENSITY_GAMMA, { 2, 2 / USUAL_DEGREES } };
+    case CLMATH_ROLE_PRECISION: /* it may have any size */
+        return (struct density){ DENSITY_CAUCHY, { 0, USUAL_PRECISION } };
+    default: /* in the logarithm of the distance from a bound, a Cauchy pulls to neither side */
+        return bounds_count(block->bounds) == 2 ? (struct density){ DENSITY_FLAT }
+               : bounds_count(block->bounds) == 1
+                   ? (struct density){ DENSITY_CAUCHY, { block->centre, to_digits(unit, 2) } }
+                   : short_normal(block->centre, WIDTH * unit);
     }
 }
 
@@ -227,13 +81,15 @@ void priors_set_defaults(struct priors *priors) {
     }
 }
 
-void priors_make_room(struct prior *prior, double value) {
+bool priors_make_room(struct prior *prior, double value) {
+    const struct density before = prior->usual;
     double *arguments = prior->usual.arguments;
     if (prior->usual.kind == DENSITY_NORMAL)
         arguments[1] = fmax(arguments[1], to_digits(WIDTH * fabs(value - arguments[0]), 2));
     else if (value * arguments[0] > 1)
         arguments[0] = to_digits(1 / (WIDTH * value), 2);
     prior->density = prior->usual;
+    return !density_equal(&before, &prior->usual);
 }
 
 /* ---- The user's choices ---------------------------------------------------------------------- */
@@ -281,7 +137,7 @@ clmath_status clmath_prior_check(const char *prior, clmath_error *err) {
 
 static clmath_status find_block(const struct parameters *parameters, const char *name,
                                 const struct block **out, clmath_error *err) {
-    char known[128] = "";
+    char known[160] = "";
     for (size_t i = 0; i < parameters->block_count; i++) {
         *out = &parameters->blocks[i];
         if (!has_prior(*out))
@@ -334,10 +190,11 @@ static clmath_status apply_text(struct priors *priors, const char *text, clmath_
     const struct block *block;
     CLMATH_TRY(parse_choice(text, &place, &density, err));
     CLMATH_TRY(find_place(priors->parameters, &place, &block, err));
-    if (block->role == ROLE_CUTS && density_is_positive(&density))
-        return clmath_fail(err, CLMATH_E_INVALID,
-                           "cut points may be negative: use normal, student_t, cauchy or flat");
-    const struct bounds support = { density_is_positive(&density) ? 0 : -INFINITY, INFINITY };
+    const struct bounds support = density_support(&density);
+    if (block->role == ROLE_CUTS && isfinite(support.lower))
+        return clmath_fail(
+            err, CLMATH_E_INVALID,
+            "cut points have no bounds: use normal, student_t, cauchy, logistic or flat");
     return choose(priors, block, place.row, density, support, err);
 }
 
@@ -364,7 +221,7 @@ clmath_status priors_init(struct priors *priors, const struct parameters *parame
     IN_PLAIN_LOCALE;
     const clmath_posterior_opts *opts = &likelihood->source;
     const clmath_prior_function *functions = opts->prior_functions;
-    const size_t columns = parameters->predictor_count * (size_t)likelihood->info->columns;
+    const size_t columns = (size_t)likelihood->info->columns;
     *priors = (struct priors){
         .parameters = parameters,
         .items = calloc(parameters->prior_count + 1, sizeof *priors->items),
@@ -396,11 +253,8 @@ void priors_clear(struct priors *priors) {
 /* ---- All together ---------------------------------------------------------------------------- */
 
 struct prior *priors_of_value(const struct priors *priors, size_t value) {
-    FOR_EACH_BLOCK (block, priors->parameters) {
-        if (value >= block->value && value < block->value + block->count)
-            return priors_at(priors, block, value - block->value);
-    }
-    return NULL;
+    const struct block *block = parameters_block_of(priors->parameters, value);
+    return block ? priors_at(priors, block, value - block->value) : NULL;
 }
 
 double priors_log(const struct priors *priors, const double *values, double *d_values) {

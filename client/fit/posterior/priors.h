@@ -4,26 +4,6 @@
 
 #include "client/fit/posterior/parameters.h"
 
-/* A distribution, with Stan's arguments. */
-struct density {
-    enum density_kind {
-        DENSITY_FLAT,
-        DENSITY_NORMAL,
-        DENSITY_STUDENT_T,
-        DENSITY_CAUCHY,
-        DENSITY_EXPONENTIAL,
-        DENSITY_GAMMA,
-        DENSITY_FUNCTION, /* flat in itself: one of the caller's functions covers it */
-    } kind;
-    double arguments[3];
-};
-
-/* The log density up to a constant. Its derivative is added to *slope. */
-double density_log(const struct density *density, double x, double *slope);
-
-/* That of a distribution over all real numbers, and else 0. */
-double density_scale(const struct density *density);
-
 /* That of a block's row, which serves all classes. */
 struct prior {
     struct density density;
@@ -64,8 +44,9 @@ double priors_log(const struct priors *priors, const double *values, double *d_v
 /* Scales the defaults to the residuals. */
 void priors_set_defaults(struct priors *priors);
 
-/* Widens a normal or exponential default, if need be, until `value` is well within it. */
-void priors_make_room(struct prior *prior, double value);
+/* Widens a normal or exponential default, if need be, until `value` is well within it. Returns
+ * whether it had to. */
+bool priors_make_room(struct prior *prior, double value);
 
 /* As clmath_posterior_priors. */
 void priors_list(const struct priors *priors, size_t most,

@@ -13,17 +13,13 @@ static double softplus(double t) {
 
 static const struct bounds unbounded = { -INFINITY, INFINITY };
 
-static bool is_bounded(struct bounds bounds) {
-    return isfinite(bounds.lower) || isfinite(bounds.upper);
-}
-
 /* A value that rises or falls with its coordinate, and the derivatives by that. */
 struct bounded {
     double value, slope, log_slope, d_log_slope;
 };
 
 static struct bounded bound(struct bounds bounds, double t) {
-    if (!is_bounded(bounds))
+    if (!bounds_count(bounds))
         return (struct bounded){ t, 1 };
     if (isinf(bounds.upper))
         return (struct bounded){ bounds.lower + exp(t), exp(t), t, 1 };
@@ -36,7 +32,7 @@ static struct bounded bound(struct bounds bounds, double t) {
 }
 
 static double unbound(struct bounds bounds, double value) {
-    if (!is_bounded(bounds))
+    if (!bounds_count(bounds))
         return value;
     return (isinf(bounds.lower) ? 0 : log(value - bounds.lower)) -
            (isinf(bounds.upper) ? 0 : log(bounds.upper - value));
@@ -313,7 +309,7 @@ static struct shifted shifted_values(const struct transform *transform, size_t n
     const struct parameters *parameters = transform->parameters;
     const struct predictor *it = &parameters->predictors[number];
     const struct block *block = it->cuts && it->cuts->count > 0 ? it->cuts : it->alpha;
-    if (!block || is_bounded(bounds_at(transform, block, 0)))
+    if (!block || bounds_count(bounds_at(transform, block, 0)))
         return (struct shifted){ 0 };
     if (block == it->cuts)
         return (struct shifted){ block->value + parameters->middle_cut, 1, 1, it->beta->value,
@@ -350,16 +346,11 @@ void transform_guess(struct transform *transform, double *point, double *widths)
             widths[block->coordinate + i] =
                 block->role == ROLE_LEVELS
                     ? 1
-                    : (is_bounded(bounds) ? 1 : unit) / sqrt(parameters->weight);
+                    : (bounds_count(bounds) ? 1 : unit) / sqrt(parameters->weight);
             if (block->role == ROLE_BETA)
                 transform->centres[block->value + i] =
-                    parameters->x_centre[block->predictor->column + i % block->rows];
+                    parameters->x_centre[parameters_column(block, i)];
         }
-    }
-    /* The rows behind a wall tell nothing of the intercept. */
-    FOR_EACH_WALL (wall, transform) {
-        point[wall->coordinate] = widths[wall->coordinate] = 1;
-        transform->centres[wall->value] = 0;
     }
     for (size_t i = 0; parameters->cuts && i < parameters->cuts->count; i++) {
         if (i == parameters->middle_cut)
@@ -369,6 +360,14 @@ void transform_guess(struct transform *transform, double *point, double *widths)
             fabs(parameters_even_cut(parameters, i) - parameters_even_cut(parameters, inner)) /
             M_LN2;
         point[parameters->cuts->coordinate + i] = 0;
+    }
+}
+
+void transform_start_walls(struct transform *transform, double *point, double *widths) {
+    /* The rows behind a wall tell nothing of the intercept. */
+    FOR_EACH_WALL (wall, transform) {
+        point[wall->coordinate] = widths[wall->coordinate] = 1;
+        transform->centres[wall->value] = 0;
     }
 }
 

@@ -70,6 +70,9 @@ void transform_clear(struct transform *transform);
  * coordinate. Call it first: it also makes the group terms non-centred. */
 void transform_guess(struct transform *transform, double *point, double *widths);
 
+/* Call it next: it puts each coefficient that has a wall a little way from that. */
+void transform_start_walls(struct transform *transform, double *point, double *widths);
+
 /* Values that are fixed are not written. */
 void transform_to_values(const struct transform *transform, const double *point, double *values);
 

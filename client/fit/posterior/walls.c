@@ -26,10 +26,18 @@
 
 enum { HIDING_TRIALS = 64, SWAYING_TRIALS = 16, LONGEST_MOVE = 16, BISECTIONS = 7 };
 
-static bool is_discrete(clmath_response response) {
-    return response == CLMATH_RESPONSE_BINARY || response == CLMATH_RESPONSE_SUCCESSES ||
-           response == CLMATH_RESPONSE_COUNT || response == CLMATH_RESPONSE_ORDERED ||
-           response == CLMATH_RESPONSE_UNORDERED;
+/* On these scales, FAR is far, whatever the units of the data. */
+static bool may_have_walls(const struct posterior *posterior, const struct predictor *predictor) {
+    const clmath_link link = predictor->given->link;
+    const clmath_response response = posterior->likelihood->info->response;
+    const bool has_units = link == CLMATH_LINK_IDENTITY
+                               ? !parameters_have(posterior->parameters, CLMATH_ROLE_LOG_SCALE)
+                               : link == CLMATH_LINK_NONE && response != CLMATH_RESPONSE_COUNT &&
+                                     response != CLMATH_RESPONSE_BINARY;
+    bool has_dummies = false;
+    for (size_t k = 0; k < predictor->beta->rows; k++)
+        has_dummies |= moment_is_dummy(posterior->likelihood->x[predictor->column + k]);
+    return has_dummies && !has_units;
 }
 
 /* Starts theta at the origin's values. */
@@ -39,24 +47,26 @@ static void reset_theta(struct posterior *posterior) {
 
 /* ---- Which there are ------------------------------------------------------------------------- */
 
-/* Adds the dummies whose likelihood has levelled off far out on one side. */
+/* Adds the dummies whose likelihood has levelled off far out on one side. That of zero inflation
+ * always does, but may come down to that level from a summit. */
 static clmath_status add_side(struct posterior *posterior, const struct block *beta, double side,
                               enum wall_choice choice, clmath_error *err) {
     const struct likelihood *likelihood = posterior->likelihood;
     struct transform *transform = &posterior->transform;
     reset_theta(posterior);
     for (size_t i = 0; i < beta->count; i++)
-        if (moment_is_dummy(likelihood->x[i % beta->rows]))
+        if (moment_is_dummy(likelihood->x[parameters_column(beta, i)]))
             posterior->theta[beta->value + i] += side * FAR;
     double lp;
     CLMATH_TRY(posterior_evaluate_likelihood(posterior, 1, &lp, err));
 
     for (size_t i = 0; isfinite(lp) && i < beta->count; i++) {
-        const struct moment x = likelihood->x[i % beta->rows];
+        const struct moment x = likelihood->x[parameters_column(beta, i)];
         const struct prior *prior = priors_at(posterior->priors, beta, i);
         const double weight = x.mean * likelihood->weight;
-        if (moment_is_dummy(x) && (choice == WALLS_OF_ALL || !prior->is_chosen) &&
-            fabs(posterior->d_theta[beta->value + i]) < NOTHING * weight)
+        const double rise = side * posterior->d_theta[beta->value + i];
+        if (moment_is_dummy(x) && (choice == WALLS_OF_ALL || !prior->is_chosen) && rise >= 0 &&
+            rise < NOTHING * weight)
             transform->walls[transform->wall_count++] =
                 (struct wall){ beta->value + i, beta->coordinate + i, side,
                                .thickness = fmax(1, 1 / weight),
@@ -101,21 +111,19 @@ static int by_value(const void *a, const void *b) {
 
 clmath_status walls_find(struct posterior *posterior, enum wall_choice choice, clmath_error *err) {
     struct transform *transform = &posterior->transform;
-    const struct block *beta = posterior->parameters->predictors->beta;
-    bool has_dummies = false;
-    for (size_t k = 0; k < beta->rows; k++)
-        has_dummies |= moment_is_dummy(posterior->likelihood->x[k]);
-    if (!has_dummies || !is_discrete(posterior->likelihood->info->response))
-        return CLMATH_OK;
-
+    const struct parameters *parameters = posterior->parameters;
     free(transform->walls);
     transform->wall_count = 0;
-    CLMATH_TRY(ALLOCATE(transform->walls, 2 * beta->count, err));
+    CLMATH_TRY(ALLOCATE(transform->walls, 2 * parameters->theta_length, err));
     posterior_guess(posterior);
     transform_to_values(transform, posterior->origin, posterior->values);
-    CLMATH_TRY(add_side(posterior, beta, -1, choice, err));
-    if (!beta->classes) /* they cannot all be likely at once */
-        CLMATH_TRY(add_side(posterior, beta, 1, choice, err));
+    FOR_EACH_BLOCK (block, parameters) {
+        if (block->role != ROLE_BETA || !may_have_walls(posterior, block->predictor))
+            continue;
+        CLMATH_TRY(add_side(posterior, block, -1, choice, err));
+        if (!block->classes) /* they cannot all be likely at once */
+            CLMATH_TRY(add_side(posterior, block, 1, choice, err));
+    }
     qsort(transform->walls, transform->wall_count, sizeof(struct wall), by_value);
     drop_short_walls(transform);
     return drop_hidden_walls(posterior, err);

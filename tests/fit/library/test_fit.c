@@ -285,7 +285,7 @@ START_TEST(a_second_predictor_and_a_probability_need_only_their_description) {
     clmath_posterior_priors(posterior, 10, append_prior, priors);
     ck_assert_str_eq(
         priors,
-        "alpha=normal(2,5)\nsigma_alpha=normal(0,2.5)\nsigma_beta=normal(0,9.4)\nzi=flat\n");
+        "alpha=normal(2,5)\nsigma_alpha=normal(0.7,2.5)\nsigma_beta=normal(0,9.4)\nzi=flat\n");
 }
 END_TEST
 

@@ -44,7 +44,9 @@ static const char *const models[] = {
 };
 static const char *const densities[] = {
     "flat",          "normal(1.5,2)",    "student_t(1.5,2,0.8)",
-    "cauchy(1.5,2)", "exponential(1.5)", "gamma(1.5,2)"
+    "cauchy(1.5,2)", "logistic(1.5,2)",  "exponential(1.5)",
+    "gamma(1.5,2)",  "inv_gamma(1.5,2)", "lognormal(1.5,2)",
+    "beta(1.5,2)",   "uniform(-1,0.7)"
 };
 static const struct bounds supports[] = {
     { -INFINITY, INFINITY }, { 0.2, INFINITY }, { -INFINITY, 0.9 }, { 0.1, 0.8 }
@@ -80,7 +82,7 @@ static void choose_priors(struct trial *it, size_t prior, clmath_posterior_opts 
         const char *name = facts->role == CLMATH_ROLE_GROUP ? "sd" : it->model.layout[i].name;
         if (prior < COUNT_OF(densities)) {
             snprintf(it->texts[i], sizeof it->texts[i], "%s=%s", name,
-                     densities[facts->role == CLMATH_ROLE_CUTS ? prior % 4 : prior]);
+                     densities[facts->role == CLMATH_ROLE_CUTS ? prior % 5 : prior]);
             it->choices[opts->prior_count++] = it->texts[i];
         } else if (facts->term < 1) {
             const struct bounds support = supports[prior - COUNT_OF(densities)];
