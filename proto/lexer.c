@@ -78,7 +78,8 @@ bool lexeme_is(struct lexeme lexeme, const char *word) {
            text_starts_with(lexeme.start, word);
 }
 
-void lexeme_describe(struct lexeme lexeme, clmath_error *err, const char *format, ...) {
+void lexeme_describe(struct lexeme lexeme, clmath_error *err, clmath_status code,
+                     const char *format, ...) {
     char cause[sizeof err->message], rest[2 * sizeof(struct text_excerpt)];
     va_list arguments;
     va_start(arguments, format);
@@ -91,8 +92,8 @@ void lexeme_describe(struct lexeme lexeme, clmath_error *err, const char *format
     snprintf(rest, sizeof rest, "%.*s", (int)(end_of_line(lexeme.start) - lexeme.start),
              lexeme.start);
     if (*rest)
-        clmath_describe(err, CLMATH_E_INVALID, "line %zu, character %zu, at \"%s\": %s",
-                        lexeme.line, character, text_excerpt(rest).text, cause);
+        clmath_describe(err, code, "line %zu, character %zu, at \"%s\": %s", lexeme.line, character,
+                        text_excerpt(rest).text, cause);
     else
-        clmath_describe(err, CLMATH_E_INVALID, "line %zu, at its end: %s", lexeme.line, cause);
+        clmath_describe(err, code, "line %zu, at its end: %s", lexeme.line, cause);
 }

@@ -26,8 +26,12 @@ struct lexeme lexeme_after(struct lexeme lexeme);
 
 bool lexeme_is(struct lexeme lexeme, const char *word);
 
-__attribute__((format(printf, 3, 4))) void lexeme_describe(struct lexeme lexeme, clmath_error *err,
-                                                           const char *format, ...);
+__attribute__((format(printf, 4, 5))) void lexeme_describe(struct lexeme lexeme, clmath_error *err,
+                                                           clmath_status code, const char *format,
+                                                           ...);
 
-/* Says what is wrong at the lexeme, and yields the status. */
-#define lexeme_fail(lexeme, err, ...) (lexeme_describe(lexeme, err, __VA_ARGS__), CLMATH_E_INVALID)
+/* These say what is wrong at the lexeme, and yield the status. */
+#define lexeme_fail(lexeme, err, ...)                                                              \
+    (lexeme_describe(lexeme, err, CLMATH_E_INVALID, __VA_ARGS__), CLMATH_E_INVALID)
+#define lexeme_past_limit(lexeme, err, ...)                                                        \
+    (lexeme_describe(lexeme, err, CLMATH_E_LIMIT, __VA_ARGS__), CLMATH_E_LIMIT)

@@ -1,6 +1,7 @@
 /* The parser descends recursively, and adds each item as its operands end. */
 #include "proto/syntax.h"
 
+#include "proto/excerpt.h"
 #include "proto/memory.h"
 #include "proto/wire.h"
 
@@ -54,14 +55,30 @@ static bool take_if(struct parser *parser, int kind) {
     return true;
 }
 
+/* Habits from other languages, and what to write here. */
+static const char *const hints[][2] = {
+    { "`", "this backquote is not closed" },        { "**", "a power is written with ^" },
+    { "/*", "a comment starts with // or #" },      { "./", "divide with /" },
+    { "+=", "a name gets its value once, with =" }, { "~", "write a log density as lp = ..." },
+};
+
+static const char *hint_at(struct lexeme at) {
+    for (size_t i = 0; i < COUNT_OF(hints); i++) {
+        const char *habit = hints[i][0];
+        const bool is_within = habit[1] && at.start > at.line_start;
+        if (at.kind != LEXEME_NAME && (text_starts_with(at.start, habit) ||
+                                       (is_within && text_starts_with(at.start - 1, habit))))
+            return hints[i][1];
+    }
+    if (at.kind == '.' || (at.kind >= 0x80 && at.kind < LEXEME_NAME))
+        return "signs are ASCII, and a name with such a character goes in backquotes";
+    return NULL;
+}
+
 static clmath_status refuse(const struct parser *parser, const char *wanted) {
-    const struct lexeme next = parser->next;
-    const char *hint = "";
-    if (next.kind == '`')
-        hint = "; this backquote is not closed";
-    else if (next.kind == '.' || (next.kind >= 0x80 && next.kind < LEXEME_NAME))
-        hint = "; signs are ASCII, and a name with such a character goes in backquotes";
-    return lexeme_fail(next, parser->err, "expected %s%s", wanted, hint);
+    const char *hint = hint_at(parser->next);
+    return lexeme_fail(parser->next, parser->err, "expected %s%s%s", wanted, hint ? "; " : "",
+                       hint ? hint : "");
 }
 
 static clmath_status expect(struct parser *parser, int kind, const char *wanted) {
@@ -99,8 +116,8 @@ static clmath_status parse_name(struct parser *parser, struct lexeme *at, const 
 static clmath_status count_one_more(struct parser *parser, struct lexeme at) {
     if (parser->size++ < SYNTAX_MAX_ITEMS)
         return CLMATH_OK;
-    return lexeme_fail(at, parser->err, "there may be at most %d names, numbers and signs",
-                       SYNTAX_MAX_ITEMS);
+    return lexeme_past_limit(at, parser->err, "there may be at most %d names, numbers and signs",
+                             SYNTAX_MAX_ITEMS);
 }
 
 static clmath_status add_item(struct parser *parser, struct item item) {
@@ -229,8 +246,8 @@ static rule parse_expression, parse_factor;
 static clmath_status descend(struct parser *parser, rule *parse) {
     parser->next = past_line_endings(parser->next);
     if (parser->nesting++ == SYNTAX_MAX_NESTING)
-        return lexeme_fail(parser->next, parser->err, "this is nested more than %d deep",
-                           SYNTAX_MAX_NESTING);
+        return lexeme_past_limit(parser->next, parser->err, "this is nested more than %d deep",
+                                 SYNTAX_MAX_NESTING);
     CLMATH_TRY(parse(parser));
     parser->nesting--;
     return CLMATH_OK;
@@ -294,6 +311,10 @@ static clmath_status parse_operation(struct parser *parser, enum precedence oute
         const struct lexeme sign = take(parser);
         CLMATH_TRY(parse_operation(parser, inner));
         CLMATH_TRY(add_sign(parser, sign, 2));
+        /* It would compare a 0 or a 1, which nobody means. */
+        if (inner == ORDER && precedence_of(parser->next) == ORDER)
+            return lexeme_fail(parser->next, parser->err,
+                               "comparisons do not chain; write a < b && b < c");
     }
     return CLMATH_OK;
 }
@@ -416,6 +437,23 @@ static clmath_status parse_declaration(struct parser *parser) {
     return CLMATH_OK;
 }
 
+static clmath_status check_arguments(const struct parser *parser, struct expression arguments) {
+    for (size_t i = 0; i < arguments.count; i++) {
+        const struct item *argument = &arguments.items[i];
+        if (argument->kind != ITEM_NAME)
+            return lexeme_fail(argument->at, parser->err,
+                               "where a function is defined, each argument is a name");
+        if (i == SYNTAX_MAX_ARGUMENTS)
+            return lexeme_past_limit(argument->at, parser->err,
+                                     "a function may have at most %d arguments",
+                                     SYNTAX_MAX_ARGUMENTS);
+        for (size_t earlier = 0; earlier < i; earlier++)
+            if (strcmp(arguments.items[earlier].name, argument->name) == 0)
+                return lexeme_fail(argument->at, parser->err, "two arguments have this name");
+    }
+    return CLMATH_OK;
+}
+
 /* What was read as a value has turned out to stand before '='. */
 static clmath_status turn_into_heading(struct parser *parser, struct statement *it) {
     const struct item *last = &it->value.items[it->value.count - 1];
@@ -428,11 +466,7 @@ static clmath_status turn_into_heading(struct parser *parser, struct statement *
         return CLMATH_OK;
     it->kind = STATEMENT_FUNCTION;
     it->arguments = (struct expression){ it->value.items, it->value.count - 1 };
-    for (const struct item *argument = it->value.items; argument < last; argument++)
-        if (argument->kind != ITEM_NAME)
-            return lexeme_fail(argument->at, parser->err,
-                               "where a function is defined, each argument is a name");
-    return CLMATH_OK;
+    return check_arguments(parser, it->arguments);
 }
 
 static clmath_status parse_value_or_function(struct parser *parser) {

@@ -6,6 +6,7 @@
 
 enum {
     SYNTAX_MAX_NESTING = 64,
+    SYNTAX_MAX_ARGUMENTS = 32,  /* where a function is defined */
     SYNTAX_MAX_ITEMS = 1 << 16, /* with the statements; a list is one */
     SYNTAX_RESERVED = '#',      /* no name starts with it, so callers may make such names */
 };

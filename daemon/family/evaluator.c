@@ -40,8 +40,9 @@ clmath_status evaluator_define(struct evaluator *it, struct meaning meaning, str
     const struct meaning *earlier = find_name(it, it->name_count, meaning.name, meaning.function);
     if (earlier && earlier >= it->names + it->prelude_names)
         return lexeme_fail(at, err, "this name is defined already");
-    if (it->name_count == MOST_NAMES)
-        return clmath_fail(err, CLMATH_E_LIMIT, "there are too many names");
+    if (it->name_count - it->prelude_names == MOST_NAMES)
+        return lexeme_past_limit(at, err, "there may be at most %d names, y and eta included",
+                                 MOST_NAMES);
     it->names[it->name_count++] = meaning;
     return CLMATH_OK;
 }
@@ -68,9 +69,24 @@ void evaluator_free(struct evaluator *it) {
     free(it);
 }
 
+/* Of the function of that name in the table, or -1. */
+static int arity_of(const char *name) {
+    int arity = MOST_ARGUMENTS;
+    while (arity >= 0 && !function_find(name, arity))
+        arity--;
+    return arity;
+}
+
 static clmath_status refuse_name(const struct evaluator *it, const struct frame *frame,
                                  const struct item *item, struct lexeme at, clmath_error *err) {
     const bool is_function = item->kind == ITEM_CALL;
+    if (is_function && find_name(it, frame->visible, item->name, false))
+        return lexeme_fail(at, err, "this is a value, and no function; a product needs *");
+    if (!is_function &&
+        (find_name(it, frame->visible, item->name, true) || arity_of(item->name) >= 0))
+        return lexeme_fail(at, err,
+                           "this name is not declared or defined above, but as a function: %s(...)",
+                           item->name);
     struct text_nearest nearest = { item->name };
     for (int i = 0; i < frame->visible; i++)
         if (!!it->names[i].function == is_function)
@@ -83,7 +99,8 @@ static clmath_status refuse_name(const struct evaluator *it, const struct frame 
     for (const struct family *family = families; is_function && family->name; family++)
         text_nearest_offer(&nearest, family->name);
     if (is_function)
-        return lexeme_fail(at, err, "there is no such function; the nearest is %s",
+        return lexeme_fail(at, err,
+                           "there is no such function, built in or above; the nearest is %s",
                            nearest.name.text);
     return lexeme_fail(at, err, "this name is not declared or defined above; the nearest is %s",
                        nearest.name.text);
@@ -212,10 +229,8 @@ static clmath_status call(struct evaluator *it, const struct frame *frame, const
         *out = row_graph_apply(&it->graph, own, args);
         return CLMATH_OK;
     }
-    for (int arity = 0; arity <= MOST_ARGUMENTS; arity++)
-        if (function_find(item->name, arity))
-            return check_count(item, arity, at, err);
-    return refuse_name(it, frame, item, at, err);
+    const int arity = arity_of(item->name);
+    return arity >= 0 ? check_count(item, arity, at, err) : refuse_name(it, frame, item, at, err);
 }
 
 static clmath_status look_up(const struct evaluator *it, const struct frame *frame,

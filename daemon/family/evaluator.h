@@ -6,7 +6,7 @@
 #include "daemon/family/row_graph.h"
 #include "proto/syntax.h"
 
-enum { MOST_NAMES = 2000, MOST_PENDING = 2000 };
+enum { MOST_NAMES = 500 /* of a user's, and of our own */, MOST_PENDING = 2000 };
 
 struct evaluator {
     struct row_graph graph;
@@ -19,7 +19,7 @@ struct evaluator {
         const char *name;
         const struct statement *function; /* or NULL */
         node_id value;
-    } names[MOST_NAMES];
+    } names[2 * MOST_NAMES];
     int name_count, prelude_names;
     node_id pending[MOST_PENDING]; /* values that wait for their call or sign */
     int pending_count, steps;

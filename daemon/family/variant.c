@@ -204,7 +204,7 @@ static clmath_status read_bound(struct maker *it, struct expression bound, doubl
         return CLMATH_OK;
     CLMATH_TRY(evaluate(it->evaluator, bound, &value, err));
     if (it->graph->nodes[value].kind != NODE_NUMBER || isnan(it->graph->nodes[value].number))
-        return lexeme_fail(bound.items->at, err,
+        return lexeme_fail(bound.items[bound.count - 1].at, err,
                            "a bound is a number, or plain arithmetic on such");
     *out = it->graph->nodes[value].number;
     return CLMATH_OK;
@@ -285,6 +285,11 @@ static clmath_status take_line(struct maker *it, const struct statement *line, c
         return lexeme_fail(line->first, err, "this value has no name; write NAME = ...");
     if (has_value && (line->is_data || line->lower.count || line->upper.count))
         return lexeme_fail(line->first, err, "data and what has bounds are given, not computed");
+    if (line->type == TYPE_VECTOR || line->type == TYPE_MATRIX)
+        return lexeme_fail(line->first, err, "a row's log density has numbers, and no vectors");
+    if (line->kind != STATEMENT_FUNCTION &&
+        (strcmp(line->name, "eta") == 0 || (has_value && strcmp(line->name, "y") == 0)))
+        return lexeme_fail(line->name_at, err, "the model gives y and eta; choose another name");
     if (line->kind == STATEMENT_FUNCTION)
         meaning.function = line;
     else if (has_value)
