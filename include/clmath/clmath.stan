@@ -54,6 +54,74 @@ real clmath_neg_binomial_2_log_lpmf(int number, real alpha, vector beta, vector 
 real clmath_neg_binomial_2_log_lpmf(int number, vector beta, real phi);
 real clmath_neg_binomial_2_log_lpmf(int number, vector beta, vector u, real phi);
 
+real clmath_lognormal_id_lpmf(int number, real alpha, vector beta, real sigma);
+real clmath_lognormal_id_lpmf(int number, real alpha, vector beta, vector u, real sigma);
+real clmath_lognormal_id_lpmf(int number, vector beta, real sigma);
+real clmath_lognormal_id_lpmf(int number, vector beta, vector u, real sigma);
+
+real clmath_exponential_log_lpmf(int number, real alpha, vector beta);
+real clmath_exponential_log_lpmf(int number, real alpha, vector beta, vector u);
+real clmath_exponential_log_lpmf(int number, vector beta);
+real clmath_exponential_log_lpmf(int number, vector beta, vector u);
+
+real clmath_weibull_log_lpmf(int number, real alpha, vector beta, real shape);
+real clmath_weibull_log_lpmf(int number, real alpha, vector beta, vector u, real shape);
+real clmath_weibull_log_lpmf(int number, vector beta, real shape);
+real clmath_weibull_log_lpmf(int number, vector beta, vector u, real shape);
+
+real clmath_beta_binomial_logit_lpmf(int number, real alpha, vector beta, real phi);
+real clmath_beta_binomial_logit_lpmf(int number, real alpha, vector beta, vector u, real phi);
+real clmath_beta_binomial_logit_lpmf(int number, vector beta, real phi);
+real clmath_beta_binomial_logit_lpmf(int number, vector beta, vector u, real phi);
+
+real clmath_zero_inflated_poisson_log_lpmf(int number, real alpha, vector beta, real zi);
+real clmath_zero_inflated_poisson_log_lpmf(int number, real alpha, vector beta, vector u, real zi);
+real clmath_zero_inflated_poisson_log_lpmf(int number, vector beta, real zi);
+real clmath_zero_inflated_poisson_log_lpmf(int number, vector beta, vector u, real zi);
+
+real clmath_zero_inflated_neg_binomial_2_log_lpmf(int number, real alpha, vector beta, real phi,
+                                                  real zi);
+real clmath_zero_inflated_neg_binomial_2_log_lpmf(int number, real alpha, vector beta, vector u,
+                                                  real phi, real zi);
+real clmath_zero_inflated_neg_binomial_2_log_lpmf(int number, vector beta, real phi, real zi);
+real clmath_zero_inflated_neg_binomial_2_log_lpmf(int number, vector beta, vector u, real phi,
+                                                  real zi);
+
+real clmath_zero_inflated_binomial_logit_lpmf(int number, real alpha, vector beta, real zi);
+real clmath_zero_inflated_binomial_logit_lpmf(int number, real alpha, vector beta, vector u,
+                                              real zi);
+real clmath_zero_inflated_binomial_logit_lpmf(int number, vector beta, real zi);
+real clmath_zero_inflated_binomial_logit_lpmf(int number, vector beta, vector u, real zi);
+
+real clmath_zero_inflated_beta_logit_lpmf(int number, real alpha, vector beta, real phi, real zi);
+real clmath_zero_inflated_beta_logit_lpmf(int number, real alpha, vector beta, vector u, real phi,
+                                          real zi);
+real clmath_zero_inflated_beta_logit_lpmf(int number, vector beta, real phi, real zi);
+real clmath_zero_inflated_beta_logit_lpmf(int number, vector beta, vector u, real phi, real zi);
+
+real clmath_hurdle_poisson_log_lpmf(int number, real alpha, vector beta, real hu);
+real clmath_hurdle_poisson_log_lpmf(int number, real alpha, vector beta, vector u, real hu);
+real clmath_hurdle_poisson_log_lpmf(int number, vector beta, real hu);
+real clmath_hurdle_poisson_log_lpmf(int number, vector beta, vector u, real hu);
+
+real clmath_hurdle_neg_binomial_2_log_lpmf(int number, real alpha, vector beta, real phi, real hu);
+real clmath_hurdle_neg_binomial_2_log_lpmf(int number, real alpha, vector beta, vector u, real phi,
+                                           real hu);
+real clmath_hurdle_neg_binomial_2_log_lpmf(int number, vector beta, real phi, real hu);
+real clmath_hurdle_neg_binomial_2_log_lpmf(int number, vector beta, vector u, real phi, real hu);
+
+real clmath_hurdle_gamma_log_lpmf(int number, real alpha, vector beta, real shape, real hu);
+real clmath_hurdle_gamma_log_lpmf(int number, real alpha, vector beta, vector u, real shape,
+                                  real hu);
+real clmath_hurdle_gamma_log_lpmf(int number, vector beta, real shape, real hu);
+real clmath_hurdle_gamma_log_lpmf(int number, vector beta, vector u, real shape, real hu);
+
+real clmath_hurdle_lognormal_id_lpmf(int number, real alpha, vector beta, real sigma, real hu);
+real clmath_hurdle_lognormal_id_lpmf(int number, real alpha, vector beta, vector u, real sigma,
+                                     real hu);
+real clmath_hurdle_lognormal_id_lpmf(int number, vector beta, real sigma, real hu);
+real clmath_hurdle_lognormal_id_lpmf(int number, vector beta, vector u, real sigma, real hu);
+
 real clmath_categorical_logit_lpmf(int number, vector alpha, matrix beta);
 real clmath_categorical_logit_lpmf(int number, vector alpha, matrix beta, matrix u);
 real clmath_categorical_logit_lpmf(int number, matrix beta);
@@ -61,6 +129,14 @@ real clmath_categorical_logit_lpmf(int number, matrix beta, matrix u);
 
 real clmath_ordered_logistic_lpmf(int number, vector beta, vector cuts);
 real clmath_ordered_logistic_lpmf(int number, vector beta, vector u, vector cuts);
+
+real clmath_ordered_probit_lpmf(int number, vector beta, vector cuts);
+real clmath_ordered_probit_lpmf(int number, vector beta, vector u, vector cuts);
+
+// Any model, such as one with several predictors or a family of your own. One vector holds its
+// parameters one after another. To pass each by itself, add the declaration that
+// `clmath-ctl model NAME` prints to your functions block.
+real clmath_model_lpmf(int number, vector theta);
 
 // A stored program's density: `number` is the program's, and its parameters follow in their order.
 // One vector holds them all, one after another. For any other list of reals, vectors and matrices,
@@ -73,7 +149,8 @@ real clmath_program_lpmf(int number, real a, real b, real c, real d);
 real clmath_program_lpmf(int number, real a, vector b, real c);
 
 // Each row's log density, for generated quantities. The parameters are those of the model's family,
-// as above: `own` is its sigma, phi or shape, and (beta, u) also serves as (beta, cuts).
+// as above: `own`, `sigma` and `nu` stand for any of its own, and (beta, u) also serves as
+// (beta, cuts). For any model, one vector may hold them all, or you may declare a further form.
 vector clmath_pointwise(int number, data real alpha, data vector beta);
 vector clmath_pointwise(int number, data real alpha, data vector beta, data vector u);
 vector clmath_pointwise(int number, data vector beta);

@@ -54,10 +54,31 @@ CLMATH_FAMILY(bernoulli_cloglog)
 CLMATH_FAMILY(binomial_logit)
 CLMATH_FAMILY(poisson_log)
 CLMATH_FAMILY(neg_binomial_2_log)
+CLMATH_FAMILY(lognormal_id)
+CLMATH_FAMILY(exponential_log)
+CLMATH_FAMILY(weibull_log)
+CLMATH_FAMILY(beta_binomial_logit)
+CLMATH_FAMILY(zero_inflated_poisson_log)
+CLMATH_FAMILY(zero_inflated_neg_binomial_2_log)
+CLMATH_FAMILY(zero_inflated_binomial_logit)
+CLMATH_FAMILY(zero_inflated_beta_logit)
+CLMATH_FAMILY(hurdle_poisson_log)
+CLMATH_FAMILY(hurdle_neg_binomial_2_log)
+CLMATH_FAMILY(hurdle_gamma_log)
+CLMATH_FAMILY(hurdle_lognormal_id)
 CLMATH_FAMILY(categorical_logit)
 CLMATH_FAMILY(ordered_logistic)
+CLMATH_FAMILY(ordered_probit)
 
 #undef CLMATH_FAMILY
+
+template <bool propto, class... Arguments>
+auto clmath_model_lpmf(int number, const Arguments &...arguments) {
+    const auto call = [=](const auto &...parameters) {
+        return clmath::detail::log_density<propto>("clmath_model", nullptr, number, parameters...);
+    };
+    return clmath::detail::without_stream(call, arguments...);
+}
 
 template <class... Arguments>
 Eigen::VectorXd clmath_pointwise(int number, const Arguments &...arguments) {

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from scipy import stats
 
 from support import gp
 from support.cmdstan import make, quick_threaded_settings
@@ -15,7 +16,16 @@ from support.families import FAMILIES
 from support.posteriors import read_draws
 from support.programs import ROOT, run
 from support.restarts import Succession
-from support.stan_calls import COLUMNS, FORMS, ROWS, Call, every_function_source, finish
+from support.stan_calls import (
+    CLASSES,
+    COLUMNS,
+    FORMS,
+    LEVELS,
+    ROWS,
+    Call,
+    every_function_source,
+    finish,
+)
 from support.text import assert_fails, assert_mentions, output_of
 
 NORMAL, LOGISTIC = FAMILIES["normal_id"], FAMILIES["bernoulli_logit"]
@@ -50,11 +60,22 @@ QUICK_SAMPLER = ["sample", "num_warmup=50", "algorithm=hmc", "engine=nuts", "max
 SEVERAL_THREADS = [*QUICK_SAMPLER, "num_chains=4", "num_samples=100000000", "num_threads=4"]
 
 
-def test_each_declared_density_is_among_the_forms():
-    declarations = (ROOT / "include" / "clmath" / "clmath.stan").read_text()
-    declared = re.findall(r"clmath_(\w+)_lpmf\(", declarations)
-    families = [name for name in declared if name != "program"]
-    assert sorted(families) == sorted(family.name for family, _, _ in FORMS)
+def test_each_family_is_declared_with_its_parameters_and_defined(client):
+    folder = ROOT / "include" / "clmath"
+    declarations = " ".join((folder / "clmath.stan").read_text().split())
+    defined = re.findall(r"^CLMATH_FAMILY\((\w+)\)", (folder / "stan.hpp").read_text(), re.M)
+    families = client.call("glm.families")["families"]
+    assert sorted(defined) == sorted(family["name"] for family in families)
+    for family in families:
+        forms = re.findall(rf"clmath_{family['name']}_lpmf\((.*?)\)", declarations)
+        own = [it["name"] for it in family["parameters"]]
+        is_ordered = family["response"] == "ordered"
+        expected = [
+            ["number", *alpha, "beta", *u, *["cuts"] * is_ordered, *own]
+            for alpha in [["alpha"], []][is_ordered:]
+            for u in [[], ["u"]]
+        ]
+        assert [re.findall(r"(\w+)(?:,|$)", form) for form in forms] == expected
 
 
 @pytest.mark.parametrize(("family", "intercept", "terms"), FORMS, ids=str)
@@ -129,6 +150,45 @@ def test_arguments_may_be_transposed(call_of):
     d["betas"][0] += d["alphas"]
     d["alphas"][:] = 0
     np.testing.assert_allclose([lp, *gradient], [expected_lp, *flat(d)], rtol=1e-12)
+
+
+def use_model(call, special, **arguments):
+    """Binds a model of the case's x in place of its own, with a point for all that may be used."""
+    at = call.case.inputs
+    call.data["number"] = call.client.call("glm.bind", x=at["x"], **arguments)["model"]
+    call.use(special)
+    call.changes = {"own": np.array([0.8, 0.3]), "cuts": np.array([0.2, -0.1, 0.3])}
+    return at["alpha"] + at["x"] @ at["beta"]
+
+
+@pytest.mark.parametrize("special", ["zeros", "theta"])
+def test_a_hurdle_takes_its_parameters_one_by_one_or_in_a_vector(call_of, rng, special):
+    call, y = call_of(NORMAL), rng.exponential(size=ROWS) * (np.arange(ROWS) % 4 > 0)
+    eta = use_model(call, special, family="hurdle_lognormal_id", y=y)
+    each = np.where(y, np.log(0.7) + stats.lognorm.logpdf(y, 0.8, scale=np.exp(eta)), np.log(0.3))
+    lp, gradient = call.log_prob()
+    assert lp == pytest.approx(each.sum(), rel=1e-12)
+    assert gradient[-CLASSES] == pytest.approx(np.where(y, -1 / 0.7, 1 / 0.3).sum())
+    if special == "theta":
+        output_of(call.generate())
+        np.testing.assert_allclose(vector(read_draws(call.folder), "each"), each, rtol=1e-12)
+
+
+def test_a_declared_form_takes_two_predictors_and_all_their_terms_in_u(call_of, rng):
+    call = call_of(NORMAL, terms=True)
+    at, (first, second) = call.case.inputs, (rng.integers(size, size=ROWS) for size in LEVELS)
+    groups = [
+        {"level": first + 1.0, "levels": LEVELS[0]},
+        {"level": second + 1.0, "levels": LEVELS[1], "predictor": "sigma"},
+    ]
+    model = {"family": "normal_id", "y": at["y"], "predictors": [{"name": "sigma"}]}
+    mean = use_model(call, "two predictors", **model, groups=groups) + at["u.1"][first]
+    sigma = np.exp(0.8 + at["x"] @ call.changes["cuts"] + at["u.2"][second])
+    lp, gradient = call.log_prob()
+    assert lp == pytest.approx(stats.norm.logpdf(at["y"], mean, sigma).sum(), rel=1e-12)
+    slopes = ((at["y"] - mean) / sigma) ** 2 - 1
+    np.testing.assert_allclose(gradient[-COLUMNS:], slopes @ at["x"])
+    np.testing.assert_allclose(gradient[1 + COLUMNS + LEVELS[0] :][:2], np.bincount(second, slopes))
 
 
 def use_program(call, special, shapes, **changes):

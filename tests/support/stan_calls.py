@@ -28,6 +28,9 @@ SPECIALS = {
     "transposed": "target += clmath_categorical_logit_lpmf(number | betas[1]', (2 * betas')');",
     "all data": "target += clmath_normal_id_lpmf(number | 1, ones_vector(K), 2);",
     "all data, ~": "number ~ clmath_normal_id(1, ones_vector(K), 2);",
+    "zeros": "target += clmath_hurdle_lognormal_id_lpmf(number | alpha, beta, own[1], own[2]);",
+    "two predictors": "target += clmath_model_lpmf(number | alpha, beta, own[1], cuts, u);",
+    "theta": "target += clmath_model_lpmf(number | append_row(alpha, append_row(beta, own)));",
     "reals": "target += clmath_program_lpmf(number | alpha, 2);",
     "scales": "number ~ clmath_program(alpha, beta, own[1]);",
     "packed": "target += clmath_program_lpmf(number | append_row(to_vector(betas), alphas));",
@@ -40,6 +43,7 @@ PROGRAM = """
 functions {{
   #include clmath.stan
   real clmath_program_lpmf(int number, matrix a, vector b);
+  real clmath_model_lpmf(int number, real alpha, vector beta, real a, vector b, vector u);
 }}
 data {{
   int number, call, K, J, C, first, count;
@@ -78,6 +82,10 @@ def arguments_of(family, intercept, terms):
     return ", ".join([name + plural for name in names] + own)
 
 
+def number_of(special):
+    return len(FORMS) + list(SPECIALS).index(special)
+
+
 def every_function_source():
     model, generated = [], []
     for call, form in enumerate(FORMS):
@@ -97,6 +105,8 @@ def every_function_source():
         )
     for call, statement in enumerate(SPECIALS.values(), len(FORMS)):
         model.append(f"if (call == {call}) {statement}")
+    packed = "each = clmath_pointwise(number, append_row(alpha, append_row(beta, own)));"
+    generated.append(f"if (call == {number_of('theta')}) {packed}")
     return PROGRAM.format(model="\n".join(model), generated="\n".join(generated))
 
 
@@ -110,12 +120,13 @@ class Call:
         self.case = case if intercept else case.without("alpha").solved()
         self.client, self.socket = daemon.connect(), daemon.socket
         self.program, self.folder = program, folder
+        self.changes = {}  # to the values of the program's parameters
         self.number = self.case.bind(self.client)["model"]
         self.data = {"number": self.number, "call": FORMS.index(form), "tilde": 0, "priors": 0}
         self.data |= {"K": columns, "J": sum(LEVELS), "C": CLASSES, "first": 9, "count": rows - 10}
 
     def use(self, special):
-        self.data["call"] = len(FORMS) + list(SPECIALS).index(special)
+        self.data["call"] = number_of(special)
 
     def as_parameters(self, blocks):
         """Values by theta's blocks, as the program's parameters. The others are zero."""
@@ -132,7 +143,7 @@ class Call:
         return values
 
     def start(self, *words, env=None, stdout=subprocess.DEVNULL):
-        point = self.as_parameters(self.case.inputs)
+        point = self.as_parameters(self.case.inputs) | self.changes
         for name, values in {"point.json": point, "data.json": self.data}.items():
             (self.folder / name).write_text(json.dumps(values, default=lambda it: it.tolist()))
         files = ["data", "file=data.json", "output", "sig_figs=18", "refresh=1", "random", "seed=1"]

@@ -18,19 +18,19 @@ class Model {
     std::vector<double> unused_gradient;
 
   public:
-    Theta theta;
+    Forms forms;
 
     Model(const char *function, int number)
         : handle(find(function, "model", clmath_glm_find_number, number), clmath_glm_unbind),
           unused_gradient(info().dim),
-          theta("model " + std::to_string(number), parameters(), info().dim) {
+          forms("model " + std::to_string(number), parameters(), info().dim) {
     }
 
     const clmath_model_info &info() const {
         return *clmath_model_describe(handle.get());
     }
 
-    double log_density(const char *function, bool propto, double *gradient) {
+    double log_density(const char *function, const Theta &theta, bool propto, double *gradient) {
         double lp;
         clmath_error err;
         check(clmath_glm_grad(handle.get(), theta.data(), propto ? CLMATH_PROPTO : 0, &lp,
@@ -40,7 +40,8 @@ class Model {
     }
 
     /* Rows count from 1, as in Stan. */
-    Eigen::VectorXd pointwise(const char *function, int64_t first, int64_t count) {
+    Eigen::VectorXd pointwise(const char *function, const Theta &theta, int64_t first,
+                              int64_t count) {
         if (first < 1 || count < 0 || first - 1 + count > info().rows)
             stop(function, "model ", info().number, " has ", info().rows, " rows, so not ", count,
                  " from row ", first);
@@ -55,11 +56,10 @@ class Model {
     }
 
   private:
-    /* The group terms of a predictor are one argument. */
+    /* All group terms are one argument. */
     bool continues_terms(size_t block) const {
         const clmath_block_info *const *it = info().block_info + block;
-        return block > 0 && it[0]->role == CLMATH_ROLE_GROUP && it[-1]->role == CLMATH_ROLE_GROUP &&
-               it[0]->predictor == it[-1]->predictor;
+        return block > 0 && it[0]->role == CLMATH_ROLE_GROUP && it[-1]->role == CLMATH_ROLE_GROUP;
     }
 
     std::vector<Parameter> parameters() const {
@@ -77,17 +77,19 @@ class Model {
     }
 };
 
+/* Without a family, the model may be of any, and its parameters may come in one vector. */
 template <bool propto, class... Arguments>
 auto log_density(const char *function, const char *family, int number,
                  const Arguments &...arguments) {
     Model &model = numbered<Model>(function, number);
-    if (std::strcmp(model.info().family, family) != 0)
+    if (family && std::strcmp(model.info().family, family) != 0)
         stop(function, "model ", number, " is of the family ", model.info().family);
 
+    Theta &theta = family ? model.forms.one_by_one : model.forms.of(arguments...);
     const auto evaluate = [&](double *gradient) {
-        return model.log_density(function, propto, gradient);
+        return model.log_density(function, theta, propto, gradient);
     };
-    return model.theta.log_density<propto>(function, evaluate, arguments...);
+    return theta.log_density<propto>(function, evaluate, arguments...);
 }
 
 /* Without a count, it gives all rows. */
@@ -95,8 +97,9 @@ template <class... Arguments>
 Eigen::VectorXd pointwise(const char *function, int number, int first, const int *count,
                           const Arguments &...arguments) {
     Model &model = numbered<Model>(function, number);
-    model.theta.set(function, arguments...);
-    return model.pointwise(function, first, count ? *count : model.info().rows);
+    Theta &theta = model.forms.of(arguments...);
+    theta.set(function, arguments...);
+    return model.pointwise(function, theta, first, count ? *count : model.info().rows);
 }
 
 } // namespace detail

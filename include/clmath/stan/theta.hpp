@@ -8,6 +8,7 @@
 
 #include <algorithm>
 #include <string>
+#include <tuple>
 #include <type_traits>
 #include <vector>
 
@@ -50,6 +51,10 @@ struct Parameter {
     Shape shape;
     std::vector<clmath_block> blocks;
 };
+
+inline Parameter as_parameter(const clmath_block &block) {
+    return { block.name, shape_of(block), { block } };
+}
 
 class Theta {
   public:
@@ -164,6 +169,21 @@ class Theta {
                         operands);
             top += rows;
         }
+    }
+};
+
+/* Parameters come one by one, or all in one vector. */
+struct Forms {
+    Theta one_by_one, packed;
+
+    Forms(const std::string &owner, std::vector<Parameter> parameters, int64_t dim)
+        : one_by_one(owner, std::move(parameters), dim),
+          packed(owner, { as_parameter({ "theta", 0, dim, 1, { dim } }) }, dim) {
+    }
+
+    template <class... Arguments> Theta &of(const Arguments &...) {
+        using First = std::tuple_element_t<0, std::tuple<Arguments...>>;
+        return sizeof...(Arguments) == 1 && stan::is_vector<First>::value ? packed : one_by_one;
     }
 };
 
