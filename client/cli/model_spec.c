@@ -31,7 +31,7 @@ clmath_status model_spec_check(const struct model_spec *spec, clmath_error *err)
 
 /* ---- The family ------------------------------------------------------------------------------ */
 
-static clmath_status read_definition(const char *path, char **out, clmath_error *err) {
+clmath_status family_file_read(const char *path, char **out, clmath_error *err) {
     CLMATH_CLEANUP(input_close) struct input input;
     CLMATH_TRY(input_read_text(&input, path, MAX_FAMILY_FILE_BYTES, err));
     if (!text_is_utf8(input_bytes(&input)))
@@ -43,7 +43,7 @@ static clmath_status keep_definition(const struct model_spec *spec, struct model
                                      clmath_error *err) {
     const char *path = spec->family_file;
     return path && !rows->definition
-               ? table_name_the_file(path, read_definition(path, &rows->definition, err), err)
+               ? table_name_the_file(path, family_file_read(path, &rows->definition, err), err)
                : CLMATH_OK;
 }
 

@@ -36,6 +36,9 @@ struct model_spec {
 /* Finds the faults that show without the file or a daemon. They are wrong usage. */
 clmath_status model_spec_check(const struct model_spec *spec, clmath_error *err);
 
+/* Gives the text of a definition, which the caller frees. */
+clmath_status family_file_read(const char *path, char **out, clmath_error *err);
+
 /* What was read, kept so that a model can be bound again without the files. Zero it first, and do
  * not move it. */
 struct model_rows {

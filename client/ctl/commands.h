@@ -48,9 +48,9 @@ typedef clmath_status command_function(clmath_client *client, const struct argum
 /* Interprets the options before the daemon is asked anything. A failure is wrong usage. */
 typedef clmath_status command_reader(struct arguments *arguments, clmath_error *err);
 
-command_reader read_upload, read_multiply, read_model, read_run, read_program;
-command_function run_upload, run_download, run_multiply, run_model, run_run, run_program, run_list,
-    run_evict, run_status, run_stan_flags;
+command_reader read_upload, read_multiply, read_families, read_model, read_run, read_program;
+command_function run_upload, run_download, run_multiply, run_families, run_model, run_run,
+    run_program, run_list, run_evict, run_status, run_stan_flags;
 
 /* ---- What one command borrows from another --------------------------------------------------- */
 
@@ -61,6 +61,8 @@ void write_npy_header(FILE *stream, const clmath_array *type);
 /* list.c. A model has a line for each of its names. */
 void print_model_table(const clmath_model_info *first);
 void write_models(yajl_gen json, const clmath_model_info *first);
+void json_predictors_field(yajl_gen json, const char *key, const clmath_predictor *const *list,
+                           size_t count);
 
 /* "1 entry", "2 entries". */
 struct entries_text {

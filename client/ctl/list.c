@@ -48,12 +48,18 @@ static void json_blocks_field(yajl_gen json, const char *key, const clmath_block
     yajl_gen_array_close(json);
 }
 
-static void write_predictors(yajl_gen json, const clmath_model_info *model) {
-    json_open_list(json, "predictors");
-    for (size_t i = 0; i < model->predictor_count; i++) {
+void json_predictors_field(yajl_gen json, const char *key, const clmath_predictor *const *list,
+                           size_t count) {
+    json_open_list(json, key);
+    for (size_t i = 0; i < count; i++) {
         yajl_gen_map_open(json);
-        json_text_field(json, "name", model->predictors[i]->name);
-        json_text_field(json, "link", clmath_link_name(model->predictors[i]->link));
+        json_text_field(json, "name", list[i]->name);
+        json_text_field(json, "link", clmath_link_name(list[i]->link));
+        if (list[i]->role != CLMATH_ROLE_UNKNOWN) {
+            json_text_field(json, "role", clmath_role_name(list[i]->role));
+            json_number_field(json, "lower", list[i]->lower);
+            json_number_field(json, "upper", list[i]->upper);
+        }
         yajl_gen_map_close(json);
     }
     yajl_gen_array_close(json);
@@ -91,7 +97,7 @@ void write_models(yajl_gen json, const clmath_model_info *first) {
         json_text_field(json, "placement", clmath_placement_name(model->placement));
         json_text_field(json, "family", model->family);
         json_text_field(json, "response", clmath_response_name(model->response));
-        write_predictors(json, model);
+        json_predictors_field(json, "predictors", model->predictors, model->predictor_count);
         json_number_field(json, "classes", (double)model->classes);
         json_number_field(json, "rows", (double)model->rows);
         json_number_field(json, "columns", (double)model->columns);
@@ -169,19 +175,21 @@ static void print_matrix_table(const char *heading, const clmath_matrix_info *fi
 }
 
 void print_model_table(const clmath_model_info *first) {
-    int name_width = (int)strlen("MODEL");
-    for (const clmath_model_info *model = first; model; model = model->next)
+    int name_width = (int)strlen("MODEL"), family_width = (int)strlen("FAMILY");
+    for (const clmath_model_info *model = first; model; model = model->next) {
+        widen(&family_width, model->family);
         for (size_t i = 0; i < model->name_count; i++)
             widen(&name_width, model->names[i]);
-    printf("%-*s  %10s  %-18s  %10s  %7s  %10s  %10s  PLACEMENT\n", name_width, "MODEL", "NUMBER",
-           "FAMILY", "ROWS", "COLUMNS", "PARAMETERS", "SIZE");
+    }
+    printf("%-*s  %10s  %-*s  %10s  %7s  %10s  %10s  PLACEMENT\n", name_width, "MODEL", "NUMBER",
+           family_width, "FAMILY", "ROWS", "COLUMNS", "PARAMETERS", "SIZE");
     for (const clmath_model_info *model = first; model; model = model->next)
         for (size_t i = 0; i < MAX(model->name_count, 1); i++) {
             print_padded(model->name_count ? model->names[i] : "-", name_width);
-            printf("  %10" PRId32 "  %-18s  %10" PRId64 "  %7" PRId64 "  %10" PRId64
+            printf("  %10" PRId32 "  %-*s  %10" PRId64 "  %7" PRId64 "  %10" PRId64
                    "  %10s  %s%s\n",
-                   model->number, model->family, model->rows, model->columns, model->dim,
-                   clmath_size_text((uint64_t)model->bytes).text,
+                   model->number, family_width, model->family, model->rows, model->columns,
+                   model->dim, clmath_size_text((uint64_t)model->bytes).text,
                    clmath_placement_name(model->placement), model->shared ? "  shared" : "");
         }
 }

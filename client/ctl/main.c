@@ -78,6 +78,14 @@ static const struct command commands[] = {
                  "CSV without a header. Each holds the same doubles. An existing file is replaced\n"
                  "only once the download is complete.\n",
       .run = run_download },
+    { .name = "families",
+      .operands = "",
+      .options = OPTION_RANGE(OPTION_FAMILY, OPTION_FAMILY_FILE) | OPTION_BIT(OPTION_JSON),
+      .summary = "Show the families, or check a definition.",
+      .details = "Each has its kind of response, its parameters and its further data. Data in\n"
+                 "[brackets] are optional. --json also gives links and bounds.\n",
+      .read = read_families,
+      .run = run_families },
     { .name = "model",
       .operands = "NAME [MODEL]",
       .least_operands = 1,

@@ -16,8 +16,8 @@ script = declare_dependency(
   dependencies: formula)
 
 clmath_ctl = executable('clmath-ctl',
-  'compute.c', 'list.c', 'main.c', 'matrix.c', 'model.c', 'multiply.c', 'stan_data.c',
-  'stan_flags.c', 'status.c',
+  'compute.c', 'families.c', 'list.c', 'main.c', 'matrix.c', 'model.c', 'multiply.c',
+  'stan_data.c', 'stan_flags.c', 'status.c',
   c_args: folder_defines,
   dependencies: [clmath_client, cli, formula, script, threads],
   install: true)

@@ -63,6 +63,25 @@ static void print_numbered(const clmath_names *names, size_t first) {
         printf("  and %zu more, which --json lists\n", names->count - shown);
 }
 
+/* The labels run through all the predictors. */
+static void print_columns(const clmath_model_info *model, clmath_names left) {
+    for (size_t i = 0; i < model->block_count; i++) {
+        const int64_t predictor = model->block_info[i]->predictor;
+        if (model->block_info[i]->role != CLMATH_ROLE_COEFFICIENTS)
+            continue;
+        const int64_t count = model->layout[i].shape[0];
+        const struct text_line name = text_line(model->predictors[predictor]->name);
+        if (predictor > 0)
+            printf("Columns of %s: K_%s = %" PRId64 "\n", name.text, name.text, count);
+        else
+            printf("Columns: K = %" PRId64 "\n", count);
+        if (left.count < (size_t)count || left.count == 0)
+            continue;
+        print_numbered(&(clmath_names){ left.items, (size_t)count }, 1);
+        left = (clmath_names){ left.items + count, left.count - (size_t)count };
+    }
+}
+
 static void print_terms(const clmath_model_info *model, const clmath_labels *labels) {
     for (size_t i = 0; i < model->block_count; i++) {
         if (model->block_info[i]->role != CLMATH_ROLE_GROUP)
@@ -74,6 +93,9 @@ static void print_terms(const clmath_model_info *model, const clmath_labels *lab
             printf(" of %s", text_line(labels->terms[t].group).text);
         if (t < labels->term_count && labels->terms[t].slope)
             printf(", with the slope of %s", text_line(labels->terms[t].slope).text);
+        const int64_t predictor = model->block_info[i]->predictor;
+        if (predictor > 0)
+            printf(", for %s", text_line(model->predictors[predictor]->name).text);
         putchar('\n');
     }
 }
@@ -87,8 +109,8 @@ static void print_model(const char *name, const clmath_model_info *model,
         printf("Formula: %s\n", text_line(labels->formula).text);
     for (size_t i = 0; i < labels->parameter_formulas.count; i++)
         printf("Formula: %s\n", text_line(labels->parameter_formulas.items[i]).text);
-    printf("Rows: N = %" PRId64 "\nColumns: K = %" PRId64 "\n", model->rows, model->columns);
-    print_numbered(&labels->columns, 1);
+    printf("Rows: N = %" PRId64 "\n", model->rows);
+    print_columns(model, labels->columns);
     if (classes > 0)
         printf("Classes: C = %" PRId64 "\n", classes);
     else if (labels->classes.count > 0)
@@ -98,6 +120,7 @@ static void print_model(const char *name, const clmath_model_info *model,
         printf("Reference level of %s: %s\n", text_line(labels->factors.items[i]).text,
                text_line(labels->references.items[i]).text);
     print_terms(model, labels);
+    stan_data_print_declaration(model);
     printf("Placement: %s\n", clmath_placement_name(model->placement));
 }
 

@@ -1,7 +1,9 @@
 #include "client/ctl/stan_data.h"
 
 #include "client/common/text.h"
+#include "proto/macros.h"
 #include "proto/memory.h"
+#include "proto/wire.h"
 
 #include <inttypes.h>
 #include <regex.h>
@@ -68,12 +70,32 @@ static clmath_status commit(struct output *output, const char *kind, const char 
     return output_commit(output, err);
 }
 
-/* Nothing here needs escaping: the name is an identifier. */
+/* K for eta, and K_sigma and so on for the others. */
+static clmath_status write_columns(FILE *stream, const char *name, const clmath_model_info *model,
+                                   clmath_error *err) {
+    for (size_t i = 0; i < model->block_count; i++) {
+        const int64_t predictor = model->block_info[i]->predictor;
+        if (model->block_info[i]->role != CLMATH_ROLE_COEFFICIENTS)
+            continue;
+        char key[sizeof "K_" + CLMATH_MAX_NAME_BYTES] = "K";
+        if (predictor > 0)
+            snprintf(key, sizeof key, "K_%s", model->predictors[predictor]->name);
+        if (!matches(key, IDENTIFIER) || strcmp(key, name) == 0)
+            return clmath_fail(err, CLMATH_E_INVALID,
+                               "--stan-data cannot call a predictor's size '%s'; rename the %s",
+                               text_excerpt(key).text,
+                               strcmp(key, name) == 0 ? "model" : "parameter");
+        fprintf(stream, ", \"%s\": %" PRId64, key, model->layout[i].shape[0]);
+    }
+    return CLMATH_OK;
+}
+
+/* Nothing here needs escaping: the names are identifiers. */
 clmath_status stan_data_write(struct output *output, const char *name,
                               const clmath_model_info *model, bool replace, clmath_error *err) {
     FILE *stream = output->stream;
-    fprintf(stream, "{\"%s\": %" PRId32 ", \"N\": %" PRId64 ", \"K\": %" PRId64, name,
-            model->number, model->rows, model->columns);
+    fprintf(stream, "{\"%s\": %" PRId32 ", \"N\": %" PRId64, name, model->number, model->rows);
+    CLMATH_TRY(write_columns(stream, name, model, err));
     if (model->classes > 0)
         fprintf(stream, ", \"C\": %" PRId64, model->classes);
     int64_t levels = 0, term = -1;
@@ -88,6 +110,20 @@ clmath_status stan_data_write(struct output *output, const char *name,
         fprintf(stream, ", \"J\": %" PRId64, levels);
     fprintf(stream, "}\n");
     return commit(output, "model", name, replace, err);
+}
+
+void stan_data_print_declaration(const clmath_model_info *model) {
+    static const char *const types[] = { "real", "vector", "matrix" };
+    if (model->block_count == 1 && model->layout[0].rank == 1)
+        return; /* clmath.stan has that one */
+    printf("In Stan: real clmath_model_lpmf(int number");
+    for (size_t i = 0; i < model->block_count; i++) {
+        const int64_t term = model->block_info[i]->term;
+        if (term <= 0)
+            printf(", %s %s", types[MIN(model->layout[i].rank, 2)],
+                   term == 0 ? "u" : text_line(model->layout[i].name).text);
+    }
+    puts(");");
 }
 
 clmath_status stan_data_write_program(struct output *output, const char *name,

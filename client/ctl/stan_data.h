@@ -19,3 +19,6 @@ clmath_status stan_data_write(struct output *output, const char *name,
 clmath_status stan_data_write_program(struct output *output, const char *name,
                                       const clmath_program_info *program, bool replace,
                                       clmath_error *err);
+
+/* The line that lets a program pass this model's parameters one by one. */
+void stan_data_print_declaration(const clmath_model_info *model);

@@ -18,7 +18,7 @@ from support.daemon import wait_until
 from support.programs import PATIENCE, built, run
 from support.text import assert_fails, assert_mentions, output_of
 
-COMMANDS = ["upload", "download", "model", "list", "evict", "status", "stan-flags"]
+COMMANDS = ["upload", "download", "families", "model", "list", "evict", "status", "stan-flags"]
 
 
 def bind(client):

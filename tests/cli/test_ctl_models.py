@@ -38,6 +38,10 @@ def number_of(client, name):
     return client.call("glm.bind", name=name)["model"]
 
 
+def as_json(value):
+    return json.loads(json.dumps(value), parse_constant=lambda infinity: None)
+
+
 def names_of_models(client):
     return sorted(name for model in client.call("glm.list")["models"] for name in model["names"])
 
@@ -80,6 +84,46 @@ def test_stan_data_has_the_number_and_the_sizes(model, client, tmp_path, family,
     output_of(model("--stan-data", tmp_path / "d.json", family=family, formula=formula))
     expected = {"votes": number_of(client, "votes"), "N": 4, **sizes}
     assert json.loads((tmp_path / "d.json").read_text()) == expected
+
+
+def test_each_predictor_is_shown_with_its_columns_and_terms(model, ctl, client):
+    more = ["--formula", "sigma ~ region + (1 | wave)"]
+    text = output_of(model(*more, family="normal_id", formula="age ~ vote"))
+    assert_mentions(text, "K = 1\n  1: vote[yes]", "K_sigma = 2\n  1: region[north]")
+    declaration = "real alpha, vector beta, real sigma_alpha, vector sigma_beta, vector u);"
+    assert_mentions(text, "2 levels of wave, for sigma", f"clmath_model_lpmf(int number, {declaration}")
+    sizes = {"N": 4, "K": 1, "K_sigma": 2, "J_1": 2, "J": 2}
+    data = json.loads(output_of(ctl("model", "votes", "--stan-data=-")))
+    assert data == {"votes": number_of(client, "votes"), **sizes}
+    listed = json.loads(output_of(ctl("list", "--models", "--json")))
+    assert listed == as_json(client.call("glm.list")["models"])
+
+    clash = model(*more, "--stan-data=-", name="K_sigma", family="normal_id", formula="age ~ vote")
+    assert_fails(clash, 1, "'K_sigma'", "rename the model")
+
+
+def test_families_are_listed_with_what_they_take(ctl, client):
+    families = client.call("glm.families")["families"]
+    assert json.loads(output_of(ctl("families", "--json"))) == as_json(families)
+    rows = [" ".join(line.split()) for line in output_of(ctl("families")).splitlines()[1:]]
+    assert len(rows) == len(families)
+    assert "poisson_log count" in rows
+    assert "zero_inflated_binomial_logit successes zi; data trials" in rows
+    assert_mentions(output_of(ctl("families", "--family=weibull_log")), "shape; data [censored]")
+
+
+def test_a_definition_is_checked_and_bound_from_its_file(ctl, client, tmp_path):
+    path = tmp_path / "mine.txt"
+    path.write_text("real<lower=0> sigma\ndata real tau\nlp = -tau * square((y - eta) / sigmaa)\n")
+    assert_fails(ctl("families", "--family-file", path), 1, path, "line 3", "sigmaa")
+    path.write_text(path.read_text().replace("sigmaa", "sigma"))
+    assert_mentions(output_of(ctl("families", "--family-file", path)), "real      sigma; data tau")
+
+    for name, values in {"x": [[1.0], [2.0]], "y": [3.0, 1.0], "tau": [1.0, 3.0]}.items():
+        client.put(name, np.array(values))
+    text = output_of(ctl("model", "m", "--family-file", path, "--x=x", "--y=y"))
+    assert_mentions(text, "definition", "real alpha, vector beta, real sigma);")
+    assert client.call("glm.grad", model=number_of(client, "m"), theta=[0, 1, 2])["lp"] == -1.75
 
 
 def test_a_model_of_resident_matrices_gives_its_data_later_and_alone(ctl, client):
@@ -153,8 +197,7 @@ def test_list_shows_models_by_each_name(model, ctl, client):
     output_of(model(name="the same"))
     unnamed = client.call("glm.bind", family="poisson_log", x=[[1.0]], y=[3])["model"]
     models = json.loads(output_of(ctl("list", "--models", "--json")))
-    on_the_wire = json.dumps(client.call("glm.list")["models"])
-    assert models == json.loads(on_the_wire, parse_constant=lambda infinity: None)
+    assert models == as_json(client.call("glm.list")["models"])
     assert json.loads(output_of(ctl("list", "--json"))) == []
 
     table = output_of(ctl("list"))
