@@ -20,6 +20,7 @@ TCase *glm_tests(void);
 TCase *gradient_tests(void);
 TCase *matrix_tests(void);
 TCase *placement_tests(void);
+TCase *predictor_tests(void);
 TCase *program_tests(void);
 TCase *reconnection_tests(void);
 TCase *restart_tests(void);

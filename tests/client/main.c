@@ -19,6 +19,7 @@ int main(int argc, char **argv) {
     suite_add_tcase(suite, glm_tests());
     suite_add_tcase(suite, gradient_tests());
     suite_add_tcase(suite, terms_tests());
+    suite_add_tcase(suite, predictor_tests());
     suite_add_tcase(suite, run_tests());
     suite_add_tcase(suite, program_tests());
     suite_add_tcase(suite, stack_tests());

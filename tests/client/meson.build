@@ -8,8 +8,8 @@ endforeach
 test_client = executable('test-client',
   'daemon.c', 'fixture.c', 'impostor.c', 'main.c', 'probe.c',
   'test_connection.c', 'test_cost.c', 'test_dense.c', 'test_fork.c', 'test_glm.c', 'test_gradient.c',
-  'test_matrix.c', 'test_placement.c', 'test_restart.c', 'test_sparse.c', 'test_stack.c',
-  'test_terms.c', 'test_timeout.c', 'test_window.c', 'test_wire.c',
+  'test_matrix.c', 'test_placement.c', 'test_predictors.c', 'test_restart.c', 'test_sparse.c',
+  'test_stack.c', 'test_terms.c', 'test_timeout.c', 'test_window.c', 'test_wire.c',
   dependencies: [clmath_client, check, libm, msgpack],
   link_args: wrap_arguments)
 

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from support.package import check_columns, dummies, refuses
+from support.package import check_columns, check_scale_model, dummies, refuses
 
 pd = pytest.importorskip("pandas")
 pl = pytest.importorskip("polars")
@@ -258,3 +258,24 @@ def test_a_bad_sparse_column_is_refused_by_name_and_row(py, values, fill, messag
     frame = pd.DataFrame({"s": pd.arrays.SparseArray(values, fill_value=fill)})
     with refuses(clmath.DataError, f"column 's' of x has {message}"):
         py.bind("normal_id", x=frame, y=0)
+
+
+@both
+def test_a_predictor_shares_a_frames_columns_by_name_or_by_value(py, library):
+    kind = pd.CategoricalDtype(ORDER) if library is pd else pl.Enum(ORDER)
+    series = library.Series(LABELS, dtype=kind)
+    frame = library.DataFrame({"a": X[:, 0], "f": series, "b": X[:, 1]})
+    factor = dummies([2, 0, 2, 1], 3)
+    written_out = np.column_stack([X[:, 0], factor, X[:, 1]]), np.column_stack([X[:, 1], factor])
+    names = ("f[mid]", "f[high]", "f[top]")
+    models = [
+        check_scale_model(py, frame, sigma, *written_out)
+        for sigma in [
+            frame[["b", "f"]],
+            clmath.Predictor(columns=["b", "f"]),
+            clmath.Predictor(columns=["b", *names]),
+        ]
+    ]
+    for model in models:
+        assert model.labels == {"beta": ("a", *names, "b"), "sigma_beta": ("b", *names)}
+        assert model.digest == models[0].digest

@@ -7,6 +7,7 @@ import signal
 
 import numpy as np
 import pytest
+from scipy import stats
 
 from .cases import simulate
 from .programs import PATIENCE
@@ -31,6 +32,23 @@ def check_columns(py, x, written_out, family=NORMAL):
     assert (model.rows, model.columns) == written_out.shape
     case.check_gradient(*model.grad(case.theta))
     case.assert_close("eta", model.eta(case.theta))
+    return model
+
+
+def check_scale_model(py, x, of_sigma, written_out, sigmas_written_out):
+    """As check_columns, for a normal whose sigma has a predictor."""
+    rng = np.random.default_rng(1)
+    first, second = (np.asarray(it, float) for it in (written_out, sigmas_written_out))
+    y = rng.normal(size=len(first))
+    beta, gamma = (rng.uniform(-0.2, 0.2, it.shape[1]) for it in (first, second))
+    model = py.bind("normal_id", x=x, y=y, predictors={"sigma": of_sigma})
+    lp, grad = model.grad(model.pack(alpha=0.3, beta=beta, sigma_alpha=-0.1, sigma_beta=gamma))
+
+    mean, sigma = 0.3 + first @ beta, np.exp(second @ gamma - 0.1)
+    d_mean, d_log = (y - mean) / sigma**2, ((y - mean) / sigma) ** 2 - 1
+    expected = [d_mean.sum(), *d_mean @ first, d_log.sum(), *d_log @ second]
+    assert lp == pytest.approx(stats.norm.logpdf(y, mean, sigma).sum(), rel=1e-12)
+    np.testing.assert_allclose(grad, expected, rtol=1e-10, atol=1e-10)
     return model
 
 
