@@ -376,6 +376,7 @@ def test_a_failure_at_the_first_point_is_raised(ordered, has_begun):
 
 
 def test_an_interrupt_ends_the_search_for_the_mode(ordered):
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job starts without
     calls, main = itertools.count(), threading.get_ident()
 
     def prior(values):
