@@ -9,6 +9,7 @@ from algebra import beside_products, gaussian_process, operations, overlap
 from baseline import baseline
 from field import FIELD, field
 from files import files
+from likelihoods import likelihoods
 from mpi import rank_memory, ranks
 from placement import placement
 from python_client import python
@@ -113,8 +114,8 @@ def endurance(rig: Rig) -> None:
 PARTS: dict[str, Callable[[Rig], None]] = {
     part.__name__: part
     for part in (
-        *(gradients, field, shapes, widths, families, chains, upload, files, endurance, baseline),
-        *(placement, ranks, rank_memory),
+        *(gradients, field, shapes, widths, families, likelihoods, chains, upload, files),
+        *(endurance, baseline, placement, ranks, rank_memory),
         *(python, against_numpyro, efficiency, levels),
         *(operations, gaussian_process, overlap, beside_products, stacks),
     )
