@@ -91,7 +91,9 @@ def test_each_predictor_is_shown_with_its_columns_and_terms(model, ctl, client):
     text = output_of(model(*more, family="normal_id", formula="age ~ vote"))
     assert_mentions(text, "K = 1\n  1: vote[yes]", "K_sigma = 2\n  1: region[north]")
     declaration = "real alpha, vector beta, real sigma_alpha, vector sigma_beta, vector u);"
-    assert_mentions(text, "2 levels of wave, for sigma", f"clmath_model_lpmf(int number, {declaration}")
+    assert_mentions(
+        text, "2 levels of wave, for sigma", f"clmath_model_lpmf(int number, {declaration}"
+    )
     sizes = {"N": 4, "K": 1, "K_sigma": 2, "J_1": 2, "J": 2}
     data = json.loads(output_of(ctl("model", "votes", "--stan-data=-")))
     assert data == {"votes": number_of(client, "votes"), **sizes}

@@ -105,6 +105,19 @@ def test_parameters_and_gradients_have_their_own_shapes(make_model, rng, through
     np.testing.assert_equal(jax.tree.map(np.asarray, found), model.unpack(3 * grad))
 
 
+@either_adapter
+def test_a_second_predictor_has_blocks_like_the_first(make_model, rng, through):
+    x, y, level = rng.normal(size=(ROWS, 2)), rng.normal(size=ROWS), np.arange(ROWS) % 3
+    sigma = clmath.Predictor(columns=[1], groups=[level + 1])
+    model = make_model("normal_id", x=x, y=y, predictors={"sigma": sigma})
+    at = some_parameters(model, rng)
+    lp, grad = through(model, at)
+    mean = at["alpha"] + x @ at["beta"]
+    sigma = np.exp(at["sigma_alpha"] + x[:, 1:] @ at["sigma_beta"] + at["u.1"][level])
+    assert lp == pytest.approx(3 * stats.norm.logpdf(y, mean, sigma).sum())
+    np.testing.assert_allclose(grad["sigma_beta"], 3 * (((y - mean) / sigma) ** 2 - 1) @ x[:, 1:])
+
+
 def test_categories_and_sparse_columns_serve_every_adapter(make_model, rng):
     codes, counts = np.arange(ROWS) % 3, rng.poisson(0.5, (ROWS, 2))
     x = [pandas.Categorical(codes), sparse.csr_array(counts)]
@@ -469,6 +482,30 @@ def test_a_positive_prior_on_a_coefficient_gives_its_posterior(make_model, rng):
     assert scale * trace.posterior["beta"].values.mean() == pytest.approx(mean, rel=0.12)
 
 
+def test_nutpie_keeps_a_definitions_parameters_within_their_bounds(make_model):
+    """The posteriors are those of conjugate priors, moved to where the bounds are."""
+    text = """
+        real<lower=0, upper=1> p
+        real<lower=-3, upper=-1> q
+        real<upper=2> r
+        lp = y * log(p) + (1 - y) * log1m(p) + (log(q + 3) + r - square(eta) / 2) / 4
+    """
+    model = make_model({"definition": text}, x=np.empty((4, 0)), y=[1, 0, 0, 0])
+    priors = {"p": for_nutpie.beta(2, 3), "q": for_nutpie.flat(), "r": for_nutpie.flat()}
+    draws = for_nutpie.sample(model, priors, **QUICKLY).posterior
+    exact = {"p": stats.beta(3, 6), "q": stats.beta(2, 1, -3, 2), "r": stats.weibull_max(1, 2)}
+    for name, distribution in exact.items():
+        assert stats.kstest(draws[name].values.ravel(), distribution.cdf).statistic < 0.1
+
+
+def test_nutpie_names_the_row_where_a_definition_is_never_a_number(make_model):
+    model = make_model(
+        {"definition": "lp = log(y) - square(eta)"}, x=np.empty((3, 0)), y=[1, -1, 1]
+    )
+    with pytest.raises(clmath.DomainError, match="row 2"):
+        for_nutpie.sample(model, {})
+
+
 def test_a_support_outside_the_domain_is_refused(make_model):
     model = make_model("normal_id")
     with pytest.raises(clmath.InvalidError, match="sigma cannot lie between -2 and -1"):
@@ -483,11 +520,16 @@ def test_a_support_outside_the_domain_is_refused(make_model):
         ("cauchy", (1, 2), stats.cauchy(1, 2)),
         ("gamma", (3, 2), stats.gamma(3, scale=0.5)),
         ("exponential", (2,), stats.expon(scale=0.5)),
+        ("logistic", (1, 2), stats.logistic(1, 2)),
+        ("inv_gamma", (3, 2), stats.invgamma(3, scale=2)),
+        ("lognormal", (1, 2), stats.lognorm(2, scale=np.e)),
+        ("beta", (3, 2), stats.beta(3, 2)),
+        ("uniform", (-1, 2), stats.uniform(-1, 3)),
         ("flat", (), stats.uniform(0, 9)),
     ],
 )
 def test_a_prior_is_scipys_but_for_a_constant(name, arguments, exact):
-    prior, at = getattr(for_nutpie, name)(*arguments), np.array([0.5, 4])
+    prior, at = getattr(for_nutpie, name)(*arguments), np.array([0.25, 0.4])
     np.testing.assert_allclose(
         prior(at)[0] - prior(2 * at)[0], exact.logpdf(at) - exact.logpdf(2 * at)
     )

@@ -12,11 +12,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ._adapter import grad_or_reject
-from ._errors import CODES, ShapeError, from_wire
+from ._errors import CODES, DomainError, ShapeError, from_wire
 from ._model import Model
 from ._wire import Doubles
 
 LIBRARY = "libclmath-fit.so.0"
+MESSAGE_BYTES = 508
 
 
 def _struct(**fields: type) -> type[ctypes.Structure]:
@@ -28,7 +29,7 @@ _LogPrior = ctypes.CFUNCTYPE(c_double, c_void_p, c_size_t, c_void_p, c_void_p)
 _Line = ctypes.CFUNCTYPE(None, c_void_p, c_char_p, c_char_p)
 
 # Those that start with their size end here with the last field that we use.
-_Error = _struct(code=c_int, message=ctypes.c_char * 508)
+_Error = _struct(code=c_int, message=ctypes.c_char * MESSAGE_BYTES)
 _ConnectOpts = _struct(size=c_size_t, socket_path=c_char_p, no_spin=c_bool, timeout=c_double)
 _PriorFunction = _struct(name=c_char_p, bounds=c_double * 2, call=_LogPrior, context=c_void_p)
 _PosteriorOpts = _struct(
@@ -191,13 +192,24 @@ class Posterior:
         return values
 
 
+def _grad_or_explain(model: Model, theta: Doubles, err: int) -> tuple[Any, Doubles]:
+    """The library gives the cause of a refusal if it finds no start."""
+    try:
+        return model.grad(theta)
+    except DomainError as refusal:
+        error = _Error.from_address(err)
+        error.code = CODES.index(refusal.code) + 1
+        error.message = str(refusal).encode()[: MESSAGE_BYTES - 1]
+        return -math.inf, np.zeros(model.dim)
+
+
 def _gradients(model: Model, failures: list[BaseException]) -> object:
-    def gradients(_context: None, count: int, theta: int, lp: int, grad: int, _err: int) -> int:
+    def gradients(_context: None, count: int, theta: int, lp: int, grad: int, err: int) -> int:
         if not failures:
             try:
                 thetas = _doubles_at(theta, count * model.dim)
                 batch = thetas.reshape(count, -1) if count > 1 else thetas
-                lps, grads = grad_or_reject(model, batch)
+                lps, grads = _grad_or_explain(model, batch, err)
                 _doubles_at(lp, count)[:], _doubles_at(grad, grads.size)[:] = lps, grads.ravel()
                 return 0
             except BaseException as failure:

@@ -20,16 +20,33 @@ from ._model import Model
 from ._values import read_doubles
 from ._wire import Doubles
 
-__all__ = ["cauchy", "exponential", "flat", "gamma", "normal", "sample", "student_t"]
+__all__ = [
+    "beta",
+    "cauchy",
+    "exponential",
+    "flat",
+    "gamma",
+    "inv_gamma",
+    "logistic",
+    "lognormal",
+    "normal",
+    "sample",
+    "student_t",
+    "uniform",
+]
 
 # From a parameter's values to their log density, whole or for each, and its gradient. One that
 # is zero outside (lower, upper) has that pair as its attribute `support`.
 Prior: TypeAlias = Callable[[Doubles], tuple[Any, Any]]
 
+REAL, POSITIVE = (-math.inf, math.inf), (0, math.inf)
+
 
 class _Distribution:
-    def __init__(self, name: str, lower: float = -math.inf, **arguments: ArrayLike) -> None:
-        self.name, self.support = name, (lower, math.inf)
+    def __init__(
+        self, name: str, support: tuple[float, float] = REAL, **arguments: ArrayLike
+    ) -> None:
+        self.name, self.support = name, support
         self.arguments = [read_doubles(value, key) for key, value in arguments.items()]
         for key, values in zip(arguments, self.arguments, strict=True):
             if not np.isfinite(values).all():
@@ -49,7 +66,7 @@ class _Distribution:
 
 
 def normal(mean: ArrayLike, sd: ArrayLike) -> Prior:
-    """On a positive parameter, this is truncated at 0, as are student_t and cauchy."""
+    """It is truncated to its parameter's bounds, as all priors are."""
     return _Distribution("normal", mean=mean, sd=sd)
 
 
@@ -63,14 +80,41 @@ def cauchy(location: ArrayLike, scale: ArrayLike) -> Prior:
     return _Distribution("cauchy", location=location, scale=scale)
 
 
+def logistic(location: ArrayLike, scale: ArrayLike) -> Prior:
+    """With 0 and 1, on a logit, it makes the probability uniform."""
+    return _Distribution("logistic", location=location, scale=scale)
+
+
 def gamma(shape: ArrayLike, rate: ArrayLike) -> Prior:
-    """With the mean shape / rate. It keeps any parameter positive, as does exponential."""
-    return _Distribution("gamma", 0, shape=shape, rate=rate)
+    """With the mean shape / rate. It keeps any parameter positive, as do the next three."""
+    return _Distribution("gamma", POSITIVE, shape=shape, rate=rate)
 
 
 def exponential(rate: ArrayLike) -> Prior:
     """With the mean 1 / rate."""
-    return _Distribution("exponential", 0, rate=rate)
+    return _Distribution("exponential", POSITIVE, rate=rate)
+
+
+def inv_gamma(shape: ArrayLike, scale: ArrayLike) -> Prior:
+    """The reciprocal is gamma(shape, scale)."""
+    return _Distribution("inv_gamma", POSITIVE, shape=shape, scale=scale)
+
+
+def lognormal(mean: ArrayLike, sd: ArrayLike) -> Prior:
+    """The log is normal(mean, sd)."""
+    return _Distribution("lognormal", POSITIVE, mean=mean, sd=sd)
+
+
+def beta(a: ArrayLike, b: ArrayLike) -> Prior:
+    """With the mean a / (a + b). It keeps any parameter between 0 and 1."""
+    return _Distribution("beta", (0, 1), a=a, b=b)
+
+
+def uniform(lower: float, upper: float) -> Prior:
+    """It keeps any parameter between these two numbers."""
+    if np.ndim(lower) or np.ndim(upper):
+        raise InvalidError("the bounds of uniform must be numbers, and not arrays")
+    return _Distribution("uniform", (lower, upper), lower=lower, upper=upper)
 
 
 def flat() -> Prior:
@@ -128,7 +172,7 @@ def _prepared(model: Model, priors: Mapping[str, Prior]) -> tuple[Posterior, boo
     texts, functions, is_bounded = [], [], False
     for block, prior in _chosen(model, priors):
         shape = (*block.shape[:-1], block.shape[-1] - 1) if block.by_class else block.shape
-        lower, upper = getattr(prior, "support", (-math.inf, math.inf))
+        lower, upper = getattr(prior, "support", REAL)
         narrows = lower > block.lower or upper < block.upper
         is_bounded |= narrows
         if isinstance(prior, _Distribution):
