@@ -74,7 +74,7 @@ struct lexeme lexeme_first(const char *text) {
 }
 
 bool lexeme_is(struct lexeme lexeme, const char *word) {
-    return (size_t)(lexeme.end - lexeme.start) == strlen(word) &&
+    return *lexeme.start == *word && (size_t)(lexeme.end - lexeme.start) == strlen(word) &&
            text_starts_with(lexeme.start, word);
 }
 

@@ -27,25 +27,25 @@ struct evaluator {
 
 /* It knows all the functions, and no value. */
 clmath_status evaluator_new(struct evaluator **out, clmath_error *err);
-void evaluator_free(struct evaluator *evaluator);
+void evaluator_free(struct evaluator *it);
 DEFINE_CLEANUP(struct evaluator, evaluator_free)
 
 /* NULL if there is no such value. */
-const node_id *evaluator_find(const struct evaluator *evaluator, const char *name);
+const node_id *evaluator_find(const struct evaluator *it, const char *name);
 
 /* The name has to outlast the evaluator. `at` is for a refusal. */
-clmath_status evaluator_define(struct evaluator *evaluator, struct meaning meaning,
-                               struct lexeme at, clmath_error *err);
+clmath_status evaluator_define(struct evaluator *it, struct meaning meaning, struct lexeme at,
+                               clmath_error *err);
 
 /* Of a user's expression, with all names so far. */
-clmath_status evaluate(struct evaluator *evaluator, struct expression expression, node_id *out,
+clmath_status evaluate(struct evaluator *it, struct expression expression, node_id *out,
                        clmath_error *err);
 
 /* Of an expression of our own, in which a to d and f are these five. */
-clmath_status evaluate_text(struct evaluator *evaluator, const char *text, const node_id *values,
+clmath_status evaluate_text(struct evaluator *it, const char *text, const node_id *values,
                             node_id *out, clmath_error *err);
 #define VALUES(...) ((const node_id[MOST_ARGUMENTS + 1]){ __VA_ARGS__ })
 
 /* Of a function of our own. */
-clmath_status evaluate_call(struct evaluator *evaluator, const char *name, const node_id *args,
-                            int count, node_id *out, clmath_error *err);
+clmath_status evaluate_call(struct evaluator *it, const char *name, const node_id *args, int count,
+                            node_id *out, clmath_error *err);

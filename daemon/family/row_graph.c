@@ -26,7 +26,8 @@ void row_graph_init(struct row_graph *graph) {
 }
 
 static bool is_called(const struct function *function, const char *name, int arity) {
-    return function->arity == arity && strcmp(function->name, name) == 0;
+    return function->arity == arity && *function->name == *name &&
+           strcmp(function->name, name) == 0;
 }
 
 const struct function *function_find(const char *name, int arity) {

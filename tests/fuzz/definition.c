@@ -74,7 +74,8 @@ static const struct family *make_under_two_names(struct variant variant) {
         REQUIRE(status == CLMATH_E_INVALID || status == CLMATH_E_LIMIT);
         return NULL;
     }
-    CLMATH_CLEANUP(clmath_freep) char *text = variant.text = renamed(variant.text);
+    CLMATH_CLEANUP(clmath_freep) char *text = renamed(variant.text);
+    variant.text = text;
     CLMATH_CLEANUP(family_unrefp) const struct family *twin = NULL;
     for (int p = 0; p < variant.predictor_count; p++)
         variant.predictors[p] = alias_of(variant.predictors[p].text);
