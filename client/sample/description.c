@@ -52,6 +52,8 @@ void describe_model(const clmath_posterior_info *posterior, const clmath_labels 
     describe("Family", "%s", info->family);
     if (labels->formula)
         describe("Formula", "%s", text_line(labels->formula).text);
+    for (size_t i = 0; i < labels->parameter_formulas.count; i++)
+        describe("Formula", "%s", text_line(labels->parameter_formulas.items[i]).text);
     describe("Data", "%" PRId64 " row%s, %" PRId64 " column%s of predictors", posterior->rows,
              text_plural(posterior->rows), info->columns, text_plural(info->columns));
     describe_classes(info->response, &labels->classes);
