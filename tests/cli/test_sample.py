@@ -1,6 +1,7 @@
 """clmath-sample as a command: its options, messages and signals. Other suites check the draws."""
 
 import functools
+import json
 import os
 import pty
 import re
@@ -116,6 +117,9 @@ def test_help_and_version_need_no_daemon():
     [
         ([], "--formula"),
         (UNREAD[2:], "--family"),
+        ([*UNREAD, "--family-file", "unread"], "either"),
+        (["--family-file=-", "--data=-", *UNREAD[4:]], "standard input"),
+        ([*UNREAD, "--formula", "sigma ~ a +"], "sigma ~ a +"),
         (UNREAD[:2], "--data"),
         (UNREAD[:4], "--formula"),
         (["--family", "normal_id", "--x", "x"], "--y"),
@@ -262,6 +266,18 @@ def test_a_named_model_keeps_its_labels_and_its_draws(sample, ctl):
     named = succeeds(sample("--model", "votes", *BRIEF, "--seed", 1))
     assert facts(named, "Reference") == ["sex = f"]
     assert summary(named) == summary(succeeds(sample(*VOTES, *BRIEF, "--seed", 1)))
+
+
+def test_a_named_model_keeps_the_labels_of_all_its_formulas(sample, ctl, tmp_path):
+    formulas = ["age | trunc(lb = 17) ~ sex", "sigma ~ mood + (1 | town)"]
+    arguments = [*model(formulas[0], "normal_id"), "--formula", formulas[1]]
+    assert_mentions(output_of(ctl("model", "ages", *arguments)), *formulas)
+    named = succeeds(sample("--model", "ages", *BRIEF, "--seed", 1, "--output", "fit"))
+    assert facts(named, "Formula") == formulas
+    assert summary(named) == summary(succeeds(sample(*arguments, *BRIEF, "--seed", 1)))
+    names = json.loads((tmp_path / "fit" / "names.json").read_text())
+    assert names["parameter_formulas"] == formulas[1:]
+    assert_mentions(names["parameters"]["sigma_beta.2"], "mood[medium]")
 
 
 def test_resident_matrices_give_the_draws_of_the_same_file(sample, client, survey, tmp_path):

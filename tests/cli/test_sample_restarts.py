@@ -96,6 +96,21 @@ def test_data_from_a_pipe_are_bound_again_where_they_were(line, tmp_path):
         assert_same_as_undisturbed(line, process, tmp_path, *calm)
 
 
+@pytest.mark.slow
+def test_a_definition_and_its_predictors_are_bound_again_without_their_file(line, tmp_path):
+    text = "real<lower=0> sigma\nlp = -log(sigma) - ((y - eta) / sigma)^2 / 2\n"
+    paths = [tmp_path / name for name in ("first", "again")]
+    for path in paths:
+        path.write_text(text)
+    model = ["--data", FILE, "--formula", "mdvis ~ idp", "--formula", "sigma ~ physlm", *RUN]
+    output = ["--output", tmp_path / "fit"]
+    with started(line, "--family-file", paths[0], *model, *WAIT, *output) as process:
+        with stopped_midway(line, process):
+            paths[0].unlink()
+            line.restart()
+        assert_same_as_undisturbed(line, process, tmp_path, "--family-file", paths[1], *model)
+
+
 @pytest.mark.pocl
 @pytest.mark.parametrize("returns", [False, True])
 @pytest.mark.slow

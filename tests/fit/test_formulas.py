@@ -3,6 +3,7 @@ The spellings of formulas and cells, and most refusals, are in tests/fit/formula
 
 import csv
 import json
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -39,7 +40,8 @@ def model(ctl, tmp_path):
         with path.open("w", newline="") as file:
             rows = zip(*(column.tolist() for column in data.values()), strict=True)
             csv.writer(file).writerows([data, *rows])
-        return ctl("model", name, "--family", family, "--data", path, "--formula", formula, *more)
+        option = "--family-file" if isinstance(family, Path) else "--family"
+        return ctl("model", name, option, family, "--data", path, "--formula", formula, *more)
 
     return model
 
@@ -76,6 +78,10 @@ def column_called(name, data):
     return product
 
 
+def design_of(names, data):
+    return np.array([column_called(name, data) for name in names]).reshape(-1, ROWS).T
+
+
 def ranks(values):
     return np.unique(values, return_inverse=True)[1]
 
@@ -99,7 +105,7 @@ def ranks(values):
 def test_x_has_the_columns_that_the_labels_name(model, client, data, formula, columns):
     m = Bound(client, model(data, formula))
     assert m.labels["columns"] == columns.split()
-    x = np.array([column_called(name, data) for name in columns.split()]).reshape(-1, ROWS).T
+    x = design_of(columns.split(), data)
     m.check("eta", x @ m["beta"] + (0 if "0 +" in formula else m["alpha"]))
 
 
@@ -309,3 +315,195 @@ def test_an_unknown_family_is_refused_with_the_nearest(model, ctl, client, data,
     of_matrices = ctl("model", "m", "--family", given, "--x=y", "--y=y")
     for finished in (model(data, "y ~ a", family=given), of_matrices):
         assert_fails(finished, 1, f"'{given}'; the nearest is {meant} ", "beta_logit")
+
+
+# ---- Formulas for parameters
+
+
+def test_each_parameter_has_its_own_columns_offset_and_groups(model, client, data):
+    later = ["nu ~ 0 + f + (0 + a | mood)", "sigma ~ f:a + offset(w) + (1 | g)"]
+    flags = [f"--formula={formula}" for formula in later]
+    m = Bound(client, model(data, "y ~ a*f + (1 | g)", *flags, family="student_t_id"))
+    columns = "a f[q] f[r] a:f[q] a:f[r] f[p] f[q] f[r] f[p]:a f[q]:a f[r]:a"
+    assert (m.labels["columns"], m.labels["parameter_formulas"]) == (columns.split(), later)
+    assert [term["group"] for term in m.labels["groups"]] == ["g", "mood", "g"]
+    a, g = data["a"], ranks(data["g"])
+    p, q, r = (data["f"] == level for level in "pqr")
+    mu = m["alpha"] + np.c_[a, q, r, a * q, a * r] @ m["beta"] + m["u.1"][g]
+    nu = np.c_[p, q, r] @ m["nu_beta"] + a * m["u.2"][ranks(data["mood"])]
+    sigma = m["sigma_alpha"] + np.c_[p * a, q * a, r * a] @ m["sigma_beta"] + m["u.3"][g]
+    m.check("pointwise", stats.t.logpdf(data["y"], np.exp(nu), mu, np.exp(sigma + data["w"])))
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ("h", "1"),
+        ("1", "0 + h"),
+        ("h*factor(n)", "0 + factor(n):h"),
+        ("h + h:factor(n) + a:h", "factor(n) + factor(n):h + h*a"),
+        ("f + flag:f", "flag + f:flag + a:w:h"),
+    ],
+)
+def test_shared_terms_give_each_predictor_its_own_levels(model, client, data, rng, first, second):
+    data["h"] = rng.choice(list("uvwxyz"), ROWS)
+    m = Bound(client, model(data, f"y ~ {first}", f"--formula=sigma ~ {second}"))
+    x, split = design_of(m.labels["columns"], data), len(m["beta"])
+    mu = m["alpha"] + x[:, :split] @ m["beta"]
+    sigma = x[:, split:] @ m["sigma_beta"] + (0 if "0 +" in second else m["sigma_alpha"])
+    m.check("eta", np.c_[mu, sigma])
+
+
+def test_columns_that_predictors_share_are_stored_once(model, ctl, client, rng):
+    rows, before, used = 20_000, client.stat("memory_used"), []
+    data = {name: rng.normal(size=rows) for name in "yabcd"} | {"f": rng.integers(0, 300, rows)}
+    for formula in ("sigma ~ 1", "sigma ~ 0 + factor(f) + d + c + b + a"):
+        output_of(model(data, "y ~ . + factor(f)", "--formula", formula))
+        used.append(client.stat("memory_used") - before)
+        output_of(ctl("evict", "m"))
+    assert used[0] > 5 * 8 * rows
+    assert used[1] - used[0] < 8 * rows
+
+
+# ---- After the response
+
+
+def test_trials_and_weights_in_the_formula_are_those_of_the_options(model, client, data):
+    data["nine"] = np.full(ROWS, 9)
+    for formula, flags in [
+        ("y | trials(nine) + weights(w) ~ a", []),
+        ("y | trials(9) ~ a", ["--weights=w"]),
+    ]:
+        m = Bound(client, model(data, formula, *flags, "--replace", family="binomial_logit"))
+        chance = special.expit(m["alpha"] + data["a"] * m["beta"])
+        m.check("pointwise", data["w"] * stats.binom.logpmf(data["y"], 9, chance))
+
+
+@pytest.mark.parametrize("spelling", [[-1, 0, 1], ["left", "none", "Right"], [False, False, True]])
+def test_censoring_and_bounds_reach_their_rows(model, client, data, rng, spelling):
+    code = rng.integers(-1 if spelling[0] else 0, 2, ROWS)
+    upper = np.where(np.arange(ROWS) % 3, data["y"] + 1 + data["w"], np.inf)
+    data |= {"c": np.array(spelling)[code + 1], "u": upper}
+    m = Bound(client, model(data, "y | cens(c) + trunc(lb = -0.5, ub = u) ~ a"))
+    mu, sigma = m["alpha"] + data["a"] * m["beta"], m["sigma"]
+    law = stats.truncnorm((-0.5 - mu) / sigma, (upper - mu) / sigma, mu, sigma)
+    y = data["y"]
+    m.check("pointwise", np.choose(code + 1, [law.logcdf(y), law.logpdf(y), law.logsf(y)]))
+
+
+@pytest.mark.parametrize("with_sigma", [False, True])
+def test_known_standard_errors_replace_sigma_or_join_it(model, client, data, with_sigma):
+    data["s"] = 0.5 + data["w"]
+    m = Bound(client, model(data, f"y | se(s{', sigma = TRUE' * with_sigma}) ~ a"))
+    assert m.found["dim"] == 2 + with_sigma
+    scale = np.hypot(data["s"], m["sigma"] if with_sigma else 0)
+    m.check("pointwise", stats.norm.logpdf(data["y"], m["alpha"] + data["a"] * m["beta"], scale))
+
+
+@pytest.mark.parametrize(
+    ("family", "formula", "facts"),
+    [
+        ("normal_id", "y | trunc(ub = 50) ~ a", ["column 1 (y)", "99"]),
+        ("normal_id", "y | trunc(ub = n) ~ a", ["99"]),
+        ("normal_id", "y | se(w) ~ a", ["column 10 (w)", "-1"]),
+        ("hurdle_gamma_log", "w ~ a", ["column 10 (w)", "hurdle_gamma_log", "-1"]),
+        ("zero_inflated_beta_logit", "w ~ a", ["column 10 (w)", "-1"]),
+    ],
+)
+def test_a_value_outside_its_range_has_its_line(model, data, family, formula, facts):
+    data["y"][40], data["w"][40] = 99, -1
+    assert_fails(model(data, formula, family=family), 1, "data.csv: line 42", *facts)
+
+
+@pytest.mark.parametrize(
+    ("family", "formulas", "facts"),
+    [
+        ("poisson_log", ["y | cens(c) ~ a"], ["cens()", "poisson_log"]),
+        ("student_t_id", ["y | trunc(0) ~ a"], ["trunc()", "student_t_id", "se()"]),
+        ("weibull_log", ["y | se(s) ~ a"], ["se()", "weibull_log", "cens(), trunc()"]),
+        ("hurdle_gamma_log", ["y ~ a", "zi ~ a"], ["'zi'", "shape, hu"]),
+        ("ordered_logistic", ["y ~ a", "cuts ~ a"], ["'cuts'", "no other"]),
+        ("normal_id", ["sigma ~ a", "y ~ a"], ["'y'", "the first", "sigma"]),
+    ],
+)
+def test_what_a_family_lacks_is_refused_before_the_file_is_read(ctl, family, formulas, facts):
+    flags = [f"--formula={formula}" for formula in formulas]
+    assert_fails(ctl("model", "m", "--family", family, "--data=absent.csv", *flags), 2, *facts)
+
+
+# ---- A family from a file
+
+QUANTILE = """real<lower=0> sigma
+data real<lower=0, upper=1> tau
+r = (y - eta) / sigma
+lp = log(tau * (1 - tau) / sigma) - r * (r < 0 ? tau - 1 : tau)
+"""
+
+
+@pytest.fixture
+def quantile(tmp_path):
+    path = tmp_path / "quantile.family"
+    path.write_text(QUANTILE)
+    return path
+
+
+def check_quantile(m, data, tau):
+    law = stats.laplace_asymmetric(
+        kappa=np.sqrt(tau / (1 - tau)),
+        loc=m["alpha"] + data["a"] * m["beta"],
+        scale=m["sigma"] / np.sqrt(tau * (1 - tau)),
+    )
+    m.check("pointwise", law.logpdf(data["y"]))
+
+
+@pytest.mark.parametrize(
+    ("formula", "source"), [("y ~ . - w", "tau"), ("y | tau(w) ~ a", "w"), ("y | tau(.9) ~ a", "")]
+)
+def test_a_definition_has_its_data_from_the_file(model, client, data, quantile, formula, source):
+    data = {name: data[name] for name in "yaw"} | {"tau": data["w"] / 2}
+    m = Bound(client, model(data, formula, family=quantile))
+    assert (m.labels["definition"], m.labels["columns"]) == (QUANTILE, ["a"])
+    check_quantile(m, data, data.get(source, 0.9))
+
+
+def test_a_definition_has_its_data_from_resident_vectors(ctl, client, data):
+    for name, values in {"y": data["y"], "x": data["a"][:, None], "tau": data["w"]}.items():
+        client.put(name, values)
+    text = "\ufeff" + QUANTILE.replace("\n", "\r\n")
+    m = Bound(client, ctl("model", "m", "--family-file=-", "--x=x", "--y=y", input=text))
+    check_quantile(m, data, data["w"])
+
+
+@pytest.mark.parametrize(
+    ("formula", "status", "facts"),
+    [
+        ("y ~ a", 1, ["no column 'tau'", "y | tau("]),
+        ("y | tau(n) ~ a", 1, ["line 2, column 9 (n)", "definition"]),
+        ("y | tua(0.5) ~ a", 2, ["tua()", "tau()"]),
+    ],
+)
+def test_data_that_do_not_suit_a_definition_are_named(
+    model, data, quantile, formula, status, facts
+):
+    assert_fails(model(data, formula, family=quantile), status, *facts)
+
+
+@pytest.mark.parametrize(
+    ("contents", "facts"),
+    [
+        (None, ["No such file"]),
+        (b"", ["empty"]),
+        (QUANTILE.replace("(y - eta)", "(y - * eta)").encode(), ["line 3", "*"]),
+        (QUANTILE.replace("log(", "lgo(").encode(), ["line 4", "lgo"]),
+        (QUANTILE.encode("utf-16"), ["UTF-8"]),
+        (b"# caf\xe9\n" + QUANTILE.encode(), ["UTF-8"]),
+        (b"#" * (2 << 20), ["limit"]),
+    ],
+    ids=["absent", "empty", "syntax", "name", "utf-16", "latin-1", "long"],
+)
+def test_a_fault_in_a_family_file_names_that_file(ctl, tmp_path, contents, facts):
+    path = tmp_path / "own.family"
+    if contents is not None:
+        path.write_bytes(contents)
+    finished = ctl("model", "m", "--family-file", path, "--data=absent.csv", "--formula=y ~ a")
+    assert_fails(finished, 1, "own.family: ", *facts)

@@ -169,13 +169,32 @@ def test_ranks_that_lack_some_of_a_factors_levels_code_it_alike(daemons, table, 
         ["categorical_logit", "class ~ a + (1 | shop)"],
         ["ordered_logistic", "class ~ region", "--levels", "c,b,a"],
         ["binomial_logit", "shop ~ a + (1 | region)", "--trials", "n"],
+        [
+            "normal_id",
+            "y | trunc(ub = 99) ~ a + region",
+            "--formula",
+            "sigma ~ 0 + region + (1 | shop)",
+        ],
     ],
     ids=lambda model: model[0],
 )
-def test_ranks_agree_on_classes_and_trials(daemons, files, output, model):
+def test_ranks_agree_on_classes_trials_and_predictors(daemons, files, output, model):
     family, formula, *more = model
     arguments = ["--family", family, "--formula", formula, *more]
     assert_same_fit(daemons, output, files[0], [files[1]], *arguments)
+
+
+def test_ranks_need_the_same_definition_and_formulas(daemons, files, output, tmp_path):
+    texts = {"same": "lp = -w * (y - eta)^2", "other": "lp = -w * (y - eta)^4"}
+    for name, text in texts.items():
+        (tmp_path / name).write_text(f"data real w\n{text}\n")
+    same, other = (["--family-file", tmp_path / name] for name in texts)
+    assert_same_fit(daemons, output, files[0], [files[1]], *same, "--formula", "y ~ a")
+    model = ["--data", files[0], "--formula", "y ~ a"]
+    line = refusal(daemons[:2], *model, own={0: same, 1: other})
+    assert_mentions(line, "rank 1", "--family-file", "^4")
+    own = {0: ["--formula=sigma ~ a"], 1: ["--formula=sigma ~ w"]}
+    assert_mentions(refusal(daemons[:2], "--family=normal_id", *model, own=own), "sigma ~ w")
 
 
 @pytest.mark.parametrize("name", ["whole.csv", "part{rank}.csv"])

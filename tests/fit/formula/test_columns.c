@@ -107,6 +107,9 @@ static const clmath_formula *const formulas[] = {
     FORMULA("factor(t) ~ a", "bernoulli_logit"),
     FORMULA("k ~ a", "categorical_logit"),
     FORMULA("mood ~ 0 + city", "ordered_logistic", .levels = NAMES("sad", "so-so", "glad", "joy")),
+    FORMULA("y | cens(ok) + trunc(-Inf, 4.5) + se(n, sigma = TRUE) ~ a", "normal_id"),
+    FORMULA("y ~ a*city + (1 | k)", "normal_id",
+            .parameter_formulas = NAMES("sigma ~ 0 + city:a + offset(a) + (0 + a | k)")),
 };
 
 /* It lasts as long as the test's process. */
@@ -144,7 +147,8 @@ START_TEST(memory_a_file_and_a_loaded_coding_give_one_model) {
                                      .trials = formula->trials,
                                      .weights = formula->weights,
                                      .levels = formula->levels.items,
-                                     .level_count = formula->levels.count };
+                                     .level_count = formula->levels.count,
+                                     .parameter_formulas = formula->parameter_formulas };
     CLMATH_CLEANUP(model_rows_clear) struct model_rows rows = { 0 };
     clmath_model *model;
     assert_ok(model_spec_bind(client, &spec, &rows, NULL, &model, &error));
@@ -244,6 +248,11 @@ static const struct refusal refusals[] = {
     { DATA(2, NUMBERS("y", 1, 0)), "row 2, column 1 (y): for gamma_log", "y ~ 1", "gamma_log" },
     { DATA(2, NUMBERS("y", 0.5, 1)), "row 2, column 1 (y): for beta_logit", "y ~ 1", "beta_logit" },
     { DATA(2, Y), "binomial_logit needs --trials", "y ~ 1", "binomial_logit" },
+    { DATA(2, Y, TEXT("c", "left", "gone")), "row 2, column 2 (c): 'gone' is not a code",
+      "y | cens(c) ~ 1" },
+    { DATA(2, Y, NUMBERS("c", -1, 2)), "row 2, column 2 (c): '2' is interval", "y | cens(c) ~ 1" },
+    { DATA(2, Y, NUMBERS("u", INFINITY, NAN)), "row 2, column 2 (u): the value is missing",
+      "y | trunc(ub = u) ~ 1" },
     { DATA(2, Y), "the nearest is normal_id", "y ~ 1", "gaussian" },
 };
 
@@ -288,6 +297,37 @@ START_TEST(new_rows_have_some_levels_in_another_order_and_new_groups) {
         CLMATH_OK);
     ck_assert_int_eq(clmath_dataset_bind(fresh, client, NULL, &(clmath_model *){ NULL }, NULL),
                      CLMATH_E_INVALID);
+}
+END_TEST
+
+START_TEST(new_rows_have_the_columns_and_offset_of_each_predictor) {
+    const clmath_formula *formula =
+        FORMULA("y | cens(ok) + weights(2) ~ a + t", "normal_id",
+                .parameter_formulas = NAMES("sigma ~ 0 + t + offset(k)"));
+    assert_ok(clmath_dataset_read(client, formula, training, &dataset, &coding, &error));
+    const clmath_data *data = DATA(2, LOGICALS("t", 1, 0), NUMBERS("k", 7, 8), NUMBERS("a", 3, 4));
+    assert_ok(clmath_coding_apply(coding, data, CLMATH_NO_RESPONSE, &fresh, &error));
+    assert_values(fresh, CLMATH_VALUES_X, 0, "3 1 0 1 4 0 1 0");
+    assert_values(fresh, CLMATH_VALUES_OFFSET, 1, "7 8");
+    assert_values(fresh, CLMATH_VALUES_WEIGHTS, 0, "2 2");
+}
+END_TEST
+
+START_TEST(a_saved_coding_keeps_its_definition) {
+    const char *text = "data real n\nlp = -n * (y - eta)^2";
+    assert_ok(clmath_dataset_read(client, FORMULA("y ~ a", .definition = text), training, &dataset,
+                                  &coding, &error));
+    CLMATH_CLEANUP(clmath_freep) char *saved = NULL;
+    CLMATH_CLEANUP(clmath_coding_freep) clmath_coding *loaded = NULL;
+    assert_ok(clmath_coding_save(coding, &saved, &error));
+    assert_ok(clmath_coding_load(saved, &loaded, &error));
+    assert_ok(clmath_coding_apply(loaded, training, 0, &fresh, &error));
+    clmath_model *model;
+    double lp, gradient[2];
+    assert_ok(clmath_dataset_bind(fresh, client, NULL, &model, &error));
+    assert_ok(clmath_glm_grad(model, (double[]){ 0, 0 }, 0, &lp, gradient, &error));
+    ck_assert_double_eq_tol(lp, -(3 * 1 + 4 * 4 + 4 * 16 + 5 * 1), 1e-12);
+    clmath_glm_unbind(model);
 }
 END_TEST
 
@@ -432,6 +472,8 @@ TCase *columns_tests(void) {
     tcase_add_loop_test(tests, a_fault_is_refused_with_its_row_and_column, 0, COUNT_OF(refusals));
     tcase_add_test(tests, new_rows_have_some_levels_in_another_order_and_new_groups);
     tcase_add_loop_test(tests, new_rows_that_do_not_fit_are_refused_by_name, 0, COUNT_OF(changes));
+    tcase_add_test(tests, new_rows_have_the_columns_and_offset_of_each_predictor);
+    tcase_add_test(tests, a_saved_coding_keeps_its_definition);
     tcase_add_test(tests, ids_beyond_2_to_the_53_are_found_again);
     tcase_add_test(tests, new_rows_of_a_file_may_need_no_column);
     tcase_add_test(tests, ranks_learn_the_coding_of_the_whole);
