@@ -74,7 +74,7 @@ static clmath_status use_datum(struct learner *learner, const struct datum *datu
     size_t column;
     const clmath_status status =
         learner->source->find(learner->source, datum->column, &column, err);
-    if (status != CLMATH_OK && err && datum->column == datum->name)
+    if (status != CLMATH_OK && err && datum->is_implied)
         return clmath_fail(err, status,
                            "%s. The family's definition needs it; to give a number or another "
                            "column, write y | %s(VALUE)",
@@ -204,14 +204,16 @@ static clmath_status find_mentions(struct learner *learner, clmath_error *err) {
     struct source *source = learner->source;
     size_t most =
         regression->data_count + MIN(source->width, regression->formula_count * FORMULA_MAX_TERMS);
-    for (size_t p = 0; p < regression->formula_count; p++) {
+    size_t p = 0;
+    do {
         struct expanded *expanded = &learner->formulas[p];
         const struct formula *formula = expanded->formula = &regression->formulas[p];
         CLMATH_TRY(ALLOCATE(expanded->named, formula->mention_count, err));
+        /* A later formula starts with a parameter, which is no column. */
         for (size_t i = p > 0; i < formula->mention_count; i++)
             CLMATH_TRY(source->find(source, formula->mentions[i].name, &expanded->named[i], err));
         most += 2 * formula->mention_count;
-    }
+    } while (++p < regression->formula_count);
     return ALLOCATE_IN(&learner->dataset->pool, learner->dataset->fields, most, err);
 }
 
@@ -226,7 +228,7 @@ static clmath_status choose_fields(struct learner *learner, clmath_error *err) {
     CLMATH_TRY(ALLOCATE_IN(&coding->pool, coding->data, regression->data_count, err));
     for (size_t i = 0; i < regression->data_count; coding->data_count = ++i)
         CLMATH_TRY(use_datum(learner, &regression->data[i], &coding->data[i], err));
-    for (size_t p = 0; p < coding->predictor_count; p++) {
+    for (size_t p = 0; p < regression->formula_count; p++) {
         const struct expanded *expanded = &learner->formulas[p];
         CLMATH_TRY(use_mention(learner, expanded, expanded->formula->offset, FIELD_NUMBER,
                                &coding->predictors[p].offset, err));
@@ -413,10 +415,11 @@ static enum field_role role_again(const struct variable *known) {
 
 /* Whether only the likelihood needs it, and no prediction. */
 static bool goes_with_response(const clmath_coding *coding, size_t variable) {
-    bool is_weight = false, is_more = false;
+    const struct coded_datum *weights = coding_datum(coding, "weights");
+    const bool is_weight = weights && weights->variable == variable;
+    bool is_more = false;
     for (size_t i = 0; i < coding->data_count; i++)
-        if (coding->data[i].variable == variable)
-            *(strcmp(coding->data[i].name, "weights") == 0 ? &is_weight : &is_more) = true;
+        is_more |= coding->data[i].variable == variable && &coding->data[i] != weights;
     for (size_t p = 0; p < coding->predictor_count; p++)
         is_more |= coding->predictors[p].offset == variable;
     return variable == RESPONSE_VARIABLE || coding->variables[variable].role == FIELD_CENSORING ||

@@ -209,9 +209,10 @@ struct list {
 };
 
 static struct list as_list(struct loader *loader, yajl_val value, const char *key, size_t most) {
-    if (!YAJL_IS_ARRAY(value) || value->u.array.len > most)
-        return (struct list){ NULL, require(loader, false, key) };
-    return (struct list){ value->u.array.values, value->u.array.len };
+    const bool is_list = YAJL_IS_ARRAY(value) && value->u.array.len <= most;
+    require(loader, is_list, key);
+    return is_list ? (struct list){ value->u.array.values, value->u.array.len }
+                   : (struct list){ 0 };
 }
 
 static const char *copy_text(struct loader *loader, const char *text, const char *key) {

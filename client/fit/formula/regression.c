@@ -268,7 +268,8 @@ static clmath_status find_data(struct regression *regression, const clmath_famil
             return clmath_fail(err, CLMATH_E_INVALID, "%s needs --%s, or a formula with y | %s(n)",
                                family->name, name, name);
         CLMATH_TRY(pool_print(&regression->pool, &name, err, "%s", name));
-        add_column(regression, name, name);
+        regression->data[regression->data_count++] =
+            (struct datum){ name, name, .is_implied = true };
     }
     return CLMATH_OK;
 }

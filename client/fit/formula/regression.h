@@ -10,6 +10,7 @@ struct datum {
     const char *column; /* NULL for a number */
     double number;
     enum field_role role;
+    bool is_implied; /* nobody gave it, so it is the column of its name */
 };
 
 /* It points into what was given. Zero it first, and clear it even after a failure. */
