@@ -13,6 +13,7 @@ enum {
     CLMATH_MAX_NESTING = 16,
     CLMATH_MAX_NAME_BYTES = 255,
     CLMATH_MAX_NOTE_BYTES = 32 << 20,
+    CLMATH_MAX_DEFINITION_BYTES = 16 << 10,
     /* A row has to fit in a message, since large matrices travel as blocks of rows. */
     CLMATH_MAX_COLUMNS = 1000000,
     CLMATH_MAX_ENTRIES = 2147483647, /* of a sparse matrix, and its rows */

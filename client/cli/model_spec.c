@@ -11,7 +11,7 @@
 #include <math.h>
 #include <string.h>
 
-enum { DOWNLOAD_ROWS = 1 << 17, MAX_FAMILY_FILE_BYTES = 1 << 20 };
+enum { DOWNLOAD_ROWS = 1 << 17 };
 
 clmath_status model_spec_check(const struct model_spec *spec, clmath_error *err) {
     const bool of_file = spec->data && spec->formula && !spec->x && !spec->y;
@@ -33,7 +33,7 @@ clmath_status model_spec_check(const struct model_spec *spec, clmath_error *err)
 
 clmath_status family_file_read(const char *path, char **out, clmath_error *err) {
     CLMATH_CLEANUP(input_close) struct input input;
-    CLMATH_TRY(input_read_text(&input, path, MAX_FAMILY_FILE_BYTES, err));
+    CLMATH_TRY(input_read_text(&input, path, CLMATH_MAX_DEFINITION_BYTES, err));
     if (!text_is_utf8(input_bytes(&input)))
         return clmath_fail(err, CLMATH_E_INVALID, "this is not UTF-8 text");
     return ALLOCATED(*out = strdup(input_bytes(&input)), err);

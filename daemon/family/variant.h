@@ -4,8 +4,6 @@
 
 #include "daemon/family/family.h"
 
-enum { MOST_DEFINITION_BYTES = 16 << 10 };
-
 struct variant {
     const struct family *base; /* NULL for a user's definition */
     char *text;                /* of that */

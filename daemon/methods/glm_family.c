@@ -30,9 +30,9 @@ static clmath_status read_definition(const msgpack_object *map, struct variant *
     static const struct argument fields[] = { { "definition", ARG_LONG_TEXT, REQUIRED }, { 0 } };
     CLMATH_TRY(arguments_check(fields, map, "family", err));
     const msgpack_object_str *text = &argument(map, "definition")->via.str;
-    if (text->size > MOST_DEFINITION_BYTES)
+    if (text->size > CLMATH_MAX_DEFINITION_BYTES)
         return clmath_fail(err, CLMATH_E_LIMIT, "the definition has %u bytes, and the limit is %d",
-                           text->size, MOST_DEFINITION_BYTES);
+                           text->size, CLMATH_MAX_DEFINITION_BYTES);
     const size_t valid = text_valid_prefix(text->ptr, text->size);
     if (valid < text->size)
         return clmath_fail(err, CLMATH_E_INVALID,

@@ -274,7 +274,8 @@ def test_a_named_model_keeps_the_labels_of_all_its_formulas(sample, ctl, tmp_pat
     assert_mentions(output_of(ctl("model", "ages", *arguments)), *formulas)
     named = succeeds(sample("--model", "ages", *BRIEF, "--seed", 1, "--output", "fit"))
     assert facts(named, "Formula") == formulas
-    assert summary(named) == summary(succeeds(sample(*arguments, *BRIEF, "--seed", 1)))
+    succeeds(sample(*arguments, *BRIEF, "--seed", 1, "--output", "direct"))
+    np.testing.assert_array_equal(chains_in(tmp_path / "fit"), chains_in(tmp_path / "direct"))
     names = json.loads((tmp_path / "fit" / "names.json").read_text())
     assert names["parameter_formulas"] == formulas[1:]
     assert_mentions(names["parameters"]["sigma_beta.2"], "mood[medium]")

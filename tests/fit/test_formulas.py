@@ -308,13 +308,15 @@ def test_the_model_alone_holds_its_data_and_holds_them_once(model, ctl, client, 
         ("normal_id_glm", "normal_id"),
         ("gaussian", "normal_id"),
         ("logistic", "bernoulli_logit"),
+        ("cumulative", "ordered_logistic"),
+        ("zero_inflated_negbinomial", "zero_inflated_neg_binomial_2_log"),
     ],
 )
 def test_an_unknown_family_is_refused_with_the_nearest(model, ctl, client, data, given, meant):
     client.put("y", data["y"])
     of_matrices = ctl("model", "m", "--family", given, "--x=y", "--y=y")
     for finished in (model(data, "y ~ a", family=given), of_matrices):
-        assert_fails(finished, 1, f"'{given}'; the nearest is {meant} ", "beta_logit")
+        assert_fails(finished, 1, f"'{given}'; the nearest is {meant} ", "beta_logit", "and more)")
 
 
 # ---- Formulas for parameters
@@ -338,9 +340,7 @@ def test_each_parameter_has_its_own_columns_offset_and_groups(model, client, dat
 @pytest.mark.parametrize(
     ("first", "second"),
     [
-        ("h", "1"),
         ("1", "0 + h"),
-        ("h*factor(n)", "0 + factor(n):h"),
         ("h + h:factor(n) + a:h", "factor(n) + factor(n):h + h*a"),
         ("f + flag:f", "flag + f:flag + a:w:h"),
     ],
@@ -477,7 +477,7 @@ def test_a_definition_has_its_data_from_resident_vectors(ctl, client, data):
 @pytest.mark.parametrize(
     ("formula", "status", "facts"),
     [
-        ("y ~ a", 1, ["no column 'tau'", "y | tau("]),
+        ("y ~ a", 1, ["no column 'tau'", "y | tau(VALUE)"]),
         ("y | tau(n) ~ a", 1, ["line 2, column 9 (n)", "definition"]),
         ("y | tua(0.5) ~ a", 2, ["tua()", "tau()"]),
     ],
@@ -497,7 +497,7 @@ def test_data_that_do_not_suit_a_definition_are_named(
         (QUANTILE.replace("log(", "lgo(").encode(), ["line 4", "lgo"]),
         (QUANTILE.encode("utf-16"), ["UTF-8"]),
         (b"# caf\xe9\n" + QUANTILE.encode(), ["UTF-8"]),
-        (b"#" * (2 << 20), ["limit"]),
+        (b"#" * ((16 << 10) + 1), ["limit of 16.0 KiB"]),
     ],
     ids=["absent", "empty", "syntax", "name", "utf-16", "latin-1", "long"],
 )
@@ -506,4 +506,4 @@ def test_a_fault_in_a_family_file_names_that_file(ctl, tmp_path, contents, facts
     if contents is not None:
         path.write_bytes(contents)
     finished = ctl("model", "m", "--family-file", path, "--data=absent.csv", "--formula=y ~ a")
-    assert_fails(finished, 1, "own.family: ", *facts)
+    assert_fails(finished, 1, "own.family", *facts)

@@ -77,13 +77,20 @@ clmath_status clmath_formula_check(const clmath_formula *formula, clmath_error *
 
 /* Names for a message, with commas. Zero it first. */
 struct listing {
-    char text[sizeof(clmath_error)];
+    char text[280];
+    bool is_full;
 };
 
 static void list(struct listing *listing, const char *name, const char *ending) {
-    const size_t length = strlen(listing->text);
-    snprintf(listing->text + length, sizeof listing->text - length, "%s%s%s", length ? ", " : "",
-             name, ending);
+    static const char more[] = " and more";
+    const size_t length = strlen(listing->text), room = sizeof listing->text - length;
+    if (listing->is_full)
+        return;
+    const int added =
+        snprintf(listing->text + length, room, "%s%s%s", length ? ", " : "", name, ending);
+    listing->is_full = (size_t)added + sizeof more > room;
+    if (listing->is_full)
+        memcpy(listing->text + length, more, sizeof more);
 }
 
 /* Names from other software, whose spelling would point at the wrong family. */
@@ -96,6 +103,8 @@ static const struct {
     { "linear", CLMATH_RESPONSE_REAL, CLMATH_LINK_IDENTITY },
     { "logistic", CLMATH_RESPONSE_BINARY, CLMATH_LINK_LOGIT },
     { "logit", CLMATH_RESPONSE_BINARY, CLMATH_LINK_LOGIT },
+    { "probit", CLMATH_RESPONSE_BINARY, CLMATH_LINK_PROBIT },
+    { "cumulative", CLMATH_RESPONSE_ORDERED, CLMATH_LINK_LOGIT },
     { "ordinal", CLMATH_RESPONSE_ORDERED, CLMATH_LINK_LOGIT },
     { "multinomial", CLMATH_RESPONSE_UNORDERED, CLMATH_LINK_SOFTMAX },
 };
