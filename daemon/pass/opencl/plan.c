@@ -2,8 +2,13 @@
 
 /* ---- Chains, groups and spans ---------------------------------------------------------------- */
 
+/* Four chains of two predictors are the usual case, and fill one tensor instruction. A program for
+ * eight would have too many registers for all its groups to be resident. */
 static int choose_chains(const struct design *design, const struct tiling *tiling, int wanted) {
     const int width = tiling->kind == ONE_PASS ? tiling->max_width : MAX_CHAINS;
+    if (tiling->kind == ONE_PASS && tiling->uses_tensor && wanted == SHARED_CHAINS &&
+        design->shape.family->predictor_count == 2)
+        wanted /= 2;
     return runner_fit_chains(design, MIN(wanted, width / design->shape.predictors));
 }
 
