@@ -28,6 +28,10 @@ INLINE const global uchar *table_panel(const struct pass *pass, const global uch
     return table + pass->table_start + (ulong)((uint)row / PANEL_ROWS) * (uint)pass->table_stride;
 }
 
+INLINE bool is_among(const struct pass *pass, unsigned bits, int predictor) {
+    return bits && bits >> predictor % pass->predictors & 1;
+}
+
 /* Predictors are numbered through the classes of one chain, then of the next. */
 INLINE long keyed_slot(const struct pass *pass, int predictor) {
     return predictor / pass->predictors * pass->chain_slots + pass->keyed_slot +

@@ -23,6 +23,8 @@ struct block {
     int predictor;               /* of a group term */
     int64_t first_key;
 
+    unsigned idle; /* as in a struct level_term, once the design is loaded */
+
     /* The kind's operations set these. */
     struct matrix *matrix; /* a resident one, or a copy */
     struct copy_plan copy;

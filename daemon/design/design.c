@@ -348,9 +348,12 @@ clmath_status design_inspect(struct design *design, const struct definition *def
 static struct level_term describe_term(const struct design *design, const struct block *block) {
     const struct field level = design->table.fields[block->key_field];
     const struct field z = design->table.fields[block->key_field + 1];
-    return (struct level_term){ level.offset, STORAGE_BYTES(level.type),
+    return (struct level_term){ level.offset,
+                                STORAGE_BYTES(level.type),
                                 (int)(block->first_key + block->kind->keys_before - 1),
-                                !field_is(z, 1), z };
+                                (short)!field_is(z, 1),
+                                (unsigned short)block->idle,
+                                z };
 }
 
 clmath_status design_reserve(struct design *design, clmath_error *err) {
@@ -371,6 +374,28 @@ static int64_t column_slot(const struct layout *layout, const struct block *bloc
     if (block_keys(block) > 0)
         return layout->keyed_slot + block->first_key + block->kind->keys_before + column;
     return layout->beta_slot + matrix_place(block->matrix, column);
+}
+
+/* With one predictor, or one for each class, no block counts as idle. */
+static clmath_status find_idle(struct design *design, clmath_error *err) {
+    const struct shape *shape = &design->shape;
+    const int predictors = shape->family->predictor_count;
+    if (predictors == 1)
+        return CLMATH_OK;
+    CLMATH_CLEANUP(clmath_freep) unsigned *users = NULL; /* of each column */
+    CLMATH_TRY(ALLOCATE(users, shape->columns, err));
+    for (int p = 0; p < predictors; p++)
+        for (int64_t k = 0; k < shape->coefficients[p]; k++)
+            users[design->orders[p] ? design->orders[p][k] : k] |= 1U << p;
+    const unsigned *next = users;
+    design->without_keys = ~0U;
+    FOR_EACH_DESIGN_BLOCK (it, design) {
+        it->idle = it->kind->has_columns ? ~0U : ~(1U << it->predictor);
+        for (int64_t k = 0; it->kind->has_columns && k < it->levels; k++)
+            it->idle &= ~*next++;
+        design->without_keys &= block_keys(it) > 0 ? it->idle : ~0U;
+    }
+    return CLMATH_OK;
 }
 
 static clmath_status place_columns(struct design *design, clmath_error *err) {
@@ -397,6 +422,7 @@ clmath_status design_load(struct design *design, const struct definition *defini
             CLMATH_TRY(it->kind->load(it, worker, err));
         it->given = NULL;
     }
+    CLMATH_TRY(find_idle(design, err));
     CLMATH_TRY(place_columns(design, err));
     return row_table_load(&design->table, definition->inputs, &design->shape, worker, err);
 }
@@ -446,6 +472,7 @@ struct pass design_pass(const struct design *design) {
         .lookup_slot =
             (int)(layout->keyed_slot + design->blocks[design->block_count - 1].first_key),
         .predictors = shape->predictors,
+        .without_keys = design->without_keys,
         .columns = (int)shape->dense_columns,
         .level_terms = shape_level_terms(shape),
         .x = shape->form,

@@ -48,6 +48,7 @@ struct design {
     const struct block *sparse; /* or NULL */
     /* From 0; NULL once it is loaded, or for a predictor that has all columns in order. */
     int32_t *orders[MOST_PREDICTORS];
+    unsigned without_keys; /* a bit for each predictor for which all keyed blocks are idle */
     struct row_table table;
     int64_t segment_rows; /* the least of the matrices that a pass reads */
 };

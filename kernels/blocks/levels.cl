@@ -17,6 +17,8 @@ INLINE void multiply_term(const keyed_rows *rows, struct level_term term, int by
                           const double *z) {
     const global uchar *first = table_panel(rows->pass, rows->table, rows->first) + term.offset;
     for (int w = 0; w < rows->pass->chains * rows->pass->predictors; w++) {
+        if (is_among(rows->pass, term.idle, w))
+            continue;
         global double *restrict u = keyed_of(rows, w) + term.key, *restrict eta = eta_of(rows, w);
         const global uchar *levels = first;
         for (int row = 0; row < rows->count;
@@ -74,7 +76,7 @@ INLINE double levels_predict(const struct pass *pass, const global uchar *table,
             const uint byte = it.s0 + (uint)row % PANEL_ROWS * it.s1;
             const uint word = *(const global uint *)(panel + byte / 4 * 4) >> byte % 4 * 8;
             u[i] = keyed[it.s2 + (int)(word & 0xffffffff >> (32 - 8 * it.s1))];
-            if (HAS_Z && it.s3)
+            if (HAS_Z && (short)it.s3)
                 u[i] *= load_field(pass, table, term->z, row);
         }
         UNROLLED

@@ -39,6 +39,8 @@ INLINE double sparse_predict(struct sparse_block it, const global uchar *sparse,
 INLINE void multiply_rows(const keyed_rows *rows, struct sparse_block it) {
     const global uchar *sparse = rows->sparse;
     for (int w = 0; w < rows->pass->chains * rows->pass->predictors; w++) {
+        if (is_among(rows->pass, rows->pass->without_keys, w))
+            continue;
         global double *keyed = keyed_of(rows, w), *eta = eta_of(rows, w), *sums = keyed + it.key;
         for (int row = 0; !rows->is_way_back && row < rows->count; row++)
             eta[row] += sparse_predict(it, sparse, keyed, rows->first + row);

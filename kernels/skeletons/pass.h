@@ -60,7 +60,8 @@ struct field {
 struct level_term {
     int offset, bytes; /* of a level in the row table */
     int key;           /* of the level 0 */
-    int has_z;
+    short has_z;
+    unsigned short idle; /* a bit for each predictor that has none of its coefficients */
     struct field z;
 };
 
@@ -138,6 +139,7 @@ struct pass {
     int beta_slot, dense_slots, keyed_slot, keyed_slots;
     int lookup_slot; /* where a row whose y is 1 looks up its values */
     int predictors;
+    unsigned without_keys;   /* a bit for each of them whose keyed slots are all zeros */
     int columns;             /* dense ones */
     int first_block, blocks; /* of them, with two passes */
     int first_chain, chains;

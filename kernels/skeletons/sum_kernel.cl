@@ -9,7 +9,8 @@ INLINE void sum_keyed(const struct pass *pass, const global int *index, int numb
     const int lane = THREAD / task.streams, stream = THREAD % task.streams;
     const global int *starts = index + pass->strips.starts + task.first;
     const global int *sources = index + pass->strips.sources;
-    const int end = lane < task.count ? starts[lane + 1] : 0;
+    const bool has_sums = lane < task.count && !is_among(pass, pass->without_keys, predictor);
+    const int end = has_sums ? starts[lane + 1] : 0;
     const long slot = keyed_slot(pass, predictor) + task.first + min(THREAD, task.count - 1);
     const double coefficient = theta[pass->first_chain * pass->chain_slots + slot];
     sums += (long)predictor * pass->strips.sums;

@@ -126,6 +126,16 @@ def one_of_two(client, rng):
     return assemble("student_t_id", arguments, x, ["nu"])
 
 
+def groups_in_the_mean_alone(client, rng):
+    x, factor = rng.normal(size=(ROWS, 3)), {"level": rng.integers(0, 3, ROWS), "levels": 2}
+    arguments = {
+        **{"y": rng.normal(size=ROWS), "x": x, "factors": [factor]},
+        "groups": [{"level": rng.integers(1, 31, ROWS), "levels": 30}],
+        "predictors": [{"name": "sigma", "order": [1]}],
+    }
+    return assemble("normal_id", arguments, np.hstack([x, dummies(**factor)]))
+
+
 def counts(client, rng):
     x = rng.normal(size=(ROWS, 3))
     arguments = {"y": rng.poisson(3, ROWS), "x": x, "order": [3], "predictors": [{"name": "phi"}]}
@@ -141,6 +151,7 @@ def close_to(expected):
     [
         dense_normal,
         pytest.param(everything, marks=pytest.mark.oclgrind),
+        pytest.param(groups_in_the_mean_alone, marks=pytest.mark.oclgrind),
         pytest.param(wide_normal, marks=pytest.mark.slow),
         pytest.param(one_of_two, marks=pytest.mark.slow),
         pytest.param(counts, marks=pytest.mark.slow),
