@@ -125,7 +125,7 @@ const struct family families[] = {
     { "beta_logit", &proportion_y, LINK("logit"), PARAMETERS(PHI) },
     { "ordered_probit", &ordered_y, LINK("probit") },
     { "beta_binomial_logit", &successes_y, LINK("logit"), FURTHER_DATA({ "trials", &any_count }),
-      PARAMETERS({ "phi", ROLE_PRECISION, &positive }) },
+      PARAMETERS(PHI) },
     { "lognormal_id", &positive_y, LINK("identity"), PARAMETERS(LOG_SIGMA), .optional = BOUNDS,
       DEFINED },
     { "exponential_log", &from_zero_y, LINK("log"), .optional = BOUNDS, DEFINED },

@@ -7,6 +7,7 @@ import pytest
 from support import known_values
 from support.dense import request, step
 from support.driver import Driver
+from support.families import ALL_FAMILIES
 from support.programs import ROOT, run
 from support.text import assert_fails, assert_mentions, output_of
 
@@ -20,7 +21,7 @@ def verdicts(report):
     return {(name, where): verdict for name, where, verdict in found}
 
 
-def test_it_passes_and_covers_every_family_and_operation(daemon, client):
+def test_it_passes_and_covers_every_kernel_file_and_operation(daemon, client):
     report = output_of(self_test())
     assert_mentions(report, daemon.hello["device"], daemon.hello["version"], "Linux", "skeleton")
     assert report.endswith("PASSED\n")
@@ -28,11 +29,12 @@ def test_it_passes_and_covers_every_family_and_operation(daemon, client):
     passed = verdicts(report)
     assert set(passed.values()) == {"ok"}
 
-    # The daemon's own tables, as its refusals list them.
-    families = client.refusal("invalid", "glm.bind", family="none", x=[1], y=1)
+    families = [name for name, it in ALL_FAMILIES.items() if not it.is_defined]
     operations = client.refusal("invalid", "run", **request([step("r", "none", 1)], ["r"]))
-    families, operations = (it.rpartition(" are ")[2].split(", ") for it in (families, operations))
-    assert {(name, "device") for name in families + operations} <= passed.keys()
+    operations = operations.rpartition(" are ")[2].split(", ")
+    assert {
+        (name, "device") for name in [*families, *known_values.WRITTEN, *operations]
+    } <= passed.keys()
     assert {(name, "host") for name in families} <= passed.keys()
 
 

@@ -3,10 +3,12 @@
 import numpy as np
 import pytest
 
+from reference.exact import MASSES
 from support.cases import Case, nearby, simulate, simulate_with_terms, upload_data
 from support.chains import check_bad_chain, grad
-from support.families import FAMILIES
+from support.families import ALL_FAMILIES, FAMILIES
 from support.sweeps import BERNOULLI, CATEGORICAL, NORMAL, every_family, one_family, these_families
+from support.tails import evaluate, request_for
 from support.text import assert_mentions
 
 BINOMIAL, POISSON = FAMILIES["binomial_logit"], FAMILIES["poisson_log"]
@@ -315,3 +317,49 @@ def test_a_count_beyond_32_bits_is_exact(glm, count):
     for _, gradient in both_answers(glm, POISSON, y=[count], x=[[1, 0, 0]], alpha=0, beta=[0] * 3):
         assert gradient[0] == exactly(count - 1)
     check_one_row(glm, BINOMIAL, 0, -count * np.log(2), -count / 2, y=[0], trials=[count])
+
+
+UNBOUNDED = {"censored": 0, "lower": -np.inf, "upper": np.inf}
+STANDARD = {"eta": 0, "sigma": 1, **UNBOUNDED}
+
+
+@pytest.mark.parametrize(
+    ("family", "row", "expected"),
+    [
+        (
+            "normal_id",
+            STANDARD | {"y": 40, "censored": 1},
+            {"lp": -804.608442013754, "d_alpha": 40.0249688472073},
+        ),
+        ("normal_id", STANDARD | {"y": 40.5, "lower": 40, "upper": 41}, {"lp": -16.4354965194509}),
+        (
+            "zero_inflated_neg_binomial_2_log",
+            {"y": 0, "eta": np.log(3), "phi": 1e12, "zi": 0.25},
+            {"lp": -1.24708804689985},
+        ),
+        (
+            "hurdle_poisson_log",
+            {"y": 2, "eta": -40, "hu": 0.5},
+            {"lp": -40.6931471805599 + np.log(0.5), "d_alpha": 1},
+        ),
+    ],
+    ids=["censored", "truncated", "inflated at a large phi", "a hurdle at a tiny mean"],
+)
+def test_a_likelihood_is_exact_far_in_a_tail(glm, family, row, expected):
+    reply = evaluate(glm, family, row)
+    assert {name: reply[name] for name in expected} == exactly(expected)
+
+
+@pytest.mark.parametrize("family", MASSES)
+def test_an_infinite_bound_is_as_good_as_none(glm, family):
+    row = {"y": 0.7, "eta": 0.2, **ALL_FAMILIES[family].parameters}
+    reply, plain = evaluate(glm, family, row | UNBOUNDED), evaluate(glm, family, row)
+    for name in plain.keys() - {"lp_propto"}:
+        assert reply[name] == exactly(plain[name])
+
+
+def test_the_counts_beyond_a_hurdle_have_the_mean_of_a_truncated_count(glm):
+    y = np.arange(1, 60)
+    request = request_for("hurdle_neg_binomial_2_log", {"eta": np.log(0.5), "phi": 2, "hu": 0.25})
+    request |= {"x": np.ones((len(y), 1)), "y": y.astype(float), "want": ["pointwise"]}
+    assert np.exp(glm.call("glm.eval", **request)["pointwise"]) @ y / 0.75 == exactly(25 / 18)

@@ -2,45 +2,26 @@
 
 import functools
 import math
-import os
 
 import numpy as np
 import pytest
 
-from reference.exact import row_terms
-from support.families import ALL_FAMILIES
-from support.sweeps import exhaustive
-
-ROWS = int(os.environ.get("CLMATH_TAIL_ROWS", "150"))
-RTOL = 1e-12
-# A result may also be off by as much as this many roundings of eta would move it.
-ETA_ERROR = 16 * np.finfo(float).eps
-UNDERFLOW = 1e-300
-
-
-def one_of(rng, *choices):
-    return choices[rng.integers(len(choices))]
-
-
-def size(rng):
-    """A positive number: mostly ordinary, often extreme, and sometimes at an edge of doubles."""
-    reach = one_of(rng, *[1] * 6, *[3] * 5, *[9] * 4, 20, 20, 20, 60, 300)
-    return one_of(rng, *[10 ** rng.uniform(-reach, reach)] * 12, 1.0, 2.0)
-
-
-def signed(rng, value):
-    return one_of(rng, -value, value)
-
-
-def count(rng):
-    return float(one_of(rng, 0, 1, 2, *np.floor(2 ** rng.uniform(0, [4, 4, 7, 12, 30, 53]))))
-
-
-def predictor(rng, best=0.0):
-    """Anywhere, or at any distance from the best fit."""
-    anywhere = one_of(rng, *rng.uniform(0, [1, 3, 8, 45]), rng.uniform(690, 760), size(rng), 0.0)
-    near = signed(rng, 10 ** one_of(rng, rng.uniform(-9, 0), rng.uniform(-1, 0.5)))
-    return one_of(rng, signed(rng, anywhere), signed(rng, anywhere), best + near)
+from reference.exact import CHANCES
+from support.families import ALL_FAMILIES, FAMILIES, FURTHER_FAMILIES
+from support.sweeps import exhaustive_on_gpu
+from support.tails import (
+    ROWS,
+    assert_accurate,
+    chance,
+    count,
+    evaluate,
+    on_link_scale,
+    one_of,
+    predictor,
+    signed,
+    size,
+    solve_row,
+)
 
 
 def binary_row(rng):
@@ -76,31 +57,59 @@ def student_row(rng):
     return {"y": y, "eta": eta, "sigma": sigma, "nu": size(rng)}
 
 
-def gamma_row(rng):
+def positive_row(rng):
     y = size(rng)
-    return {"y": y, "eta": predictor(rng, math.log(y)), "shape": size(rng)}
+    return {"y": y, "eta": predictor(rng, math.log(y))}
 
 
 def beta_row(rng):
-    odds = size(rng)
-    y = min(odds / (1 + odds), math.nextafter(1, 0))
+    y = chance(rng)
     return {"y": y, "eta": predictor(rng, math.log(y / (1 - y))), "phi": size(rng)}
 
 
+def normal_row(rng):
+    eta, sigma = signed(rng, size(rng, 20)), size(rng, 20)
+    return {"y": eta + sigma * rng.normal(0, size(rng, 20)), "eta": eta, "sigma": sigma}
+
+
+def having(draw, name, most=300):
+    return lambda rng: draw(rng) | {name: size(rng, most)}
+
+
+def with_zeros(family, name):
+    def draw(rng):
+        row = DRAWS[family](rng) | {name: chance(rng)}
+        return one_of(rng, row, row, row | {"y": 0})
+
+    return draw
+
+
 DRAWS = {
+    "normal_id": normal_row,
     "bernoulli_logit": binary_row,
     "binomial_logit": binomial_row,
     "poisson_log": poisson_row,
-    "neg_binomial_2_log": lambda rng: poisson_row(rng) | {"phi": size(rng)},
+    "neg_binomial_2_log": having(poisson_row, "phi"),
     "categorical_logit": categorical_row,
     "ordered_logistic": ordered_row,
     "bernoulli_probit": binary_row,
     "bernoulli_cloglog": binary_row,
     "student_t_id": student_row,
-    "gamma_log": gamma_row,
+    "gamma_log": having(positive_row, "shape"),
     "beta_logit": beta_row,
     "ordered_probit": ordered_row,
-    "beta_binomial_logit": lambda rng: binomial_row(rng) | {"phi": size(rng)},
+    "beta_binomial_logit": having(binomial_row, "phi"),
+    "lognormal_id": having(positive_row, "sigma"),
+    "exponential_log": positive_row,
+    "weibull_log": having(positive_row, "shape", 150),  # below that, d_shape overflows
+    "zero_inflated_poisson_log": with_zeros("poisson_log", "zi"),
+    "zero_inflated_neg_binomial_2_log": with_zeros("neg_binomial_2_log", "zi"),
+    "zero_inflated_binomial_logit": with_zeros("binomial_logit", "zi"),
+    "zero_inflated_beta_logit": with_zeros("beta_logit", "zi"),
+    "hurdle_poisson_log": with_zeros("poisson_log", "hu"),
+    "hurdle_neg_binomial_2_log": with_zeros("neg_binomial_2_log", "hu"),
+    "hurdle_gamma_log": with_zeros("gamma_log", "hu"),
+    "hurdle_lognormal_id": with_zeros("lognormal_id", "hu"),
 }
 
 # Where one step of a formula overflows, underflows or cancels, and chance would seldom lead.
@@ -154,36 +163,45 @@ CORNERS = {
         {"y": 1, "trials": 1, "eta": 30, "phi": 2},
         {"y": 2e15, "trials": 6e15, "eta": 1, "phi": 1.7e308},
     ],
+    "exponential_log": [{"y": y, "eta": eta} for y in (0, 1e-300) for eta in (-720, 100)],
+    "weibull_log": [
+        {"y": 1e-10, "eta": 100, "shape": 1},
+        {"y": 1, "eta": 0, "shape": 1e12},
+        {"y": 3, "eta": 1, "shape": 1e-4},  # whose gamma function overflows
+    ],
+    "zero_inflated_poisson_log": [
+        {"y": 0, "eta": eta, "zi": zi} for eta in (-40, 4, 800) for zi in (1e-300, 0.3, 1 - 1e-12)
+    ],
+    "zero_inflated_binomial_logit": [{"y": 0, "trials": 0, "eta": 1, "zi": 0.3}],
+    "hurdle_poisson_log": [
+        {"y": y, "eta": eta, "hu": 1e-100} for y in (1, 2) for eta in (-800, -40, -3.01, -2.99, 800)
+    ],
+    "hurdle_neg_binomial_2_log": [
+        {"y": y, "eta": eta, "phi": phi, "hu": 1e-100}
+        for y in (1, 3)
+        for eta in (-800, -40, 0, 710)
+        for phi in (1e-12, 2, 1e12)
+    ],
 }
-
-
-def rounded(family, row):
-    return {name: np.array(value, float) for name, value in row_terms(family, row).items()}
 
 
 @functools.cache
 def solved_rows(family):
-    """Each row with its exact results, and those for a slightly different eta."""
     rng = np.random.default_rng(list(family.encode()))
-    solved = []
-    for row in [*CORNERS.get(family, []), *(DRAWS[family](rng) for _ in range(ROWS))]:
-        eta = np.array(row["eta"], float)
-        nudge = ETA_ERROR * np.maximum(abs(eta), 1)
-        # A shift that all classes share changes nothing.
-        nudge *= np.arange(eta.size) == row["y"] - 1 if eta.ndim else 1
-        moved = row | {"eta": (eta + nudge).tolist()}
-        solved.append((row, rounded(family, row), rounded(family, moved)))
-    return solved
+    rows = [*CORNERS.get(family, []), *(DRAWS[family](rng) for _ in range(ROWS))]
+    return [solve_row(family, row) for row in rows]
 
 
-def evaluate(client, family, row):
-    others = {name: value for name, value in row.items() if name != "eta"}
-    request = {"family": family, "x": [[1.0]], "beta": [row["eta"]], **others}
-    if not ALL_FAMILIES[family].has_cuts:
-        request["alpha"] = np.zeros(np.shape(row["eta"])).tolist()
-    reply = client.call("glm.eval", **request, want=["d_y"] if ALL_FAMILIES[family].real_y else [])
-    propto = client.call("glm.eval", **request, propto=True)["lp"]
-    return reply | {"lp_propto": propto, "d_eta": reply["d_beta"][0]}
+@functools.cache
+def solved_rows_with_predictors(family):
+    """A chance may round to 0 or 1. Other parameters stay where their squares are doubles."""
+    rng, names = np.random.default_rng(list(family.encode())), ALL_FAMILIES[family].parameters
+    rows = [on_link_scale(DRAWS[family](rng), names) for _ in range(ROWS // 3)]
+    for row in rows:
+        for name in names:
+            value, reach = (predictor(rng), 800) if name in CHANCES else (row[name], 140)
+            row[name] = np.clip(value, -reach, reach)
+    return [solve_row(family, row, tuple(names)) for row in rows]
 
 
 def evaluate_on_host(client, family, row):
@@ -203,24 +221,27 @@ def evaluate_on_host(client, family, row):
     return reply | {"d_eta": reply["d_beta"][0]}
 
 
-def test_every_family_but_the_normal_is_swept():
-    assert set(DRAWS) == set(ALL_FAMILIES) - {"normal_id"}
+def test_every_family_is_swept():
+    assert set(DRAWS) == set(ALL_FAMILIES)
 
 
-# On PoCL, the default is the CPU skeleton.
-@pytest.mark.parametrize("place", ["default", *exhaustive("cpu"), "host"])
-@pytest.mark.parametrize("family", DRAWS)
-def test_every_result_is_accurate_all_over_the_range(shared_daemon, place, family):
-    client = shared_daemon(*(("--skeleton", "cpu") if place == "cpu" else ())).connect()
-    wrong = []
-    for row, exact, moved in solved_rows(family):
-        got = (evaluate_on_host if place == "host" else evaluate)(client, family, row)
-        names = exact.keys() - ({"d_y"} if place == "host" else set())
-        # Where the density is 0 the gradient means nothing.
-        for name in names if np.isfinite(exact["lp"]) else ["lp"]:
-            with np.errstate(invalid="ignore"):
-                allowed = RTOL * abs(exact[name]) + abs(moved[name] - exact[name]) + UNDERFLOW
-                is_close = np.isfinite(allowed) & (abs(got[name] - exact[name]) <= allowed)
-            if not np.all(is_close | (got[name] == exact[name])):
-                wrong.append(f"{name} is {got[name]}, not {exact[name]}, for {row}")
-    assert not wrong, "\n".join([f"{len(wrong)} results are wrong:", *wrong[:20]])
+# The reference files take the others through the GPU skeleton.
+@pytest.mark.parametrize("family", [*FURTHER_FAMILIES, *exhaustive_on_gpu(*FAMILIES)])
+def test_every_result_is_accurate_all_over_the_range(glm, family):
+    assert_accurate(solved_rows(family), functools.partial(evaluate, glm, family))
+
+
+@pytest.mark.parametrize("family", [name for name, it in ALL_FAMILIES.items() if not it.is_defined])
+def test_so_it_is_on_the_host(client, family):
+    answer = functools.partial(evaluate_on_host, client, family)
+    assert_accurate(solved_rows(family), answer, without=["d_y"])
+
+
+@pytest.mark.slow
+@pytest.mark.long
+@pytest.mark.parametrize(
+    "family", exhaustive_on_gpu(*(name for name, it in ALL_FAMILIES.items() if it.parameters))
+)
+def test_so_it_is_where_every_parameter_has_a_predictor(glm, family):
+    answer = functools.partial(evaluate, glm, family, predicted=ALL_FAMILIES[family].parameters)
+    assert_accurate(solved_rows_with_predictors(family), answer)

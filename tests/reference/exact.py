@@ -1,7 +1,7 @@
 """One row of each family in mpmath: the textbook's formulas, with digits enough to cancel."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from mpmath import mp
@@ -11,6 +11,8 @@ Nested = Any  # a number, or lists or maps of numbers
 # lp, lp_propto and the derivatives of lp. That by a list of numbers is a list.
 Terms = dict[str, Any]
 Density = Callable[..., Terms]
+
+CHANCES, BOUNDS = ("zi", "hu"), ("censored", "lower", "upper")
 
 
 def logistic(z: Real) -> Real:
@@ -23,6 +25,13 @@ def log_logistic(z: Real) -> Real:
 
 def digamma(x: Real) -> Real:
     return mp.digamma(x + 1) - 1 / x
+
+
+def rise(x: Real, count: Real) -> tuple[Real, Real]:
+    """What lgamma and digamma gain from x to x + count."""
+    if count <= 1:
+        return count * mp.log(x), count / x
+    return mp.loggamma(x + count) - mp.loggamma(x), digamma(x + count) - digamma(x)
 
 
 def terms(propto: Real, constant: Real = 0, **derivatives: Nested) -> Terms:
@@ -48,11 +57,12 @@ def poisson_log(y: Real, eta: Real) -> Terms:
 def neg_binomial_2_log(y: Real, eta: Real, phi: Real) -> Terms:
     mu = mp.exp(eta)
     log_p, log_q = -mp.log1p(phi / mu), -mp.log1p(mu / phi)
+    gammas, digammas = rise(phi, y)
     return terms(
-        mp.loggamma(y + phi) - mp.loggamma(phi) + y * log_p + phi * log_q,
+        gammas + y * log_p + phi * log_q,
         -mp.loggamma(y + 1),
         d_eta=phi * (y - mu) / (mu + phi),
-        d_phi=digamma(y + phi) - digamma(phi) + log_q + (mu - y) / (mu + phi),
+        d_phi=digammas + log_q + (mu - y) / (mu + phi),
     )
 
 
@@ -198,9 +208,6 @@ def exponential_log(y: Real, eta: Real) -> Terms:
 
 
 def beta_binomial_logit(y: Real, eta: Real, trials: Real, phi: Real) -> Terms:
-    def rise(x: Real, count: Real) -> tuple[Real, Real]:
-        return mp.loggamma(x + count) - mp.loggamma(x), digamma(x + count) - digamma(x)
-
     p, q = logistic(eta), logistic(-eta)
     (of_a, d_a), (of_b, d_b) = rise(phi * p, y), rise(phi * q, trials - y)
     of_phi, d_phi = rise(phi, trials)
@@ -258,6 +265,96 @@ def hurdle(density: Density, name: str = "hu", usual_y: float = 1) -> Density:
     return with_hurdle
 
 
+def normal_between(lower: Real, upper: Real, eta: Real, sigma: Real) -> Terms:
+    low, high = (lower - eta) / sigma, (upper - eta) / sigma
+    lp = normal_log_mass(low, high)
+    first, last = (mp.npdf(z) / mp.exp(lp) / sigma for z in (low, high))
+    d_sigma = (first and first * low) - (last and last * high)
+    return terms(lp, d_eta=first - last, d_sigma=d_sigma, d_lower=-first, d_upper=last)
+
+
+def lognormal_between(lower: Real, upper: Real, eta: Real, sigma: Real) -> Terms:
+    found = normal_between(mp.log(max(lower, 0)), mp.log(upper), eta, sigma)
+    return whole(found, d_lower=found["d_lower"] / (lower or 1), d_upper=found["d_upper"] / upper)
+
+
+def weibull_between(lower: Real, upper: Real, eta: Real, shape: Real) -> Terms:
+    none = dict.fromkeys(("risk", "d_eta", "d_shape", "d_y"), mp.zero)
+    first, last = (weibull_risk(y, eta, shape) if 0 < y < mp.inf else none for y in (lower, upper))
+    survival = first["risk"] - last["risk"] if upper < mp.inf else -mp.inf
+    ends = complement(survival)
+    loss = slopes(first, -first["risk"] / ends)
+    gain = slopes(last, last["risk"] * chance(survival) / ends)
+    return terms(
+        (mp.log(ends) if ends < 0.5 else mp.log1p(-chance(survival))) - first["risk"],
+        d_eta=loss["d_eta"] + gain["d_eta"],
+        d_shape=loss["d_shape"] + gain["d_shape"],
+        d_lower=loss["d_y"],
+        d_upper=gain["d_y"],
+    )
+
+
+def exponential_between(lower: Real, upper: Real, eta: Real) -> Terms:
+    found = weibull_between(lower, upper, eta, mp.one)
+    return {name: value for name, value in found.items() if name != "d_shape"}
+
+
+MASSES: dict[str, Density] = {
+    "normal_id": normal_between,
+    "lognormal_id": lognormal_between,
+    "exponential_log": exponential_between,
+    "weibull_log": weibull_between,
+}
+
+
+def bounded(density: Density, between: Density) -> Density:
+    def row(
+        y: Real, censored: Real = 0, lower: Real = mp.ninf, upper: Real = mp.inf, **others: Real
+    ) -> Terms:
+        if censored == 0:
+            found = density(y, **others)
+        else:
+            found = between(y, upper, **others) if censored > 0 else between(lower, y, **others)
+            by_ends = found.pop("d_lower"), found.pop("d_upper")
+            found["d_y"] = by_ends[censored < 0]
+        mass = between(lower, upper, **others)
+        return whole({name: value - mass.get(name, 0) for name, value in found.items()})
+
+    return row
+
+
+def within_bounds(between: Density) -> Density:
+    def row(
+        y: Real, censored: Real = 0, lower: Real = mp.ninf, upper: Real = mp.inf, **others: Real
+    ) -> Terms:
+        return between(lower, upper, **others)
+
+    return row
+
+
+def with_known_error(density: Density) -> Density:
+    def row(se: Real, sigma: Real = None, **others: Real) -> Terms:
+        scale = mp.hypot(se, sigma or 0)
+        found = whole(density(sigma=scale, **others))
+        d_scale = found.pop("d_sigma")
+        return found | {"d_sigma": d_scale * sigma / scale} if sigma else found
+
+    return row
+
+
+def with_predictor(density: Density, name: str) -> Density:
+    """The parameter is given, and differentiated, on the scale of its link."""
+
+    def row(**others: Real) -> Terms:
+        z = others[name]
+        value = logistic(z) if name in CHANCES else mp.exp(z)
+        found = density(**others | {name: value})
+        slope = value * logistic(-z) if name in CHANCES else value
+        return whole(found, **{f"d_{name}": found[f"d_{name}"] * slope})
+
+    return row
+
+
 DENSITIES: list[Density] = [
     normal_id,
     bernoulli_logit,
@@ -293,20 +390,31 @@ def listed(value: Nested) -> list[Real]:
     return value if isinstance(value, list) else [value]
 
 
-def digits_for(row: dict[str, Any]) -> int:
+def digits_for(row: dict[str, Any], predicted: Sequence[str]) -> int:
     """Terms cancel by the square of an input's size, and by exp(-|eta|)."""
-    sizes = [abs(math.log10(abs(n))) for value in row.values() for n in listed(value) if n]
+    numbers = [n for value in row.values() for n in listed(value) if n and math.isfinite(n)]
+    sizes = [abs(math.log10(abs(n))) for n in numbers]
+    sizes += [abs(row[name]) / math.log(10) for name in predicted]
     reach = max(abs(n) for name in ("eta", "cuts") for n in listed(row.get(name, 0)))
     digits = 60 + 2 * max(sizes, default=0) + reach / math.log(10)
     # mpmath prepares tables for each precision. 700 digits span all doubles.
     return next((enough for enough in (100, 200, 400) if enough >= digits), 700)
 
 
-def row_terms(family: str, row: dict[str, Any]) -> Terms:
-    """The terms of a row that holds y, eta, and the family's other operands."""
-    with mp.workdps(digits_for(row)):
+def row_terms(
+    family: str, row: dict[str, Any], predicted: Sequence[str] = (), of_mass: bool = False
+) -> Terms:
+    """The terms of a row that holds y, eta, and the family's other operands, or of its divisor."""
+    density = BY_NAME[family]
+    if row.keys() & BOUNDS:
+        density = within_bounds(MASSES[family]) if of_mass else bounded(density, MASSES[family])
+    if "se" in row:
+        density = with_known_error(density)
+    for name in predicted:
+        density = with_predictor(density, name)
+    with mp.workdps(digits_for(row, predicted)):
         operands = {
             name: [mp.mpf(n) for n in value] if isinstance(value, list) else mp.mpf(value)
             for name, value in row.items()
         }
-        return BY_NAME[family](**operands)
+        return density(**operands)

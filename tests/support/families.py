@@ -30,7 +30,7 @@ class Family:
     # Whether eta has a column for each class.
     by_class: bool = False
     # Whether it is in kernels/families.def, which the host cannot run.
-    is_written: bool = False
+    is_defined: bool = False
 
     @property
     def has_classes(self):
@@ -233,7 +233,7 @@ def with_zeros(family, name, chance):
         terms=terms,
         parameters=family.parameters | {chance: 0.3},
         outside=outside,
-        is_written=True,
+        is_defined=True,
     )
 
 
@@ -355,7 +355,7 @@ LOGNORMAL = Family(
     parameters={"sigma": 0.7},
     outside={"y": NOT_POSITIVE, "sigma": NOT_POSITIVE},
     real_y=True,
-    is_written=True,
+    is_defined=True,
 )
 FURTHER_FAMILIES = {
     family.name: family
@@ -377,6 +377,34 @@ FURTHER_FAMILIES = {
             outside={"y": [*NOT_A_COUNT, 99], "trials": NOT_A_COUNT, "phi": NOT_POSITIVE},
             has_trials=True,
         ),
+        LOGNORMAL,
+        Family(
+            "exponential_log",
+            lambda rng, eta: rng.exponential(np.exp(eta)),
+            exponential_log,
+            outside={"y": [-1.0]},
+            real_y=True,
+            is_defined=True,
+        ),
+        Family(
+            "weibull_log",
+            lambda rng, eta, shape: (
+                rng.weibull(shape, len(eta)) * np.exp(eta - gammaln(1 + 1 / shape))
+            ),
+            weibull_log,
+            parameters={"shape": 1.7},
+            outside={"y": NOT_POSITIVE, "shape": NOT_POSITIVE},
+            real_y=True,
+            is_defined=True,
+        ),
+        *(
+            with_zeros(FAMILIES[name], "zero_inflated", "zi")
+            for name in ("poisson_log", "neg_binomial_2_log", "binomial_logit", "beta_logit")
+        ),
+        with_zeros(above_zero(FAMILIES["poisson_log"]), "hurdle", "hu"),
+        with_zeros(above_zero(FAMILIES["neg_binomial_2_log"]), "hurdle", "hu"),
+        with_zeros(FAMILIES["gamma_log"], "hurdle", "hu"),
+        with_zeros(LOGNORMAL, "hurdle", "hu"),
     ]
 }
 ALL_FAMILIES = FAMILIES | FURTHER_FAMILIES

@@ -6,6 +6,7 @@ cd tests && python3 -m support.known_values > ../daemon/selftest/checks.c
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import erf, loggamma
 
 from .cases import solve
 from .dense import COVARIANCES, OPERATIONS, Program, step
@@ -93,6 +94,25 @@ def response(family):
     return wholes(0, 1 if 2 in family.outside["y"] else 9)
 
 
+def thetas(*shape):
+    """A rising theta has its cut points in order, and ends with positive parameters."""
+    return MadeUp("RISING", -0.5, 1.5, *shape)
+
+
+def gradient_exchanges(bind, answers, size, chains=3):
+    one, several, model = thetas(size), thetas(size, chains), {"model": Blank("MODEL")}
+    alone, batch = answers(one.under("theta")), [answers(it) for it in several.under("theta").T]
+    return [
+        ("glm.bind", bind, {}),
+        ("glm.grad", model | {"theta": one}, {key: alone[key] for key in ("lp", "grad")}),
+        (
+            "glm.grad",
+            model | {"theta": several},
+            {key: np.transpose([it[key] for it in batch]) for key in ("lp", "grad")},
+        ),
+    ]
+
+
 def glm_check(name, family, columns=3, levels=0, chains=3, x=None, factor=0):
     has_terms = levels > 0
     reach = round(1.7 / columns**0.5, 2)
@@ -126,26 +146,73 @@ def glm_check(name, family, columns=3, levels=0, chains=3, x=None, factor=0):
         found = solve(family, inputs | parameters).expected
         return found | {"grad": np.concatenate([np.ravel(found[f"d_{k}"], "F") for k in shapes])}
 
-    # A rising theta has its cut points in order, and ends with positive parameters.
-    one, several = (MadeUp("RISING", -0.5, 1.5, sum(sizes), *more) for more in [(), (chains,)])
-    alone, batch = answers(one.under("theta")), [answers(it) for it in several.under("theta").T]
     model = {"model": Blank("MODEL")}
     bind = {"family": family.name, "placement": Blank("PLACEMENT"), **data, **others}
-    exchanges = [
-        ("glm.bind", bind, {}),
-        ("glm.grad", model | {"theta": one}, {key: alone[key] for key in ("lp", "grad")}),
-        (
-            "glm.grad",
-            model | {"theta": several},
-            {key: np.transpose([it[key] for it in batch]) for key in ("lp", "grad")},
-        ),
-    ]
+    exchanges = gradient_exchanges(bind, answers, sum(sizes), chains)
     if has_terms:
         mean = np.average(inputs["x"], 0, inputs["weights"])
+        one = thetas(sum(sizes))
         rows = model | {"theta": one, "what": "pointwise"}
-        exchanges.append(("glm.rows", rows, {"value": alone["pointwise"]}))
+        exchanges.append(("glm.rows", rows, {"value": answers(one.under("theta"))["pointwise"]}))
         exchanges.append(("glm.moments", model, {"x_mean": mean}))
     return name, exchanges
+
+
+def written_check(bind, size, pointwise):
+    """pointwise(data, theta) has to take a complex theta, whose steps give exact derivatives."""
+    bind = {"x": MadeUp("REALS", -0.98, 0.98, ROWS, 3), "placement": Blank("PLACEMENT"), **bind}
+    data = values_of(bind)
+
+    def answers(theta):
+        lps = np.array([pointwise(data, theta + 1e-30j * step).sum() for step in np.eye(size)])
+        return {"lp": lps[0].real, "grad": lps.imag * 1e30}
+
+    return gradient_exchanges(bind, answers, size)
+
+
+def predictor(data, block):
+    return block[0] + data["x"] @ block[1:]
+
+
+def two_predictors_check():
+    def pointwise(data, theta):
+        y, phi, mean = data["y"], theta[8], np.exp(predictor(data, theta[:4]))
+        odds = np.exp(predictor(data, theta[4:8]))
+        ways = np.prod([np.where(i < y, (phi + i) / (1 + i), 1) for i in range(y.max())], axis=0)
+        own = ways * mean**y * phi**phi / (mean + phi) ** (y + phi)
+        return np.log((odds * (y == 0) + own) / (1 + odds))
+
+    name = "zero_inflated_neg_binomial_2_log"
+    bind = {"family": name, "y": wholes(0, 9), "predictors": [{"name": "zi"}]}
+    return written_check(bind, 9, pointwise)
+
+
+def bounds_check():
+    def pointwise(data, theta):
+        y, censored, shape = data["y"], data["censored"], theta[4]
+        scale = np.exp(predictor(data, theta[:4]) - loggamma(1 + 1 / shape))
+        low, at, high = (np.exp(-((data[it] / scale) ** shape)) for it in ("lower", "y", "upper"))
+        density = shape / y * (y / scale) ** shape * at
+        return np.log(np.choose(censored + 1, [low - at, density, at - high]) / (low - high))
+
+    bind = {"family": "weibull_log", "y": positives(ROWS), "censored": wholes(-1, 1)}
+    bind |= {"lower": MadeUp("REALS", 0.1, 0.4, ROWS), "upper": MadeUp("REALS", 2.5, 9, ROWS)}
+    return written_check(bind, 5, pointwise)
+
+
+def definition_check():
+    """With some of OpenCL's own functions, which no family calls."""
+
+    def pointwise(data, theta):
+        r = np.sin(data["y"] - predictor(data, theta[:4])) / np.sqrt(theta[4])
+        return np.where(r.real < 0, data["w"] * np.arctan(r), -erf(r))
+
+    text = (
+        "real<lower=0> s; data real w; r = sin(y - eta) / sqrt(s); "
+        "lp = r < 0 ? w * atan(r) : -erf(r)"
+    )
+    bind = {"family": {"definition": text}, "y": reals(ROWS), "w": positives(ROWS)}
+    return written_check(bind, 5, pointwise)
 
 
 DEFINITE = MadeUp("DEFINITE", -1, 1, N, N)
@@ -214,10 +281,19 @@ def transfer_check():
     return "upload and download", [put, ("matrix.get", {"name": "m"}, values_of(matrix))]
 
 
+# The daemon writes their kernels, so they have no place on the host.
+WRITTEN = {
+    "zero inflation, two predictors": two_predictors_check,
+    "censoring and truncation": bounds_check,
+    "a definition": definition_check,
+}
+
+
 def checks():
     normal = FAMILIES["normal_id"]
     yield transfer_check()
-    yield from (glm_check(name, family) for name, family in ALL_FAMILIES.items())
+    yield from (glm_check(name, it) for name, it in ALL_FAMILIES.items() if not it.is_defined)
+    yield from ((name, check()) for name, check in WRITTEN.items())
     yield glm_check("weights, offset and groups", normal, levels=37)
     yield glm_check("20,000 levels", normal, levels=20_000)  # too many for the mailbox
     yield glm_check("100 columns", normal, 100, chains=19)  # tensor cores have a kernel for that
@@ -259,7 +335,7 @@ def table():
 
     lines = [HEADER]
     for name, exchanges in checks():
-        is_placed = "true" if exchanges[0][0] == "glm.bind" else "false"
+        is_placed = "true" if exchanges[0][0] == "glm.bind" and name not in WRITTEN else "false"
         lines.append(f'    {{ "{name}", {is_placed}, {{')
         for method, arguments, results in exchanges:
             macro, supplied = USUAL.get(method, (f'"{method}", ITEMS', None))
