@@ -129,7 +129,9 @@ def one_of_two(client, rng):
 def groups_in_the_mean_alone(client, rng):
     x, factor = rng.normal(size=(ROWS, 3)), {"level": rng.integers(0, 3, ROWS), "levels": 2}
     arguments = {
-        **{"y": rng.normal(size=ROWS), "x": x, "factors": [factor]},
+        "y": rng.normal(size=ROWS),
+        "x": x,
+        "factors": [factor],
         "groups": [{"level": rng.integers(1, 31, ROWS), "levels": 30}],
         "predictors": [{"name": "sigma", "order": [1]}],
     }
