@@ -1,4 +1,4 @@
-/* The rows of a matrix, on their way to or from the device. All of this runs on the bulk worker. */
+/* The rows of a matrix, on their way to or from the device. All of this runs on a worker. */
 #pragma once
 
 #include "daemon/store/matrix.h"

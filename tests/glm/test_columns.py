@@ -234,6 +234,24 @@ def test_rows_that_a_gpu_sorts_are_right_and_keep_their_order(shared_daemon, rng
     check(client, rng, case, operands)
 
 
+@pytest.mark.cold
+@pytest.mark.slow
+def test_a_nan_among_sorted_rows_is_named_by_the_users_row(shared_daemon, rng):
+    client = shared_daemon("--skeleton", "gpu", "--max-buffer", "2M").connect()
+    rows, levels = 150_001, 20_000
+    y, level = rng.uniform(10, 11, rows), rng.integers(1, levels + 1, rows)
+    nan_rows = {1: rows, 2: 40_123, 3: 1}
+    y[np.array(list(nan_rows.values())) - 1] = [1, 2, 3]
+    data = {"family": {"definition": "lp = log((y - eta) ^ 2 - 0.25)"}, "x": [], "y": y}
+    data["groups"] = [{"level": level, "levels": levels}]
+    request = {"model": client.call("glm.bind", **data)["model"]}
+    reply = client.call("glm.grad", **request, theta=np.zeros(1 + levels))
+    assert reply["grad"][1:] == pytest.approx(np.bincount(level - 1, -2 * y / (y * y - 0.25)))
+    for alpha, row in nan_rows.items():
+        theta = np.append(alpha, np.zeros(levels))
+        assert f"row {row} " in client.refusal("domain", "glm.grad", **request, theta=theta)
+
+
 def test_a_heavy_level_leaves_its_column_a_spread(client):
     level, weights = np.array([1, 1, 0, 2]), [1e12, 1e12, 0.3, 0.4]
     data = {"family": "normal_id", "y": np.arange(4.0), "weights": weights}

@@ -90,7 +90,7 @@ static clmath_status open_runner(const struct design *design, enum purpose purpo
 static uint64_t count_bytes(const struct runner *runner) {
     const struct opencl_runner *it = (const struct opencl_runner *)runner;
     return arena_bytes(it->arena) + matrix_kept_bytes(it->sorted.x) +
-           matrix_kept_bytes(it->sorted.table);
+           matrix_kept_bytes(it->sorted.table) + matrix_kept_bytes(it->sorted.origins);
 }
 
 /* PROGRAM_ROLES if it has them all. */
@@ -404,8 +404,11 @@ static clmath_status find_nan(struct runner *runner, const double *theta, struct
         launch.pass.planes.first_nan = it->plane_values;
         CLMATH_TRY(queue_span(it, launch, queue, err));
         CLMATH_TRY(queue_receive(queue, launch.by_row, place, sizeof *word, (void **)&word, err));
-        if (*word)
-            *out = (struct nan_place){ row + ~*word / 2 + 1, ~*word % 2 };
+        if (*word) {
+            *out = (struct nan_place){ row + ~*word / 2, ~*word % 2 };
+            CLMATH_TRY(sorted_rows_trace(&it->sorted, &out->row, worker, err));
+            out->row++;
+        }
         CLMATH_TRY(worker_pause(worker, err));
     }
     return CLMATH_OK;

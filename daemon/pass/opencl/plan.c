@@ -174,8 +174,7 @@ static void choose_strips(const struct design *design, struct plan *plan) {
 }
 
 /* Sorting pays where each thread has many rows, and a strip would repeat few levels. The copy has
- * to be a small part of all memory, since what happens to be free must not decide the bits. A
- * user's NaN has to be reported by the user's row. */
+ * to be a small part of all memory, since what happens to be free must not decide the bits. */
 static const struct block *choose_sorting(const struct design *design, const struct plan *plan) {
     enum { LEAST_ROWS_A_LEVEL = 4, LEAST_ROWS_A_THREAD = 4, MEMORY_SHARE = 32 };
     const struct block *widest = NULL;
@@ -183,8 +182,7 @@ static const struct block *choose_sorting(const struct design *design, const str
         if (it->term != NOWHERE && (!widest || it->levels > widest->levels))
             widest = it;
     const uint64_t bytes = (uint64_t)(design->shape.rows * row_bytes(design));
-    const bool pays = widest && !design->sparse && !family_is_users(design->shape.family) &&
-                      bytes <= design->memory_limit / MEMORY_SHARE &&
+    const bool pays = widest && !design->sparse && bytes <= design->memory_limit / MEMORY_SHARE &&
                       plan->strips.rows >= LEAST_ROWS_A_THREAD * plan->strips.threads &&
                       plan->strips.rows < LEAST_ROWS_A_LEVEL * widest->levels;
     return pays ? widest : NULL;

@@ -6,6 +6,12 @@ clmath_status sorted_rows_reserve(struct sorted_rows *it, const struct design *d
                                   clmath_error *err) {
     const char *what = "the model's sorted copy of its rows";
     const struct matrix *x = design->blocks->matrix, *table = design->table.matrix;
+    const clmath_array numbers = { .rank = 1,
+                                   .dtype = CLMATH_I32,
+                                   .shape = { design->shape.rows } };
+    const struct panel_form whole = panel_form_of((int[STORAGE_TYPES]){ [AS_I32] = 1 });
+    if (family_is_users(design->shape.family))
+        CLMATH_TRY(matrix_new_in_form(design->owner, &numbers, &whole, what, &it->origins, err));
     if (!design->shape.repeats_x)
         CLMATH_TRY(matrix_new_in_form(design->owner, &x->type, &x->form, what, &it->x, err));
     return matrix_new_in_form(design->owner, &table->type, &table->form, what, &it->table, err);
@@ -14,6 +20,7 @@ clmath_status sorted_rows_reserve(struct sorted_rows *it, const struct design *d
 void sorted_rows_clear(struct sorted_rows *it) {
     matrix_unref(it->x);
     matrix_unref(it->table);
+    matrix_unref(it->origins);
 }
 
 /* The span in hand, and the room in which it is sorted. */
@@ -104,6 +111,14 @@ static clmath_status sort_matrix(const struct sorter *it, const struct matrix *f
     return CLMATH_OK;
 }
 
+static clmath_status write_origins(const struct sorter *it, struct matrix *to, clmath_error *err) {
+    CLMATH_CLEANUP(clmath_freep) int32_t *origins = NULL;
+    CLMATH_TRY(ALLOCATE(origins, roundup(it->rows, PANEL_ROWS), err));
+    for (int64_t row = 0; row < it->rows; row++)
+        origins[it->places[row]] = (int32_t)(it->first + row);
+    return matrix_write_panels(to, it->worker, it->first, it->rows, origins, err);
+}
+
 static void list_fields(struct sorter *it) {
     const struct row_table *table = &it->design->table;
     it->column_count = 0;
@@ -135,6 +150,8 @@ clmath_status sorted_rows_load(const struct sorted_rows *it, const struct design
     CLMATH_TRY(matrix_allocate(it->table, worker, err));
     if (it->x)
         CLMATH_TRY(matrix_allocate(it->x, worker, err));
+    if (it->origins)
+        CLMATH_TRY(matrix_allocate(it->origins, worker, err));
 
     for (; sorter.first < shape->rows; sorter.first += plan->span_rows) {
         sorter.rows = MIN(plan->span_rows, shape->rows - sorter.first);
@@ -144,6 +161,18 @@ clmath_status sorted_rows_load(const struct sorted_rows *it, const struct design
         list_columns(&sorter, &shape->form);
         if (it->x)
             CLMATH_TRY(sort_matrix(&sorter, design->blocks->matrix, it->x, err));
+        if (it->origins)
+            CLMATH_TRY(write_origins(&sorter, it->origins, err));
     }
+    return CLMATH_OK;
+}
+
+clmath_status sorted_rows_trace(const struct sorted_rows *it, int64_t *row, struct worker *worker,
+                                clmath_error *err) {
+    int32_t origins[PANEL_ROWS];
+    if (!it->origins)
+        return CLMATH_OK;
+    CLMATH_TRY(matrix_read_panels(it->origins, worker, *row - *row % PANEL_ROWS, 1, origins, err));
+    *row = origins[*row % PANEL_ROWS];
     return CLMATH_OK;
 }

@@ -7,6 +7,7 @@
 
 struct sorted_rows {
     struct matrix *x, *table;
+    struct matrix *origins; /* each row's place in the design, where a NaN has to be traced */
 };
 
 /* On the loop. Clear it even after a failure. */
@@ -17,3 +18,7 @@ void sorted_rows_clear(struct sorted_rows *it);
 /* On the bulk worker. */
 clmath_status sorted_rows_load(const struct sorted_rows *it, const struct design *design,
                                const struct plan *plan, struct worker *worker, clmath_error *err);
+
+/* Turns a row of the copy, if there is one, into the design's. */
+clmath_status sorted_rows_trace(const struct sorted_rows *it, int64_t *row, struct worker *worker,
+                                clmath_error *err);
