@@ -4,6 +4,7 @@ import itertools
 
 import numpy as np
 import pytest
+from scipy import optimize
 
 from .posteriors import read_draws
 from .programs import run
@@ -52,3 +53,19 @@ def model_of(tmp_path):
 def assert_easy(draws, leapfrogs=16):
     assert not draws["divergent__"].any()
     assert draws["n_leapfrog__"].mean() < leapfrogs
+
+
+def assert_near_maximum(draws, log_densities, names):
+    """The draws have the place and the shape that the likelihood alone has at its maximum."""
+    values = np.array([draws[name].ravel() for name in names])
+    mean, sd = values.mean(axis=1), values.std(axis=1)
+    root = sd[:, None] * np.linalg.cholesky(np.corrcoef(values))
+
+    def fall(z):
+        return -log_densities(mean + root @ z).sum()
+
+    best = optimize.minimize(fall, np.zeros(len(names)), options={"eps": 1e-5})
+    assert np.all(abs(root @ best.x) < 0.35 * sd), root @ best.x / sd
+    for step in np.eye(len(names)):
+        curvature = fall(best.x + step) + fall(best.x - step) - 2 * best.fun
+        assert curvature == pytest.approx(1, abs=0.3)

@@ -297,12 +297,14 @@ struct lanczos {
     double *basis;
     double diagonal[LARGEST_BASIS], beside[LARGEST_BASIS];
     double eigenvalues[LARGEST_BASIS], *eigenvectors;
+    double *overlaps; /* optional: row i has those of product i with the basis up to vector i + 1 */
     struct random random;
 };
 
 static void lanczos_clear(struct lanczos *lanczos) {
     free(lanczos->basis);
     free(lanczos->eigenvectors);
+    free(lanczos->overlaps);
 }
 
 /* Takes the basis's vectors from `first` on out of the waiting one, and gives the length left. */
@@ -344,26 +346,72 @@ static void start_afresh(struct lanczos *lanczos) {
     orthonormalise(lanczos);
 }
 
-static clmath_status extend(struct lanczos *lanczos, struct posterior *posterior, size_t size,
-                            clmath_error *err) {
-    while (lanczos->size < MIN(size, lanczos->largest)) {
-        const size_t last = lanczos->size;
-        double *vector = lanczos->basis + last * lanczos->dim, *next = vector + lanczos->dim;
-        CLMATH_TRY(curvature_multiply(posterior, 1, vector, next, err));
-        lanczos->diagonal[last] = vector_dot(vector, next, lanczos->dim);
-        if (!isfinite(lanczos->diagonal[last])) {
-            lanczos->largest = last;
-            break;
-        }
-        lanczos->size++;
-        lanczos->beside[last] = orthonormalise(lanczos);
-        if (!(lanczos->beside[last] > LEAST_CURVATURE * LEAST_CURVATURE))
-            start_afresh(lanczos); /* the Hessian maps the basis onto itself */
+static double *waiting_vector(const struct lanczos *lanczos) {
+    return lanczos->basis + lanczos->size * lanczos->dim;
+}
+
+/* The waiting vector joins the basis, and its product, which follows it, gives the next. */
+static void take_product(struct lanczos *lanczos) {
+    const size_t last = lanczos->size, dim = lanczos->dim;
+    const double *product = waiting_vector(lanczos) + dim;
+    lanczos->diagonal[last] = vector_dot(product - dim, product, dim);
+    if (!isfinite(lanczos->diagonal[last])) {
+        lanczos->largest = last;
+        return;
     }
+    for (size_t i = 0; lanczos->overlaps && i <= last; i++)
+        lanczos->overlaps[last * LARGEST_BASIS + i] =
+            vector_dot(lanczos->basis + i * dim, product, dim);
+    lanczos->size++;
+    lanczos->beside[last] = orthonormalise(lanczos);
+    if (!(lanczos->beside[last] > LEAST_CURVATURE * LEAST_CURVATURE))
+        start_afresh(lanczos); /* the Hessian maps the basis onto itself */
+}
+
+static void find_eigenvalues(struct lanczos *lanczos) {
     double beside[LARGEST_BASIS];
     vector_copy(beside, lanczos->beside, lanczos->size);
     vector_copy(lanczos->eigenvalues, lanczos->diagonal, lanczos->size);
     tridiagonal_solve(lanczos->size, lanczos->eigenvalues, beside, lanczos->eigenvectors);
+}
+
+static clmath_status extend(struct lanczos *lanczos, struct posterior *posterior, size_t size,
+                            clmath_error *err) {
+    while (lanczos->size < MIN(size, lanczos->largest)) {
+        double *vector = waiting_vector(lanczos);
+        CLMATH_TRY(curvature_multiply(posterior, 1, vector, vector + lanczos->dim, err));
+        take_product(lanczos);
+    }
+    find_eigenvalues(lanczos);
+    return CLMATH_OK;
+}
+
+/* Across kinks, products are not linear in their directions, which hides the small eigenvalues. But
+ * a gradient is a sum over rows, so no product has much of a direction that moves no row much. The
+ * singular vectors of the products show that. They take the place of the eigenvectors, and are
+ * found as those of the sum of the products' outer products. */
+static clmath_status find_singular_values(struct lanczos *lanczos, clmath_error *err) {
+    const size_t size = lanczos->size;
+    CLMATH_CLEANUP(lanczos_clear) struct lanczos squares;
+    CLMATH_TRY(lanczos_init(&squares, size, size, 0, err));
+    for (size_t i = 0; i + 1 < size; i++)
+        lanczos->overlaps[i * LARGEST_BASIS + i + 1] = lanczos->beside[i];
+    start_afresh(&squares);
+    while (squares.size < squares.largest) {
+        double *vector = waiting_vector(&squares);
+        for (const double *row = lanczos->overlaps; row < lanczos->overlaps + size * LARGEST_BASIS;
+             row += LARGEST_BASIS)
+            vector_add(vector + size, vector_dot(row, vector, size), row, size);
+        take_product(&squares);
+    }
+    find_eigenvalues(&squares);
+    memset(lanczos->eigenvectors, 0, size * size * sizeof *lanczos->eigenvectors);
+    for (size_t i = 0; i < size; i++) {
+        lanczos->eigenvalues[i] = i < squares.size ? sqrt(fabs(squares.eigenvalues[i])) : 1;
+        for (size_t j = 0; i < squares.size && j < squares.size; j++)
+            vector_add(lanczos->eigenvectors + i * size, squares.eigenvectors[i * squares.size + j],
+                       squares.basis + j * size, size);
+    }
     return CLMATH_OK;
 }
 
@@ -389,8 +437,7 @@ static bool are_too_many(const struct lanczos *lanczos, double factor) {
            share * (double)lanczos->dim > (double)lanczos->largest;
 }
 
-/* Across kinks, products are not linear in their directions, which makes up eigenvalues. So each is
- * measured again, in its own direction. */
+/* A singular value has the products' noise in it, so its direction is measured again. */
 static clmath_status confirm_width(struct posterior *posterior, const double *direction,
                                    double *width, clmath_error *err) {
     double *product = posterior->d_values;
@@ -446,6 +493,8 @@ static clmath_status fit_stretch(struct posterior *posterior, size_t index, size
                                  double *widest, clmath_error *err) {
     CLMATH_CLEANUP(lanczos_clear) struct lanczos lanczos;
     CLMATH_TRY(lanczos_init(&lanczos, posterior->dim, basis, (uint32_t)index, err));
+    if (posterior_may_have_kinks(posterior))
+        CLMATH_TRY(ALLOCATE(lanczos.overlaps, lanczos.largest * LARGEST_BASIS, err));
     start_afresh(&lanczos);
     const bool is_costly = curvature_is_costly(posterior);
     size_t extremes = 0;
@@ -453,6 +502,8 @@ static clmath_status fit_stretch(struct posterior *posterior, size_t index, size
         CLMATH_TRY(extend(&lanczos, posterior, MAX(2 * lanczos.size, FIRST_BASIS), err));
     while (lanczos.size < lanczos.largest && is_worth_doubling(&lanczos, is_costly, &extremes));
     posterior->is_unresolved = is_costly && are_too_many(&lanczos, ROUGH * ROUGH);
+    if (lanczos.overlaps && lanczos.size > 0)
+        CLMATH_TRY(find_singular_values(&lanczos, err));
     return make_stretch(posterior, &lanczos, &posterior->stretches[index], widest, err);
 }
 
