@@ -127,6 +127,7 @@ static bool is_near(const struct climb *climb, double squared_distance) {
 static clmath_status move_origin(struct posterior *posterior, double near, bool *moved,
                                  clmath_error *err) {
     const size_t dim = posterior->dim;
+    *moved = false;
     CLMATH_CLEANUP(clmath_freep) double *room = vector_new((5 + 2 * MEMORY) * dim);
     CLMATH_TRY(ALLOCATED(room, err));
     const bool has_kinks = posterior_may_have_kinks(posterior);
@@ -145,7 +146,6 @@ static clmath_status move_origin(struct posterior *posterior, double near, bool 
                                   "the posterior is zero where the data suggest starting", err);
 
     const double first_lp = climb.lp;
-    *moved = false;
     bool rising = !is_near(&climb, near);
     for (int steps = 0; rising && steps < MOST_STEPS && !is_near(&climb, near / 100); steps++) {
         CLMATH_TRY(take_step(&climb, posterior, &rising, err));
@@ -320,7 +320,9 @@ static clmath_status check_own_parameters(const struct posterior *posterior, clm
         const double size =
             hypot(is_log_scale ? first->unit : parameters_unit(parameters, block, 0),
                   block->meaning == CLMATH_ROLE_OTHER ? 0 : first->centre);
-        const double ratio = exp(posterior->origin[block->coordinate]) / size;
+        const double offset =
+            is_log_scale ? posterior->likelihood->offsets[block->predictor - first].mean : 0;
+        const double ratio = exp(posterior->origin[block->coordinate] + offset) / size;
         const char *name = is_log_scale ? given->name : block->name;
         if (ratio < ROUNDING || ratio > 1 / (ROUNDING * ROUNDING))
             return clmath_fail(err, CLMATH_E_DOMAIN,

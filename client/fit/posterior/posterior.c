@@ -228,6 +228,14 @@ static double level_nudge(const struct posterior *posterior, size_t term, size_t
     return 1 / sqrt(posterior->transform.terms[term].information[j] + 1 / (sd * sd));
 }
 
+/* Its intercept then tells little of its level, since they may make up for it. */
+static bool has_terms(const struct parameters *parameters, const struct predictor *predictor) {
+    for (size_t t = 0; t < parameters->term_count; t++)
+        if (parameters->terms[t]->predictor == predictor)
+            return true;
+    return false;
+}
+
 /* A row has one level of a term, so nudging all levels at once shows each one's curvature. The
  * batch is: up and down as things are, then up and down with a greater spread. */
 static clmath_status measure_class(struct posterior *posterior, size_t term, size_t first,
@@ -243,7 +251,7 @@ static clmath_status measure_class(struct posterior *posterior, size_t term, siz
         const struct block *spread = parameters->spread;
         if (i >= 2 && spread && spread->role == ROLE_OWN)
             theta[spread->value] *= exp(SPREAD_NUDGE);
-        else if (i >= 2 && spread && spread->predictor != block->predictor)
+        else if (i >= 2 && spread && !has_terms(parameters, spread->predictor))
             theta[spread->value] += SPREAD_NUDGE;
     }
     double lp[4];
