@@ -31,7 +31,8 @@ static const struct option_row rows[OPTION_COUNT] = {
     [OPTION_MODEL] = { "model", "NAME", "in place of these, a model from 'clmath-ctl model'" },
     [OPTION_PRIOR] = { "prior", "BLOCK=PRIOR",
                        "such as 'beta=normal(0,2.5)'; repeatable. Also\n"
-                       "student_t, cauchy, exponential, gamma and flat.\n"
+                       "student_t, cauchy, logistic, exponential, gamma,\n"
+                       "inv_gamma, lognormal, beta, uniform and flat.\n"
                        "The defaults are scaled to the data, and printed",
                        .repeatable = true },
     [OPTION_CHAINS] = { "chains", "N", "default: 4" },

@@ -154,6 +154,20 @@ def test_without_information_the_posterior_is_the_prior(draws_of, no_information
     assert_follows(draws["u.1.2"] / draws["sd.1"], stats.norm())
 
 
+@pytest.mark.slow
+def test_without_information_bounded_priors_are_followed_too(draws_of, no_information):
+    expected = {
+        "alpha=logistic(1, 2)": stats.logistic(1, 2),
+        "beta.1=uniform(-3, 7)": stats.uniform(-3, 10),
+        "beta.2=beta(2, 5)": stats.beta(2, 5),
+        "beta.3=lognormal(-1, 0.7)": stats.lognorm(0.7, scale=np.exp(-1)),
+        "sigma=inv_gamma(3, 2)": stats.invgamma(3, scale=2),
+    }
+    draws = draws_of(*no_information("normal_id", "y ~ a + b + c"), *priors(*expected), draws=1500)
+    for choice, distribution in expected.items():
+        assert_follows(draws[choice.split("=")[0]], distribution)
+
+
 def test_cut_points_without_information_are_their_prior_in_order(draws_of, no_information):
     arguments = no_information("ordered_logistic", "y ~ a + b + c")
     draws = draws_of(*arguments, *priors("cuts=normal(1, 2)"), draws=2000)

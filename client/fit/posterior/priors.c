@@ -96,7 +96,7 @@ bool priors_make_room(struct prior *prior, double value) {
 
 /* A block, or one of its rows. */
 struct place {
-    char name[64];
+    char name[300];
     size_t row; /* from 1; 0 for all */
 };
 
@@ -104,7 +104,7 @@ struct place {
 static const char *read_place(const char *text, struct place *out) {
     int used = 0;
     out->row = 0;
-    if (sscanf(text, " %63[^.= ]%n", out->name, &used) != 1)
+    if (sscanf(text, " %299[^.= ]%n", out->name, &used) != 1)
         return NULL;
     char *rest = (char *)text + used;
     if (rest[0] == '.' && isdigit((unsigned char)rest[1]) && rest[1] != '0')
@@ -281,7 +281,7 @@ static bool is_alike(const struct prior *items, size_t count) {
 
 void priors_list(const struct priors *priors, size_t most,
                  void (*line)(void *context, const char *prior, const char *label), void *context) {
-    char text[256];
+    char text[512];
     FOR_EACH_BLOCK (block, priors->parameters) {
         if (!has_prior(block))
             continue;
