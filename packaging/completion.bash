@@ -1,6 +1,6 @@
 # shellcheck shell=bash
 # Completion for clmathd, clmath-ctl and clmath-sample. It learns the commands and the options
-# from the program's --help, and never connects to a daemon, which that could start.
+# from the program's --help. Only for a family's name does it ask a daemon, which that may start.
 
 # Prints the entries of a help text's lists, one a line: "--chains N default: 4".
 _clmath_entries() {
@@ -15,14 +15,20 @@ _clmath_offer() {
     mapfile -t COMPREPLY < <(compgen -W "$1" -- "$2")
 }
 
+_clmath_families() {
+    local options=()
+    [[ ${COMP_WORDS[*]} =~ --socket\ (=\ )?([^ ]+) ]] && options=(--socket "${BASH_REMATCH[2]}")
+    timeout 2 clmath-ctl "${options[@]}" families 2>/dev/null | grep -oE '^[a-z0-9_]+'
+}
+
 # Completes the value of the option whose entry is $1.
 _clmath_value() {
-    local value meaning
-    read -r _ value meaning <<<"$1"
+    local value
+    read -r _ value _ <<<"$1"
     case $value in
     FILE | PATH) compopt -o default ;;
     DIR) compopt -o dirnames ;;
-    FAMILY) _clmath_offer "$(grep -oE '[a-z]+(_[a-z0-9]+)+' <<<"$meaning")" "$2" ;;
+    FAMILY) _clmath_offer "$(_clmath_families)" "$2" ;;
     WHERE) _clmath_offer 'auto device host' "$2" ;;
     SHAPE) _clmath_offer 'gpu cpu' "$2" ;;
     *\|*) _clmath_offer "${value//|/ }" "$2" ;;

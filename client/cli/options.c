@@ -16,9 +16,8 @@ enum { HELP_INDENT = 24 };
 
 static const struct option_row shared_rows[OPTION_OWN] = {
     [OPTION_FAMILY] = { "family", "FAMILY",
-                        "normal_id, bernoulli_logit, binomial_logit,\n"
-                        "poisson_log, neg_binomial_2_log, categorical_logit,\n"
-                        "ordered_logistic or another that the daemon has" },
+                        "one of those that 'clmath-ctl families' lists,\n"
+                        "such as normal_id or bernoulli_logit" },
     [OPTION_FAMILY_FILE] = { "family-file", "FILE",
                              "in place of --family, a definition of your own" },
     [OPTION_DATA] = { "data", "FILE", "a CSV file, or - for standard input" },

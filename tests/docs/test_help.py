@@ -1,5 +1,6 @@
 """The man pages and bash's completion, against the programs' --help."""
 
+import os
 import re
 import subprocess
 
@@ -89,7 +90,6 @@ def test_completion_offers_the_choices_that_the_daemon_takes(option):
         ("clmath-ctl upload x ", "<default>"),
         ("clmath-ctl upload --replace ", "<default>"),
         ("clmath-ctl multiply --trans-a ", "N T C"),
-        ("clmath-ctl model m --family neg", "neg_binomial_2_log"),
         ("clmath-sample --data ", "<default>"),
         ("clmath-sample --chains ", ""),
         ("clmath-sample --formula $(false) --ou", "--output"),
@@ -97,3 +97,15 @@ def test_completion_offers_the_choices_that_the_daemon_takes(option):
 )
 def test_completion_knows_what_fits(line, expected):
     assert offers(line) == expected.split()
+
+
+def test_completion_offers_the_daemons_families(daemon, client, tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", str(built("clmath-ctl").parent), prepend=os.pathsep)
+    monkeypatch.setenv("CLMATH_SOCKET", str(daemon.socket))
+    names = [family["name"] for family in client.call("glm.families")["families"]]
+    assert offers("clmath-sample --family ") == names
+    monkeypatch.setenv("CLMATH_SOCKET", str(tmp_path / "none"))
+    assert offers("clmath-sample --family ") == []
+    for option in ("--socket ", "--socket="):
+        line = f"clmath-ctl {option}{daemon.socket} model m --family neg"
+        assert offers(line) == ["neg_binomial_2_log"]
