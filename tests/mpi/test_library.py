@@ -5,6 +5,7 @@ import signal
 
 import numpy as np
 import pytest
+from scipy import stats
 
 from support.cases import nearby, simulate, simulate_with_terms
 from support.programs import built
@@ -72,6 +73,25 @@ def test_a_chain_has_the_same_bits_alone_and_in_a_batch(ask, clients, rng, sizes
     batch = np.frombuffer(check(ask, [case, *(nearby(case, rng) for _ in range(7))], len(sizes)))
     assert batch[0] == alone[0]
     assert np.array_equal(batch[8 : 7 + len(alone)], alone[1:])
+
+
+@pytest.mark.long
+@pytest.mark.parametrize(
+    "family",
+    ["normal_id", {"definition": "real<lower=0> sigma\nlp = normal_id_lpdf(y | eta, sigma)"}],
+    ids=["named", "defined"],
+)
+def test_two_parts_with_two_predictors_add_up_to_the_whole(ask, clients, rng, family):
+    x, y, theta = rng.standard_normal((131, 2)), rng.standard_normal(131), rng.normal(0, 0.3, 5)
+    model = {"family": family, "predictors": [{"name": "sigma", "order": [2]}]}
+    for client, rows in zip(clients, [slice(100), slice(100, None)], strict=False):
+        client.call("glm.bind", **model, x=x[rows], y=y[rows], name="part")
+    (lp,), (grad,), _ = ask([theta], [theta])
+    columns = np.column_stack([np.ones(131), x])
+    eta, sigma = columns @ theta[:3], np.exp(columns[:, ::2] @ theta[3:])
+    z = (y - eta) / sigma
+    assert lp == pytest.approx(stats.norm.logpdf(y, eta, sigma).sum(), rel=1e-12)
+    np.testing.assert_allclose(grad, [*z / sigma @ columns, *(z**2 - 1) @ columns[:, ::2]], 1e-10)
 
 
 def test_a_deeper_tree_counts_every_rank_once(ask, clients, rng):
