@@ -131,7 +131,7 @@ static clmath_status require(struct evaluator *it, node_id value, const struct r
         known->is_whole >= rule->is_whole)
         return CLMATH_OK;
     return evaluate_text(
-        it, rule->is_whole ? "d && a > b && a < c && floor(a) == a" : "d && a > b && a < c",
+        it, rule->is_whole ? "d && a > b && a < c && is_whole(a)" : "d && a > b && a < c",
         VALUES(value, row_graph_number(graph, rule->lower), row_graph_number(graph, rule->upper),
                *is_sound),
         is_sound, err);

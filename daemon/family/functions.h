@@ -15,6 +15,9 @@ struct function {
     /* The derivative by each argument, in the language of definitions, where f is the function's
      * own value. NULL stands for zero. */
     const char *slopes[MOST_ARGUMENTS];
+    /* Optional: the function that gives, for a, what this one does for -a. It takes this one's
+     * place, since compilers do not see that the two calls have most steps in common. */
+    const char *mirror;
     /* It serves only in slopes, so a derivative that would pass through it is refused. */
     bool has_no_slopes;
 };

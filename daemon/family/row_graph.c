@@ -5,7 +5,7 @@ _Static_assert(sizeof(struct row_node) == 24, "a node has no padding");
 node_id row_graph_add(struct row_graph *graph, struct row_node node) {
     size_t at = XXH3_64bits(&node, sizeof node) % COUNT_OF(graph->by_hash);
     for (; graph->by_hash[at]; at = (at + 1) % COUNT_OF(graph->by_hash))
-        /* NOLINTNEXTLINE(bugprone-suspicious-memory-comparison) */
+        /* NOLINTNEXTLINE(bugprone-suspicious-memory-comparison,cert-exp42-c,cert-flp37-c) */
         if (memcmp(&graph->nodes[graph->by_hash[at] - 1], &node, sizeof node) == 0)
             return (node_id)(graph->by_hash[at] - 1);
     graph->is_full |= graph->count == MOST_NODES;
@@ -103,6 +103,8 @@ static node_id drop_identities(struct row_graph *graph, const struct function *f
         return a;
     if (is_called(function, "-", 1) && row_graph_is(graph, a, "-", 1))
         return inner(graph, a);
+    if (function->mirror && row_graph_is(graph, a, "-", 1))
+        return APPLY(graph, function->mirror, inner(graph, a));
     if (is_called(function, "^", 2) && graph->nodes[b].kind == NODE_NUMBER &&
         graph->nodes[b].number == 2)
         return APPLY(graph, "square", a);
@@ -112,23 +114,56 @@ static node_id drop_identities(struct row_graph *graph, const struct function *f
 /* A parameter that has a predictor keeps its tails through these. */
 static node_id undo_links(struct row_graph *graph, const struct function *function,
                           const node_id *args) {
+    static const struct {
+        const char *name, *log;
+    } chances[] = { { "inv_logit", "log_inv_logit" },
+                    { "inv_logit_complement", "log1m_inv_logit" },
+                    { "Phi", "std_normal_lcdf" } };
     const node_id a = args[0], b = args[1];
     if (is_called(function, "log", 1) && row_graph_is(graph, a, "exp", 1))
         return inner(graph, a);
-    if (is_called(function, "log", 1) && row_graph_is(graph, a, "inv_logit", 1))
-        return APPLY(graph, "log_inv_logit", inner(graph, a));
-    if (is_called(function, "-", 2) && a == ONE_NODE && row_graph_is(graph, b, "inv_logit", 1))
-        return APPLY(graph, "inv_logit", APPLY(graph, "-", inner(graph, b)));
-    if (is_called(function, "log1p", 1) && row_graph_is(graph, a, "-", 1) &&
-        row_graph_is(graph, inner(graph, a), "inv_logit", 1))
-        return APPLY(graph, "log", APPLY(graph, "-", ONE_NODE, inner(graph, a)));
+    for (size_t i = 0; i < COUNT_OF(chances); i++) {
+        const char *chance = chances[i].name;
+        if (is_called(function, "log", 1) && row_graph_is(graph, a, chance, 1))
+            return APPLY(graph, chances[i].log, inner(graph, a));
+        if (is_called(function, "-", 2) && a == ONE_NODE && row_graph_is(graph, b, chance, 1))
+            return APPLY(graph, chance, APPLY(graph, "-", inner(graph, b)));
+        if (is_called(function, "log1p", 1) && row_graph_is(graph, a, "-", 1) &&
+            row_graph_is(graph, inner(graph, a), chance, 1))
+            return APPLY(graph, "log", APPLY(graph, "-", ONE_NODE, inner(graph, a)));
+    }
     return NO_NODE;
+}
+
+/* The other term of a sum with 1. */
+static node_id added_to_one(const struct row_graph *graph, node_id id) {
+    const node_id *terms = graph->nodes[id].args;
+    if (!row_graph_is(graph, id, "+", 2) || (terms[0] != ONE_NODE && terms[1] != ONE_NODE))
+        return NO_NODE;
+    return terms[terms[0] == ONE_NODE];
+}
+
+/* The textbook's ways to write the logistic and its logarithm overflow, and take longer. */
+static node_id find_logistic(struct row_graph *graph, const struct function *function,
+                             const node_id *args) {
+    const bool divides = is_called(function, "/", 2);
+    node_id odds = is_called(function, "log1p", 1) ? args[0] : NO_NODE;
+    if (divides || is_called(function, "log", 1))
+        odds = added_to_one(graph, args[divides]);
+    if (odds == NO_NODE || !row_graph_is(graph, odds, "exp", 1))
+        return NO_NODE;
+    const node_id x = inner(graph, odds);
+    if (!divides)
+        return APPLY(graph, "-", APPLY(graph, "log1m_inv_logit", x));
+    return args[0] == odds ? APPLY(graph, "inv_logit", x)
+                           : APPLY(graph, "*", args[0], APPLY(graph, "inv_logit_complement", x));
 }
 
 node_id row_graph_apply(struct row_graph *graph, const struct function *function,
                         const node_id *args) {
     static node_id (*const ways[])(struct row_graph *, const struct function *,
-                                   const node_id *) = { fold, drop_identities, undo_links };
+                                   const node_id *) = { fold, drop_identities, undo_links,
+                                                        find_logistic };
     struct row_node node = { .function = function,
                              .kind = NODE_APPLY,
                              .count = (int16_t)function->arity };

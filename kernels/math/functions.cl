@@ -10,6 +10,12 @@ INLINE real one_if(truth condition) {
     return condition ? (real)1 : (real)0;
 }
 
+/* In a fraction of the time that floor takes on PoCL. Infinities count as whole. */
+INLINE truth is_whole(real x) {
+    const real size = at_most(fabs(x), 0x1p52);
+    return size + 0x1p52 - 0x1p52 == size;
+}
+
 /* Logarithms and powers */
 
 INLINE real any_log_near_one(real x, real x_minus_one) {
@@ -36,15 +42,11 @@ INLINE real log_of_sum(real log_a, real log_b) {
     return (log_a > log_b ? log_a : log_b) + log1p_of_fraction(odds);
 }
 
-INLINE truth is_odd(real whole) {
-    return 2 * floor(0.5 * whole) != whole;
-}
-
 /* A constant exponent leaves only its own case in the kernel. */
 INLINE real any_power(real a, real b) {
     const real size = fabs(a) == 1 ? (real)1 : exponential_at(b * any_log(fabs(a))).value;
     const real of_fraction = a == -ENDLESS ? size : UNDEFINED;
-    const real of_negative = floor(b) != b ? of_fraction : is_odd(b) ? -size : size;
+    const real of_negative = is_whole(0.5 * b) ? size : is_whole(b) ? -size : of_fraction;
     const real general = a < 0 ? of_negative : size, square = a * a;
     const real high = b == 3 ? square * a : b == 4 ? square * square : general;
     return b == 0 ? (real)1 : b == 1 ? a : b == 2 ? square : high;
