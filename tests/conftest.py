@@ -26,7 +26,7 @@ MARKERS = {
     "oclgrind": "small enough for a simulated device; selected by --oclgrind",
     "exhaustive(*skeletons)": "runs (on those) only with --exhaustive or --skeleton=auto",
     "slow": "is left to .ci/run: --quick leaves it out",
-    "long": "samples for seconds to test statistics, which adds nothing under a sanitizer",
+    "long": "takes seconds to test statistics or accuracy, which adds nothing under a sanitizer",
     "huge": "needs about 10 GB of device memory; runs only with --huge",
 }
 
@@ -231,6 +231,12 @@ def glm_daemon(shared_daemon, skeleton_flags):
 @pytest.fixture
 def glm(glm_daemon):
     return glm_daemon.connect()
+
+
+@pytest.fixture
+def optimised(shared_daemon, skeleton_flags):
+    """As glm, for long row functions, which PoCL compiles far sooner if it may optimise them."""
+    return shared_daemon(*skeleton_flags, env={"POCL_EXTRA_BUILD_FLAGS": None}).connect()
 
 
 @pytest.fixture
