@@ -13,7 +13,7 @@ daemon_sources = files(
   'store/registry.c', 'store/store.c', 'store/transfer.c',
   'dense/adjoint.c', 'dense/execute.c', 'dense/graph.c', 'dense/launcher.c', 'dense/operations.c',
   'dense/schedule.c', 'dense/stack.c', 'dense/toolkit.c',
-  'family/derivative.c', 'family/evaluator.c', 'family/family.c', 'family/functions.c',
+  'family/derivative.c', 'family/derived.c', 'family/evaluator.c', 'family/family.c',
   'family/row_graph.c', 'family/variant.c', 'family/writer.c',
   'design/block.c', 'design/design.c', 'design/layout.c', 'design/row_table.c',
   'pass/pass.c', 'pass/opencl/backend.c', 'pass/opencl/strips.c', 'pass/opencl/moments.c',
@@ -34,11 +34,15 @@ storage = static_library('storage', 'store/compress.c', 'store/sparse.c', 'store
   c_args: vectorising,
   dependencies: daemon_dependencies)
 
+functions = static_library('functions', 'family/functions.c',
+  c_args: kernels_as_c,
+  include_directories: includes)
+
 daemon_library = static_library('daemon', daemon_sources, kernel_sources,
   c_args: '-DCLMATH_CONFIG_DIR="@0@"'.format(config_dir),
   objects: [host_path.extract_all_objects(recursive: false),
     storage.extract_all_objects(recursive: false)],
-  link_with: host_objects,
+  link_with: host_objects + functions,
   dependencies: daemon_dependencies)
 
 daemon = declare_dependency(link_with: daemon_library, dependencies: daemon_dependencies)

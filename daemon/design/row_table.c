@@ -1,5 +1,6 @@
 #include "daemon/design/row_table.h"
 
+#include "daemon/family/derived.h"
 #include "daemon/store/panels.h"
 #include "proto/array.h"
 
@@ -128,10 +129,13 @@ static clmath_status check_bounds(const struct reader *reader, clmath_error *err
     return CLMATH_OK;
 }
 
-static void derive(struct reader *reader) {
+static clmath_status derive(struct reader *reader, clmath_error *err) {
     const struct family *family = reader->shape->family;
     double *y = values_of(reader, Y_FIELD), *constant = values_of(reader, CONSTANT_FIELD);
     double *derived = values_of(reader, Y_FIELD + 1 + family->data_count), data[MAX_ROW_VALUES];
+    if (family->written)
+        CLMATH_TRY(derivation_run(family->written->derivation, y, reader->count, reader->capacity,
+                                  derived, err));
     for (int64_t row = 0; family->response->derive && row < reader->count; row++)
         derived[row] = family->response->derive(y[row]);
     for (int64_t row = 0; family->constant_term && row < reader->count; row++) {
@@ -139,7 +143,10 @@ static void derive(struct reader *reader) {
             data[i] = y[i * reader->capacity + row];
         constant[row] = family->constant_term(data);
     }
+    return CLMATH_OK;
+}
 
+static void add_alpha_to_offset(struct reader *reader) {
     double *alpha = values_of(reader, ALPHA_FIELD), *offset = values_of(reader, OFFSET_FIELD);
     const bool has_offset = reader->inputs[OFFSET_FIELD].operand.is_given;
     if (!reader->inputs[ALPHA_FIELD].operand.is_given)
@@ -164,8 +171,8 @@ static clmath_status read_next(struct reader *reader, struct worker *worker, clm
         for (int n = 1 + family->data_count; n < reader->input_count; n++)
             if ((reader->inputs[nth_field(family, n)].code == CLMATH_E_DOMAIN) == is_parameter)
                 CLMATH_TRY(take(reader, nth_field(family, n), worker, err));
-    derive(reader);
-    return CLMATH_OK;
+    add_alpha_to_offset(reader);
+    return derive(reader, err);
 }
 
 /* ---- The table ------------------------------------------------------------------------------- */

@@ -168,6 +168,7 @@ void family_unref(const struct family *family) {
     if (!family || !family->written || --family->written->references > 0)
         return;
     free(family->written->source);
+    free(family->written->derivation);
     free(family->written);
 }
 

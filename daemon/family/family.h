@@ -91,6 +91,8 @@ struct predictor {
 struct written {
     int references; /* counted on the loop */
     char *source;
+    struct derivation *derivation;
+    int derived_columns;
     XXH128_hash_t digest; /* of what was asked for */
     int cost;             /* roughly, in instructions a row */
     int prepared_values;  /* the doubles in its `parameters` */
@@ -136,7 +138,8 @@ static inline bool family_is_users(const struct family *family) {
 
 /* Those that the row function gets from the row table. */
 static inline int family_data_columns(const struct family *family) {
-    return 1 + family->data_count + !!family->response->derive;
+    return 1 + family->data_count +
+           (family->written ? family->written->derived_columns : !!family->response->derive);
 }
 
 /* Which of those has a later predictor's offset, if the family has such offsets. */

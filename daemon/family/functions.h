@@ -4,13 +4,14 @@
 
 #include <stdbool.h>
 
-enum { MOST_ARGUMENTS = 4 };
+enum { MOST_ARGUMENTS = 4, RUN_ROWS = 32 };
 
-/* Its arguments are called a, b, c and d. */
+/* Its arguments are called a, b and c. */
 struct function {
     const char *name; /* a sign is as in proto/syntax.h */
     int arity;
     int cost;         /* roughly, in instructions */
+    int line;         /* of its row */
     const char *code; /* OpenCL C over `real`, which may use all of kernels/math */
     /* The derivative by each argument, in the language of definitions, where f is the function's
      * own value. NULL stands for zero. */
@@ -24,3 +25,12 @@ struct function {
 
 /* Ends with a NULL name. */
 extern const struct function functions[];
+
+/* Computes a function on the host, from the same code, for RUN_ROWS rows. It reads three arguments
+ * whatever its arity. */
+struct application {
+    const struct function *function;
+    const double *args[3];
+    double *values;
+};
+void function_apply(const struct application *it);

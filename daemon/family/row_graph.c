@@ -52,37 +52,15 @@ void row_graph_reach(const struct row_graph *graph, bool *marks, const bool *giv
 
 enum { NO_NODE = -1 };
 
-/* Only what is exact, since the host's other functions might round in another way. */
 static node_id fold(struct row_graph *graph, const struct function *function, const node_id *args) {
-    for (int i = 0; i < function->arity; i++)
+    double given[MOST_ARGUMENTS][RUN_ROWS] = { 0 }, values[RUN_ROWS];
+    for (int i = 0; i < function->arity; i++) {
         if (graph->nodes[args[i]].kind != NODE_NUMBER)
             return NO_NODE;
-    const double a = graph->nodes[args[0]].number, b = graph->nodes[args[1]].number;
-    const struct {
-        const char *name;
-        int arity;
-        double value;
-    } signs[] = { { "-", 1, -a },
-                  { "!", 1, a == 0 },
-                  { "+", 2, a + b },
-                  { "-", 2, a - b },
-                  { "*", 2, a * b },
-                  { "/", 2, a / b },
-                  { "<", 2, a < b },
-                  { "<=", 2, a <= b },
-                  { ">", 2, a > b },
-                  { ">=", 2, a >= b },
-                  { "==", 2, a == b },
-                  { "!=", 2, a != b },
-                  { "&&", 2, a != 0 && b != 0 },
-                  { "||", 2, a != 0 || b != 0 },
-                  { "fabs", 1, fabs(a) },
-                  { "positive_infinity", 0, INFINITY },
-                  { "not_a_number", 0, NAN } };
-    for (size_t i = 0; i < COUNT_OF(signs); i++)
-        if (is_called(function, signs[i].name, signs[i].arity))
-            return row_graph_number(graph, signs[i].value);
-    return NO_NODE;
+        given[i][0] = graph->nodes[args[i]].number;
+    }
+    function_apply(&(struct application){ function, { given[0], given[1], given[2] }, values });
+    return row_graph_number(graph, values[0]);
 }
 
 static node_id inner(const struct row_graph *graph, node_id id) {

@@ -205,7 +205,7 @@ static clmath_status read_bound(struct maker *it, struct expression bound, doubl
     CLMATH_TRY(evaluate(it->evaluator, bound, &value, err));
     if (it->graph->nodes[value].kind != NODE_NUMBER || isnan(it->graph->nodes[value].number))
         return lexeme_fail(bound.items[bound.count - 1].at, err,
-                           "a bound is a number, or plain arithmetic on such");
+                           "a bound is a number, or a function of numbers");
     *out = it->graph->nodes[value].number;
     return CLMATH_OK;
 }
@@ -347,9 +347,6 @@ static clmath_status find_outputs(struct maker *it, clmath_error *err) {
             differentiate(it->evaluator, out->lp, it->parameters[i], &out->d_parameter[i], err));
     if (it->variant->wants_d_y && !response->rule->is_whole)
         CLMATH_TRY(differentiate(it->evaluator, out->lp, it->y, &out->d_y, err));
-    if (response->derived)
-        CLMATH_TRY(
-            evaluate_text(it->evaluator, response->derived, VALUES(it->y), &out->derived, err));
     return CLMATH_OK;
 }
 
@@ -387,6 +384,7 @@ clmath_status variant_make(const struct variant *variant, const struct family **
     CLMATH_TRY(ALLOCATE(made, 1, err));
     made->written = (struct written){ .references = 1, .is_users = !base };
     made->response = base ? *base->response : (struct response){ "real", &any_finite };
+    made->response.derive = NULL; /* the graph has it */
     made->predictors[0] = base ? base->predictors[0] : (struct predictor){ "eta", "none" };
     made->family = (struct family){ base ? base->name : "definition",
                                     &made->response,

@@ -1,5 +1,6 @@
 #include "daemon/family/writer.h"
 
+#include "daemon/family/derived.h"
 #include "kernels/sources.h"
 
 /* A skeleton keeps each chain's prepared values on the chip. */
@@ -13,22 +14,44 @@ struct writer {
     const struct row_graph *graph;
     const struct row_outputs *outputs;
     const struct family *family;
-    bool is_output[MOST_NODES], is_column[MOST_NODES], is_used[MOST_NODES];
+    bool is_output[MOST_NODES], is_derived[MOST_NODES];
+    bool is_used[MOST_NODES]; /* and computed by the kernel */
     bool is_kept[MOST_NODES]; /* from family_prepare, for the rows */
 };
 
 /* ---- What is computed when ------------------------------------------------------------------- */
 
-static void find_used(struct writer *it) {
+static void find_outputs(struct writer *it) {
     const struct row_outputs *outputs = it->outputs;
     it->is_output[outputs->lp] = it->is_output[outputs->d_y] = true;
     for (int p = 0; p < it->family->predictor_count; p++)
         it->is_output[outputs->d_eta[p]] = true;
     for (int i = 0; i < it->family->parameter_count; i++)
         it->is_output[outputs->d_parameter[i]] = true;
-    it->is_column[outputs->derived] = it->family->response->derive;
+}
+
+static void find_used(struct writer *it) {
     memcpy(it->is_used, it->is_output, sizeof it->is_used);
-    row_graph_reach(it->graph, it->is_used, it->is_column);
+    row_graph_reach(it->graph, it->is_used, it->is_derived);
+    for (int id = 0; id < it->graph->count; id++)
+        it->is_used[id] &= !it->is_derived[id];
+}
+
+static clmath_status leave_to_host(struct writer *it, struct written *out, clmath_error *err) {
+    const int room = MAX_ROW_VALUES - family_data_columns(it->family) - it->family->parameter_count;
+    CLMATH_TRY(derivation_choose(it->graph, it->is_output, room, &out->derivation, err));
+    out->derived_columns = out->derivation->count;
+    for (int i = 0; i < out->derived_columns; i++)
+        it->is_derived[out->derivation->nodes[i]] = true;
+    find_used(it);
+    return CLMATH_OK;
+}
+
+static int derived_column(const struct writer *it, int id) {
+    int i = 0;
+    while (it->family->written->derivation->nodes[i] != id)
+        i++;
+    return 1 + it->family->data_count + i;
 }
 
 /* Keeps the last values that all rows of a chain have in common, and counts their doubles. */
@@ -152,7 +175,7 @@ static void write_nodes(const struct writer *it, const bool *wanted, bool is_for
     bool is_needed[MOST_NODES], is_given[MOST_NODES];
     for (int id = 0; id < MOST_NODES; id++) {
         is_needed[id] = wanted[id];
-        is_given[id] = is_for_rows && (it->is_kept[id] || it->is_column[id]);
+        is_given[id] = is_for_rows && (it->is_kept[id] || it->is_derived[id]);
     }
     row_graph_reach(it->graph, is_needed, is_given);
     for (int id = 0; id < it->graph->count; id++) {
@@ -165,7 +188,7 @@ static void write_nodes(const struct writer *it, const bool *wanted, bool is_for
         else if (it->is_kept[id])
             fprintf(it->out, "p.v%d", id);
         else
-            fprintf(it->out, "DATA(row, %d)", family_data_columns(it->family) - 1);
+            fprintf(it->out, "DATA(row, %d)", derived_column(it, id));
         fputs(";\n", it->out);
     }
 }
@@ -200,13 +223,15 @@ static void write_term(const struct writer *it) {
 clmath_status write_source(const struct row_graph *graph, const struct row_outputs *outputs,
                            const struct family *family, struct written *out, clmath_error *err) {
     struct writer it = { NULL, graph, outputs, family };
+    find_outputs(&it);
     find_used(&it);
-    out->cost = count_cost(&it);
-    if (graph->is_full || out->cost > MOST_COST)
+    if (graph->is_full || count_cost(&it) > MOST_COST)
         return clmath_fail(err, CLMATH_E_LIMIT,
                            "with its derivatives it has more than %d nodes, or takes more than %d "
                            "instructions a row",
                            MOST_NODES, MOST_COST);
+    CLMATH_TRY(leave_to_host(&it, out, err));
+    out->cost = count_cost(&it);
     out->prepared_values = keep_common(&it, BY_CHAIN);
     if (out->prepared_values > MOST_PREPARED)
         out->prepared_values = keep_common(&it, BY_ROW);

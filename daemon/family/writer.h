@@ -10,9 +10,8 @@ enum { MOST_COST = 12000 };
 struct row_outputs {
     node_id lp, d_y;
     node_id d_eta[MOST_PREDICTORS], d_parameter[MAX_ROW_VALUES];
-    node_id derived; /* what the host derives from y, if the response says so */
 };
 
-/* Sets the source, the cost and the prepared values of `out`. */
+/* Sets the source, the derived columns, the cost and the prepared values of `out`. */
 clmath_status write_source(const struct row_graph *graph, const struct row_outputs *outputs,
                            const struct family *family, struct written *out, clmath_error *err);

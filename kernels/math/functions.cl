@@ -1,4 +1,4 @@
-/* The code of the rows of daemon/family/functions.c. A definition may pass any number, so each
+/* The code of the rows of daemon/family/functions.inc. A definition may pass any number, so each
  * function here also answers at zero, at the infinities and outside its domain, as Stan's does.
  * A value and its slope are made of the same steps where they can be, and the compiler does those
  * once. The tables are Chebyshev fits, as in special.cl. */

@@ -84,7 +84,6 @@ def test_what_has_no_meaning_is_named(client, text, facts):
     ("real<lower=1, upper=1> a", ["no value"]),
     ("data int<lower=0.2, upper=0.8> a", ["no value"]),
     ("real<lower=y> a", ["character 12", "a bound is a number"]),
-    ("real<lower=log(2)> a", ["character 12", "a bound is a number"]),
     ("real<lower=0/0> a", ["a bound is a number"]),
     ("real<lower=0> a = 1", ["not computed"]),
     ("real a, a", ["character 9", "already"]),

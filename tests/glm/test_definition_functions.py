@@ -160,6 +160,16 @@ def test_the_edges_of_each_domain_give_stans_values(optimised):
     assert not wrong, "\n".join(wrong)
 
 
+def test_functions_of_data_alone_are_as_right(client):
+    menu, wrong = Menu([*EVERY_FUNCTION, *EDGES], of_data=True), []
+    cases = [(it, solved(it)[0], solved(it)[1][:, :1], UNDERFLOW) for it in EVERY_FUNCTION]
+    cases += [(it, *np.hsplit(np.array(rows, float), [-1]), 0) for it, rows in EDGES.items()]
+    for expression, points, exact, atol in cases:
+        got = menu.at(client, expression, points)[:, :1]
+        wrong += mistakes(expression, points, got, exact, atol)
+    assert not wrong, "\n".join(wrong[:20])
+
+
 def test_what_does_not_reach_a_value_does_not_spoil_its_slopes(optimised):
     wrong = []
     for expression, rows in EDGES_WITH_SLOPES.items():
@@ -171,8 +181,8 @@ def test_what_does_not_reach_a_value_does_not_spoil_its_slopes(optimised):
 @pytest.mark.tools
 def test_no_function_of_the_daemons_table_is_left_out():
     """Those that serve only in slopes are checked through those."""
-    table = (ROOT / "daemon/family/functions.c").read_text()
-    rows = re.findall(r'{ "(\w+)",(.*?) },', table, re.DOTALL)
+    table = (ROOT / "daemon/family/functions.inc").read_text()
+    rows = re.findall(r'^FUNCTION\("(\w+)",(.*)', table, re.MULTILINE)
     names = {name for name, rest in rows if "ONLY_IN_SLOPES" not in rest}
     assert "lgamma" in names
     assert names - set(re.findall(r"(\w+)\(", MENU.definition)) == set()

@@ -108,6 +108,26 @@ def test_a_nan_is_a_domain_error_with_its_row_and_fails_its_chain_alone(glm):
     assert "row 701 " in glm.refusal("domain", "glm.rows", **request)
 
 
+@pytest.mark.parametrize("spare", [0, 29], ids=["with room for some", "with room for one"])
+def test_more_costly_functions_of_data_than_become_columns(client, rng, spare):
+    x, y, shifts = rng.normal(size=(20_001, 1)), rng.poisson(4, 20_001), np.arange(2, 8)
+    data = {f"unused{i}": 0 for i in range(spare)}
+    terms = " + ".join(f"log(y + {it}) * sin({it} * eta)" for it in shifts)
+    text = "".join(f"data real {name}\n" for name in data) + f"real a\nlp = a * y + {terms}"
+    model = client.call("glm.bind", family=own(text), x=x, y=y, intercept=False, **data)["model"]
+    logs, angles = np.log(y[:, None] + shifts), 0.3 * x * shifts
+    pointwise = 0.5 * y + (logs * np.sin(angles)).sum(axis=1)
+    reply = client.call("glm.grad", model=model, theta=[0.3, 0.5])
+    assert reply["lp"] == close_to(pointwise.sum())
+    assert reply["grad"] == close_to([(x * shifts * logs * np.cos(angles)).sum(), y.sum()])
+
+
+def test_a_bound_may_be_any_function_of_numbers(client):
+    text = "real<lower=-log(2), upper=sqrt(pi())> a; lp = a * eta"
+    (a,) = client.call("glm.families", family=own(text))["families"][0]["parameters"]
+    assert [a["lower"], a["upper"]] == close_to([-np.log(2), np.sqrt(np.pi)])
+
+
 def test_a_nan_in_a_derivative_alone_has_its_row_too(client):
     arguments = {"x": [1], "y": [1, 1, 0], "beta": [0]}
     text = "lp = sqrt(y + eta) - sqrt(y + 2 * eta)"

@@ -13,9 +13,11 @@ data int which, is_fixed
 endless(x) = x > 0 ? positive_infinity() : negative_infinity()
 unmarked(x) = x == {ODD} ? not_a_number() : fabs(x) == {HUGE} ? endless(x) : x
 marked(x) = is_nan(x) ? {ODD} : is_inf(x) ? (x > 0 ? {HUGE} : -{HUGE}) : x
-a = unmarked(is_fixed ? fixed_a : eta)
-b = unmarked(is_fixed ? fixed_b : given_b)
-c = unmarked(is_fixed ? fixed_c : given_c)
+"""
+ARGUMENTS = """
+a = unmarked({0} ? fixed_a : eta)
+b = unmarked({0} ? fixed_b : given_b)
+c = unmarked({0} ? fixed_c : given_c)
 """
 
 
@@ -29,13 +31,15 @@ def unmarked(values):
 
 
 class Menu:
-    """Expressions in y, a, b and c, which may also use the lines that come `before`."""
+    """Expressions in y, a, b and c, which may also use the lines that come `before`. If those
+    are plainly `of_data`, it is the host that computes the expressions."""
 
-    def __init__(self, expressions, before=""):
+    def __init__(self, expressions, before="", of_data=False):
         self.numbers = {text: i for i, text in enumerate(dict.fromkeys(expressions), 1)}
         picks = [f"v{i} = which == {i} ? ({text}) : v{i - 1}" for text, i in self.numbers.items()]
-        last = f"lp = marked(v{len(picks)})"
-        self.definition = "\n".join([FRAME, before, "v0 = a + b + c", *picks, last])
+        last = f"lp = marked(v{len(picks)})" + of_data * " + 0 * (eta + given_b + given_c)"
+        frame = FRAME + ARGUMENTS.format(1 if of_data else "is_fixed")
+        self.definition = "\n".join([frame, before, "v0 = a + b + c", *picks, last])
 
     def call(self, client, expression, a, b, c, is_fixed=False, **data):
         """Each row's value, and the derivatives by a, b and c. If those are fixed they are data,

@@ -1,20 +1,6 @@
-/* The family SOURCE, compiled as C into FUNCTION. A `real` is one row's double, as on a GPU, and
- * since the families never branch the compiler can vectorise the loop over rows. */
+/* The family SOURCE, compiled as C into FUNCTION. */
 #include "daemon/pass/host/tile.h"
 
-/* The words of kernels/real.cl. */
-typedef double real;
-typedef int truth;
-
-union word {
-    double real;
-    uint64_t bits;
-};
-
-#define ulong uint64_t
-#define as_ulong(value) ((union word){ .real = (value) }.bits)
-#define bits_of as_ulong
-#define real_from_bits(value) ((union word){ .bits = (value) }.real)
 #define PREDICTOR_SPACE
 #define VALUE_STRIDE ((long)HOST_TILE_ROWS)
 

@@ -2,11 +2,8 @@
  * each family. */
 #pragma once
 
+#include "kernels/as_c.h"
 #include "kernels/skeletons/pass.h"
-
-#include <float.h>
-#include <math.h>
-#include <sys/types.h>
 
 /* A tile's rows are padded to whole strides, each of which is a tile to the CPU's products. */
 enum { HOST_STRIDE_ROWS = CPU_TILE_PANELS * PANEL_ROWS, HOST_TILE_ROWS = 4 * HOST_STRIDE_ROWS };
@@ -37,36 +34,3 @@ struct host_product {
     double *sums; /* NULL on the way to eta */
 };
 void host_multiply(struct host_product *product);
-
-/* The words of OpenCL C that the kernels' sources use. */
-#define INLINE static inline __attribute__((always_inline))
-#define UNROLLED _Pragma("GCC unroll 8")
-#define PRAGMA(text) _Pragma(#text)
-#define UNROLL(times) PRAGMA(GCC unroll times)
-#define constant const
-#define global
-
-/* Defines `name`, which runs the inline function `body` with the widest vectors that the processor
- * has. Lanes never mix, so all versions that have a fused multiply-add give the same bits. */
-#ifdef __x86_64__
-#define WITH_BEST_VECTORS(name, body, type)                                                        \
-    __attribute__((target("avx512dq,fma"))) static void body##_512(__typeof__(type) *it) {         \
-        body(it);                                                                                  \
-    }                                                                                              \
-    __attribute__((target("avx2,fma"))) static void body##_256(__typeof__(type) *it) {             \
-        body(it);                                                                                  \
-    }                                                                                              \
-    void name(__typeof__(type) *it) {                                                              \
-        if (__builtin_cpu_supports("avx512dq"))                                                    \
-            body##_512(it);                                                                        \
-        else if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))                  \
-            body##_256(it);                                                                        \
-        else                                                                                       \
-            body(it);                                                                              \
-    }
-#else
-#define WITH_BEST_VECTORS(name, body, type)                                                        \
-    void name(__typeof__(type) *it) {                                                              \
-        body(it);                                                                                  \
-    }
-#endif
