@@ -15,6 +15,13 @@ static inline bool text_starts_with(const char *text, const char *start) {
     return strncmp(text, start, strlen(start)) == 0;
 }
 
+/* The words end with NULL. */
+static inline bool text_is_among(const char *text, const char *const *words) {
+    while (*words && (**words != *text || strcmp(*words, text) != 0))
+        words++;
+    return *words;
+}
+
 static inline const char *text_plural(size_t count) {
     return count == 1 ? "" : "s";
 }

@@ -62,7 +62,21 @@ static const char *const hints[][2] = {
     { "+=", "a name gets its value once, with =" }, { "~", "write a log density as lp = ..." },
 };
 
+/* The same for a line's first word. */
+static const char *const line_hints[][2] = {
+    { "if", "choose with condition ? a : b" },
+    { "for", "there are no loops" },
+    { "return", "a value is given as NAME = ..." },
+    { "target", "write a log density as lp = ..." },
+};
+
 static const char *hint_at(struct lexeme at) {
+    const struct lexeme first = lexeme_first(at.line_start);
+    for (size_t i = 0; i < COUNT_OF(line_hints); i++)
+        if (lexeme_is(first, line_hints[i][0]))
+            return line_hints[i][1];
+    if (at.kind == '(' && lexeme_is(first, "real"))
+        return "a function is defined without types, as f(a, b) = ...";
     for (size_t i = 0; i < COUNT_OF(hints); i++) {
         const char *habit = hints[i][0];
         const bool is_within = habit[1] && at.start > at.line_start;

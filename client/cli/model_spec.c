@@ -150,8 +150,8 @@ static clmath_status try_family(clmath_client *client, const struct model_spec *
     CLMATH_TRY(describe_glm(regression, false, &glm, err));
     glm.y = clmath_number(NAN);
     glm.x = clmath_inline(clmath_matrix(NULL, 0, 0, CLMATH_ROW_MAJOR));
-    const clmath_bind_opts *opts =
-        CLMATH_OPTS(clmath_bind_opts, .name = spec->name, .classes = has_classes ? 2 : 0);
+    const clmath_bind_opts *opts = CLMATH_OPTS(
+        clmath_bind_opts, .name = spec->name, .classes = has_classes ? 2 : 0, .no_intercept = true);
     clmath_model *model;
     const clmath_status status = clmath_glm_bind(client, &glm, opts, &model, err);
     return status == CLMATH_E_DATA ? CLMATH_OK : status;

@@ -44,12 +44,6 @@ static inline enum number_kind parse(const struct cells *cells, const struct rec
                              is_grouped ? dialect->thousands : '\0', out);
 }
 
-static bool is_among(const char *cell, const char *const *words) {
-    while (*words && (**words != *cell || strcmp(*words, cell) != 0))
-        words++;
-    return *words;
-}
-
 /* R quotes the text "NA" and not the missing value. That says nothing if all cells have quotes. */
 bool cells_is_missing(const struct cells *cells, const struct record *row, size_t i) {
     const enum cell_use use = cells->columns[i].use;
@@ -61,8 +55,8 @@ bool cells_is_missing(const struct cells *cells, const struct record *row, size_
         return use == CELL_LEVEL && record_is_all_quoted(row);
     const bool is_error = *cell == '#' && strchr("!?", cell[strlen(cell) - 1]); /* #REF! */
     struct number number;
-    return is_among(cell, always_missing) ||
-           (use != CELL_DECLARED_LEVEL && (is_error || is_among(cell, likely_missing))) ||
+    return text_is_among(cell, always_missing) ||
+           (use != CELL_DECLARED_LEVEL && (is_error || text_is_among(cell, likely_missing))) ||
            (use == CELL_NUMBER &&
             (parse(cells, row, column, &number) == NUMBER_MISSING || isnan(number.value)));
 }

@@ -105,27 +105,42 @@ static clmath_status take(struct reader *reader, int field, struct worker *worke
     return CLMATH_OK;
 }
 
-static clmath_status check_bounds(const struct reader *reader, clmath_error *err) {
+static double optional_value(const struct reader *reader, int which, int64_t row,
+                             double otherwise) {
     const struct family *family = reader->shape->family;
-    const double *y = values_of(reader, Y_FIELD), *lower = NULL;
-    for (int i = 0; i < family->data_count; i++) {
-        const int side = family->data[i].side;
-        const double *bound = values_of(reader, Y_FIELD + 1 + i);
-        for (int64_t row = 0; side != 0 && row < reader->count; row++) {
-            if (side * y[row] > side * bound[row])
-                return clmath_fail(err, reader->inputs[Y_FIELD].code,
-                                   "y is %s in row %" PRId64 ", but its %s bound is %s",
-                                   number_text(y[row]).text, reader->first + row + 1,
-                                   family->data[i].name, number_text(bound[row]).text);
-            const double least =
-                fmax(lower ? lower[row] : -INFINITY, nextafter(family->response->rule->lower, 0));
-            if (side > 0 && bound[row] <= least)
-                return clmath_fail(err, CLMATH_E_DATA,
-                                   "upper is %s in row %" PRId64 ", which leaves y no room",
-                                   number_text(bound[row]).text, reader->first + row + 1);
-        }
-        lower = side < 0 ? bound : lower;
-    }
+    for (int i = 0; i < family->data_count; i++)
+        if (family->data[i].name == optional_data[which].name)
+            return values_of(reader, Y_FIELD + 1 + i)[row];
+    return otherwise;
+}
+
+static clmath_status check_row_bounds(const struct reader *reader, int64_t row, clmath_error *err) {
+    const double y = values_of(reader, Y_FIELD)[row];
+    const double side = optional_value(reader, CENSORING, row, 0);
+    const double lower = optional_value(reader, LOWER_BOUND, row, -INFINITY);
+    const double upper = optional_value(reader, UPPER_BOUND, row, INFINITY);
+    const double start = reader->shape->family->response->rule->lower;
+    const double least = fmax(lower, isinf(start) ? start : 0);
+    const int64_t place = reader->first + row + 1;
+    if (y < lower || y > upper)
+        return clmath_fail(err, reader->inputs[Y_FIELD].code,
+                           "y is %s in row %" PRId64 ", but its %s bound is %s",
+                           number_text(y).text, place, y < lower ? "lower" : "upper",
+                           number_text(y < lower ? lower : upper).text);
+    if (upper <= least)
+        return clmath_fail(err, CLMATH_E_DATA,
+                           "upper is %s in row %" PRId64 ", which leaves y no room",
+                           number_text(upper).text, place);
+    if (side != 0 && y == (side < 0 ? least : upper))
+        return clmath_fail(err, reader->inputs[Y_FIELD].code,
+                           "y is %s in row %" PRId64 ", and censored, but no value can lie %s that",
+                           number_text(y).text, place, side < 0 ? "below" : "above");
+    return CLMATH_OK;
+}
+
+static clmath_status check_bounds(const struct reader *reader, clmath_error *err) {
+    for (int64_t row = 0; reader->shape->family->is_bounded && row < reader->count; row++)
+        CLMATH_TRY(check_row_bounds(reader, row, err));
     return CLMATH_OK;
 }
 

@@ -137,7 +137,7 @@ static clmath_status require(struct evaluator *it, node_id value, const struct r
         is_sound, err);
 }
 
-/* A row function trusts its arguments. */
+/* A family trusts its arguments. A computed chance may round to 0 or 1: see expand_family. */
 static clmath_status check_domain(struct evaluator *it, const struct family *family,
                                   const node_id *args, node_id *is_sound, clmath_error *err) {
     *is_sound = ONE_NODE;
@@ -147,7 +147,8 @@ static clmath_status check_domain(struct evaluator *it, const struct family *fam
     for (int i = 0; i < family->data_count; i++)
         CLMATH_TRY(require(it, *args++, family->data[i].rule, is_sound, err));
     for (int i = 0; i < family->parameter_count; i++)
-        CLMATH_TRY(require(it, args[1 + i], family->parameters[i].rule, is_sound, err));
+        if (family->parameters[i].role != ROLE_PROBABILITY)
+            CLMATH_TRY(require(it, args[1 + i], family->parameters[i].rule, is_sound, err));
     return CLMATH_OK;
 }
 
@@ -209,18 +210,36 @@ static clmath_status expand(struct evaluator *it, const struct frame *caller,
     return evaluate_in(it, &frame, called->function->value, out, err);
 }
 
+/* Our own text calls a family only within its domain. */
+static clmath_status expand_family(struct evaluator *it, const struct frame *frame,
+                                   const struct item *item, const struct family *family,
+                                   const node_id *args, node_id *out, clmath_error *err) {
+    const struct meaning *defined =
+        find_name(it, MIN(frame->visible, it->prelude_names), family->name, true);
+    CLMATH_TRY(expand(it, frame, item, defined, args, out, err));
+    if (frame->visible <= it->prelude_names)
+        return CLMATH_OK;
+    node_id is_sound;
+    CLMATH_TRY(check_domain(it, family, args, &is_sound, err));
+    for (int i = 0; i < family->parameter_count; i++)
+        if (family->parameters[i].role == ROLE_PROBABILITY)
+            CLMATH_TRY(evaluate_text(it, "a + chance_check(b)",
+                                     VALUES(*out, args[2 + family->data_count + i]), out, err));
+    return evaluate_text(it, "provided(a, b)", VALUES(is_sound, *out), out, err);
+}
+
 static clmath_status call(struct evaluator *it, const struct frame *frame, const struct item *item,
                           const node_id *args, node_id *out, clmath_error *err) {
     const struct lexeme at = *place_of(frame, item);
     const struct family *family = find_family(item->name);
     const struct meaning *defined = find_name(it, frame->visible, item->name, true);
-    if (!defined && family && family->is_defined)
-        defined = find_name(it, MIN(frame->visible, it->prelude_names), family->name, true);
+    if (family && family->is_defined && (!defined || defined < it->names + it->prelude_names))
+        return expand_family(it, frame, item, family, args, out, err);
     if (defined)
         return expand(it, frame, item, defined, args, out, err);
     if (family && family->response->classes != NO_CLASSES)
         return lexeme_fail(at, err, "a family with classes cannot be called");
-    if (family && !family->is_defined) {
+    if (family) {
         CLMATH_TRY(check_count(item, 2 + family->data_count + family->parameter_count, at, err));
         return call_row_function(it, family, args, out, err);
     }

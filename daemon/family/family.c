@@ -9,7 +9,7 @@
 const struct rule any_finite = { "finite", -INFINITY, INFINITY };
 static const struct rule positive = { "positive and finite", 0, INFINITY, .if_finite = "positive" };
 static const struct rule fraction = { "above 0 and below 1", 0, 1 };
-static const struct rule from_zero = { "finite and not negative", -DBL_TRUE_MIN, INFINITY };
+const struct rule from_zero = { "finite and not negative", -DBL_TRUE_MIN, INFINITY };
 static const struct rule fraction_or_zero = { "at least 0 and below 1", -DBL_TRUE_MIN, 1 };
 static const struct rule zero_or_one = { "0 or 1", -1, 2, true };
 static const struct rule any_count = { "a whole number from 0, below 2^53", -1, TOO_MANY, true };
@@ -41,8 +41,8 @@ static const struct rule bound = { "a number", -INFINITY, INFINITY, .may_be_infi
 
 const struct data_column optional_data[] = {
     [CENSORING] = { "censored", &side },
-    [LOWER_BOUND] = { "lower", &bound, -1 },
-    [UPPER_BOUND] = { "upper", &bound, 1 },
+    [LOWER_BOUND] = { "lower", &bound },
+    [UPPER_BOUND] = { "upper", &bound },
     [KNOWN_SE] = { "se", &positive },
 };
 

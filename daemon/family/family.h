@@ -22,7 +22,7 @@ struct rule {
     bool may_be_infinite;
 };
 
-extern const struct rule any_finite;
+extern const struct rule any_finite, from_zero;
 
 static inline bool rule_accepts(const struct rule *rule, double value) {
     if (value > rule->lower && value < rule->upper)
@@ -67,7 +67,6 @@ struct response {
 struct data_column {
     const char *name;
     const struct rule *rule;
-    int side; /* -1 if it bounds y from below, and 1 if from above */
 };
 
 /* What some families take, beside the data that they need. */
@@ -112,6 +111,7 @@ struct family {
     int predictor_count, parameter_count, data_count;
     int offset_count;  /* the last of the data, which belong to the later predictors */
     unsigned optional; /* a bit for each of optional_data that it takes */
+    bool is_bounded;   /* its data include some of the BOUNDS, and share their names' addresses */
     bool is_defined;   /* in kernels/families.def */
     struct written *written;
 

@@ -23,6 +23,14 @@ static inline bool variant_is_plain(const struct variant *variant) {
            variant->optional == 0;
 }
 
+/* A parameter's, from 1; or 0 if it has none. */
+static inline int variant_predictor(const struct variant *variant, const char *name) {
+    for (int p = 0; p < variant->predictor_count; p++)
+        if (strcmp(variant->predictors[p].text, name) == 0)
+            return p + 1;
+    return 0;
+}
+
 /* On any thread. It takes some milliseconds at most. Release *out with family_unref. */
 clmath_status variant_make(const struct variant *variant, const struct family **out,
                            clmath_error *err);

@@ -91,7 +91,12 @@ static clmath_status check_value(const msgpack_object_kv *field, enum argument_k
     if (!is_of_kind(value, kind))
         return clmath_fail(err, CLMATH_E_INVALID, "in %s, %s must be %s", owner, name.text,
                            argument_kind_text(kind));
-    if (kind == ARG_TEXT || (kind == ARG_FAMILY && value->type == MSGPACK_OBJECT_STR))
+    const bool names_family = kind == ARG_FAMILY && value->type == MSGPACK_OBJECT_STR;
+    if (names_family && value->via.str.size && memchr(value->via.str.ptr, '=', value->via.str.size))
+        return clmath_fail(err, CLMATH_E_INVALID,
+                           "in %s, family is a name; give a definition as {\"definition\": TEXT}",
+                           owner);
+    if (kind == ARG_TEXT || names_family)
         return check_text(value, name.text, sizeof(struct text) - 1, err);
     struct text unused;
     return kind == ARG_NAME ? name_read(value, name.text, &unused, err) : CLMATH_OK;
@@ -99,9 +104,8 @@ static clmath_status check_value(const msgpack_object_kv *field, enum argument_k
 
 /* Checking for repeats takes the square of the number of arguments. */
 static bool may_be_declared(const msgpack_object *map) {
-    enum { MOST_ARGUMENTS = 128 };
-    const msgpack_object *family =
-        map->via.map.size > MOST_ARGUMENTS ? NULL : argument(map, "family");
+    enum { MOST_FIELDS = 128 };
+    const msgpack_object *family = map->via.map.size > MOST_FIELDS ? NULL : argument(map, "family");
     return family && family->type == MSGPACK_OBJECT_MAP;
 }
 

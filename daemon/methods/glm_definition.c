@@ -4,7 +4,12 @@ clmath_status family_check_argument(const struct call *call, const struct family
                                     const char *name, bool is_needed, clmath_error *err) {
     if (is_needed == !!argument(call->arguments, name))
         return CLMATH_OK;
-    return clmath_fail(err, CLMATH_E_INVALID, "the family %s %s %s", family->name,
+    for (int p = 1; p < family->predictor_count; p++)
+        if (strcmp(family->predictors[p].name, name) == 0)
+            return clmath_fail(err, CLMATH_E_INVALID, "%s has a predictor, so %s takes its place",
+                               name, family_block_name(family, p, "beta").text);
+    return clmath_fail(err, CLMATH_E_INVALID, "the %s%s %s %s",
+                       family_is_users(family) ? "" : "family ", family->name,
                        is_needed ? "needs the argument" : "takes no", name);
 }
 

@@ -75,9 +75,13 @@ static clmath_status complete_definition(struct eval *eval, clmath_error *err) {
     else if (operand_varies_by_row(&eval->alpha))
         definition->inputs[ALPHA_FIELD].operand = take(&eval->alpha);
     definition->has_intercept[0] = eval->alpha.is_given;
-    for (int p = 1; p < definition->family->predictor_count; p++)
-        definition->has_intercept[p] =
-            argument(call->arguments, family_block_name(definition->family, p, "alpha").text);
+    for (int p = 1; p < definition->family->predictor_count; p++) {
+        const struct block_name alpha = family_block_name(definition->family, p, "alpha");
+        if (!definition->has_intercept[p] && argument(call->arguments, alpha.text))
+            return clmath_fail(err, CLMATH_E_INVALID,
+                               "%s is given, but its predictor has no intercept", alpha.text);
+        definition->has_intercept[p] = argument(call->arguments, alpha.text);
+    }
 
     /* In JSON, a matrix without rows is [] however many columns it has. */
     if (is_empty_list(&definition->x) && is_empty_list(&definition->inputs[Y_FIELD].operand) &&

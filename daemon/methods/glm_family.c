@@ -2,12 +2,7 @@
 
 #include "daemon/methods/methods.h"
 #include "daemon/text.h"
-
-static bool is_among(const char *name, const char *const *names) {
-    while (*names && strcmp(*names, name) != 0)
-        names++;
-    return *names;
-}
+#include "proto/excerpt.h"
 
 bool is_general_argument(const char *name) {
     static const char *const names[] = { "family",  "y",          "x",          "sparse", "factors",
@@ -15,12 +10,13 @@ bool is_general_argument(const char *name) {
                                          "alpha",   "beta",       "cuts",       "propto", "want",
                                          "classes", "intercept",  "with_sigma", "name",   "note",
                                          "replace", "share",      "placement",  "model",  NULL };
-    return is_among(name, names);
+    return text_is_among(name, names);
 }
 
 /* The others are variables of a fit. */
 static bool is_taken(const char *name) {
-    return is_general_argument(name) || is_among(name, (const char *[]){ "u", "sd", "lp", NULL });
+    return is_general_argument(name) ||
+           text_is_among(name, (const char *[]){ "u", "sd", "lp", NULL });
 }
 
 /* ---- Requests -------------------------------------------------------------------------------- */
@@ -53,9 +49,8 @@ static clmath_status read_predictor(const msgpack_object *map, struct variant *o
     const struct text name = argument_text(map, "name");
     if (strlen(name.text) >= sizeof(struct family_name))
         return clmath_fail(err, CLMATH_E_INVALID, "no family has a parameter '%.64s'", name.text);
-    for (int p = 0; p < out->predictor_count; p++)
-        if (strcmp(out->predictors[p].text, name.text) == 0)
-            return clmath_fail(err, CLMATH_E_INVALID, "%s has two predictors", name.text);
+    if (variant_predictor(out, name.text))
+        return clmath_fail(err, CLMATH_E_INVALID, "%s has two predictors", name.text);
     memcpy(&out->predictors[out->predictor_count++], name.text, sizeof(struct family_name));
     out->has_offsets |= !!argument(map, "offset");
     return CLMATH_OK;
@@ -82,7 +77,8 @@ clmath_status family_choice_read(struct family_choice *choice, struct call *call
     const bool has_se = variant->optional & 1 << KNOWN_SE;
     if (!has_se && argument_flag(map, "with_sigma", false))
         return clmath_fail(err, CLMATH_E_INVALID, "with_sigma goes with a family's se");
-    variant->with_sigma = has_se && argument_flag(map, "with_sigma", argument(map, "sigma"));
+    variant->with_sigma = has_se && (argument_flag(map, "with_sigma", argument(map, "sigma")) ||
+                                     variant_predictor(variant, "sigma"));
     choice->family = variant_is_plain(variant) ? variant->base : NULL;
     call->task.job.is_brief = true;
     return CLMATH_OK;

@@ -117,7 +117,8 @@ static clmath_status refuse_idle_eta(const struct design *design, clmath_error *
         if (written && written->ignores_eta && block->predictor == 0 &&
             clmath_array_count(&block->type) > 0)
             return clmath_fail(err, CLMATH_E_INVALID,
-                               "in the definition: lp does not depend on eta, and so not on %s",
+                               "in the definition: lp does not depend on eta, and so not on %s; "
+                               "leave eta empty, as the formula y ~ 0 does",
                                block->name.text);
     return CLMATH_OK;
 }

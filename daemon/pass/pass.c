@@ -73,9 +73,10 @@ static void deliver(const struct design *design, const double *slots, const stru
 }
 
 static clmath_status refuse_nan(struct nan_place place, clmath_error *err) {
-    return clmath_fail(
-        err, CLMATH_E_DOMAIN, "%s is NaN in row %" PRId64 " at these parameters",
-        place.is_in_derivative ? "a derivative of the log density" : "the log density", place.row);
+    return clmath_fail(err, CLMATH_E_DOMAIN, "%s in row %" PRId64 " at these parameters",
+                       place.is_in_derivative ? "a derivative of the log density is NaN"
+                                              : "the log density is NaN or +inf",
+                       place.row);
 }
 
 static clmath_status name_the_row(struct runner *runner, const double *theta, clmath_error *failure,
@@ -193,7 +194,7 @@ clmath_status pass_rows(struct runner *runner, const double *theta, struct row_r
     CLMATH_TRY(runner->backend->run(runner, slots, 1, results, NULL, worker, err));
 
     for (int64_t row = 0; results->pointwise && row < results->count; row++) {
-        if (family_is_users(shape->family) && isnan(results->pointwise[row]))
+        if (family_is_users(shape->family) && !(results->pointwise[row] < INFINITY))
             return refuse_nan((struct nan_place){ results->first + row + 1 }, err);
         CLMATH_TRY(judge_lp(shape->family, results->pointwise[row], err));
     }

@@ -44,7 +44,9 @@ INLINE real log_of_sum(real log_a, real log_b) {
 
 /* A constant exponent leaves only its own case in the kernel. */
 INLINE real any_power(real a, real b) {
-    const real size = fabs(a) == 1 ? (real)1 : exponential_at(b * any_log(fabs(a))).value;
+    const real rough = fabs(a) == 1 ? (real)1 : exponential_at(b * any_log(fabs(a))).value;
+    const truth is_countable = b > 0 && is_whole(b) && is_whole(a) && rough < 0x1p44;
+    const real size = is_countable ? rough + 0x1p52 - 0x1p52 : rough;
     const real of_fraction = a == -ENDLESS ? size : UNDEFINED;
     const real of_negative = is_whole(0.5 * b) ? size : is_whole(b) ? -size : of_fraction;
     const real general = a < 0 ? of_negative : size, square = a * a;

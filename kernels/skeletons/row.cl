@@ -137,17 +137,18 @@ INLINE real weighted(visit at, row_inputs in, real value) {
     return exists && in.weight != 0 ? in.weight * value : (real)0;
 }
 
-/* After a pass has failed, another finds the first row with a NaN in its lp, or else in a
- * derivative that counts. The word is the complement of twice that row, plus 1 in the second case.
+/* After a pass has failed, another finds the first row with a NaN or +inf in its lp, or else a NaN
+ * in a derivative that counts. The word is the complement of twice that row, plus 1 in the second
+ * case.
  */
 INLINE void row_report_nan(visit at, real lp, real derivatives) {
     double lps[LANES], others[LANES];
     store_doubles(lp, lps);
     store_doubles(derivatives, others);
     for (int lane = 0; lane < LANES; lane++)
-        if (isnan(lps[lane]) || (isfinite(lps[lane]) && isnan(others[lane])))
+        if (!(lps[lane] < INFINITY) || (isfinite(lps[lane]) && isnan(others[lane])))
             atomic_max((global uint *)(at.by_row + at.pass->planes.first_nan),
-                       ~(2 * (uint)(at.row + lane) + !isnan(lps[lane])));
+                       ~(2 * (uint)(at.row + lane) + isfinite(lps[lane])));
 }
 
 /* Replaces x beta by the derivative of lp with respect to it, and adds to the totals. */

@@ -128,6 +128,15 @@ def test_a_definition_is_checked_and_bound_from_its_file(ctl, client, tmp_path):
     assert client.call("glm.grad", model=number_of(client, "m"), theta=[0, 1, 2])["lp"] == -1.75
 
 
+def test_a_definition_without_eta_takes_an_empty_formula(ctl, client, tmp_path):
+    (tmp_path / "curve").write_text("real rate; data real t; lp = -square(y - exp(rate * t))")
+    (tmp_path / "rows.csv").write_text("y,t\n3,1\n5,2\n")
+    model = "model", "m", "--family-file", tmp_path / "curve", "--data", tmp_path / "rows.csv"
+    assert_fails(ctl(*model, "--formula=y ~ 1"), 1, "eta", "y ~ 0")
+    output_of(ctl(*model, "--formula=y ~ 0"))
+    assert client.call("glm.grad", model=number_of(client, "m"), theta=[0])["lp"] == -20
+
+
 def test_a_model_of_resident_matrices_gives_its_data_later_and_alone(ctl, client):
     client.put("x", np.ones((2, 3)))
     client.put("y", np.array([0.0, 1.0]))

@@ -132,7 +132,7 @@ def test_a_mistake_in_the_lines_is_pointed_at(ctl, text, facts):
 
 
 def test_too_long_a_text_is_refused(ctl):
-    assert_fails(ctl("run", input=" " * (4 << 20) + "A"), 1, "4 MiB")
+    assert_fails(ctl("run", input=" " * (4 << 20) + "A"), 1, "4.0 MiB")
 
 
 @pytest.mark.parametrize(

@@ -156,6 +156,18 @@ def test_bounds_with_nothing_between_them_are_refused(client, family):
         assert_mentions(message, "upper", 2)
 
 
+def test_no_lifetime_is_censored_below_zero(client):
+    for message in refusals(client, "data", "exponential_log", y=[1, 0, 1], censored=-1):
+        assert_mentions(message, "row 2", "below")
+
+
+def test_a_standard_error_may_be_zero_only_beside_sigma(client):
+    data = {"family": "normal_id", "x": np.ones((2, 1)), "y": [1, 2], "se": [0, 4]}
+    assert_mentions(client.refusal("data", "glm.bind", **data), "se", "row 1")
+    reply = client.call("glm.eval", **data, alpha=0, beta=[0], sigma=3)
+    assert reply["lp"] == pytest.approx(stats.norm.logpdf([1, 2], 0, [3, 5]).sum())
+
+
 @pytest.mark.parametrize("family", WITH_ERRORS)
 @pytest.mark.parametrize("bad", [-1, np.nan, INF])
 def test_a_bad_standard_error_is_refused_with_its_row(client, family, bad):
@@ -180,8 +192,9 @@ def test_a_response_may_lie_on_its_bound(glm, family):
     row = {"y": 0.5, "eta": 0.1, "censored": 0, **ALL_FAMILIES[family].parameters}
     rows = [row | {"lower": 0.5, "upper": 2}, row | {"lower": 0.1, "upper": 0.5}]
     # Censored on that side it is impossible, and on the other it is certain.
-    assert evaluate(glm, family, rows[0] | {"censored": -1})["lp"] == -INF
-    assert evaluate(glm, family, rows[1] | {"censored": 1})["lp"] == -INF
+    for side, bound, word in [(-1, "lower", "below"), (1, "upper", "above")]:
+        for message in refusals(glm, "data", family, censored=[0, side, 0], **{bound: 0.5}):
+            assert_mentions(message, "row 2", "censored", word)
     assert evaluate(glm, family, rows[0] | {"censored": 1})["lp"] == 0
     assert evaluate(glm, family, rows[1] | {"censored": -1})["lp"] == pytest.approx(0, abs=1e-15)
     solved = [solve_row(family, row) for row in rows]

@@ -37,6 +37,11 @@ def cases(names, *rows):
     ("lp = eta /* why */", ["character 11", "comment"]),
     ("lp = eta\nlp += y", ["line 2", "once"]),
     ("y ~ normal(eta, 1)", ["character 3", "lp ="]),
+    ("target += eta", ["lp ="]),
+    ("if (y) lp = eta", ["character 8", "? a : b"]),
+    ("return eta", ["NAME ="]),
+    ("real f(real x) {", ["character 7", "without types"]),
+    ("int half = 7 / 2", ["floor"]),
     ("lp <- eta", ["character 1", "NAME ="]),
     ("lp = 0 < y < 1 ? eta : 0", ["character 12", "&&"]),
     ("lp = [1, 2] * eta", ["character 6", "no vectors"]),
@@ -99,6 +104,17 @@ def test_what_has_no_meaning_is_named(client, text, facts):
 )
 def test_a_bad_declaration_is_refused(client, line, facts):
     assert_mentions(refusal(client, "invalid", f"{line}\nlp = eta"), "line 1", *facts)
+
+
+def test_a_definition_in_the_place_of_a_name_is_shown_its_own(client):
+    message = client.refusal("invalid", "glm.families", family="real a\nlp = a * eta")
+    assert '{"definition": TEXT}' in message
+
+
+def test_data_may_not_have_the_name_of_a_predictors_block(client):
+    family = {"definition": "real a; data real a_beta; lp = a * a_beta * eta"}
+    request = {"family": family, "x": [1], "y": 1, "a_beta": 1, "predictors": [{"name": "a"}]}
+    assert_mentions(client.refusal("invalid", "glm.bind", **request), "a_beta", "choose another")
 
 
 def test_words_of_opencl_and_of_the_language_serve_as_names(client):

@@ -135,6 +135,11 @@ def test_a_nan_in_a_derivative_alone_has_its_row_too(client):
     assert_mentions(message, "derivative", "row 3")
 
 
+def test_an_infinite_density_has_its_row_too(client):
+    request = {"family": own("lp = eta - log(y)"), "x": [1], "y": [1, 0, 1], "beta": [0]}
+    assert_mentions(client.refusal("domain", "glm.eval", **request), "inf", "row 2")
+
+
 def test_a_family_that_the_host_cannot_run_is_placed_on_the_device(client):
     arguments = {"family": own(QUANTILE), "x": [1], "y": [1, 2], "tau": 0.5}
     assert client.call("glm.bind", **arguments, placement="host")["placement"] == "device"

@@ -216,6 +216,13 @@ def test_an_evaluation_takes_and_gives_the_blocks_by_name(client, rng):
     )
 
 
+def test_an_evaluation_refuses_what_its_predictor_rules_out(client):
+    request = {"family": "normal_id", "x": [1], "y": 1, "beta": [0], "sigma_beta": [0]}
+    request["predictors"] = [{"name": "sigma", "intercept": False}]
+    assert_mentions(client.refusal("invalid", "glm.eval", **request, sigma=1), "sigma_beta")
+    assert_mentions(client.refusal("invalid", "glm.eval", **request, sigma_alpha=1), "intercept")
+
+
 def test_models_that_differ_only_in_their_predictors_are_not_equal(client, rng):
     model = dense_normal(client, rng)
     term = {"level": np.ones(ROWS), "levels": 1}

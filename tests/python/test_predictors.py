@@ -94,6 +94,15 @@ def test_shared_columns_are_sent_and_stored_once(py, traffic, own, columns):
     assert sent <= least
 
 
+def test_three_predictors_share_some_of_their_columns(py):
+    pool = np.column_stack([X, COUNTS]) / 4
+    chosen = [[0, 1], [2, 0, 3, 4, 1, 5], [6, 4, 2]]
+    x, sigma, nu = (pool[:, it] for it in chosen)
+    model = py.bind("student_t_id", x=x, y=Y, predictors={"sigma": sigma, "nu": nu})
+    etas = model.eta(np.ones(model.dim))
+    assert etas == pytest.approx(1 + np.column_stack([it.sum(axis=1) for it in (x, sigma, nu)]))
+
+
 def test_a_resident_matrix_is_shared_by_its_name(py, traffic):
     py.put("x", X)
     traffic()

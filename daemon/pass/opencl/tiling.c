@@ -262,7 +262,7 @@ struct tiling tiling_choose(const struct design *design, bool wants_sums) {
 }
 
 struct tiling tiling_for_batches(const struct target *target, const struct shape *shape) {
-    enum { MOST_FRAGMENTS = 16, WARPS = 2, WARP_CHAINS = 16, GROUPS = 4, MOST_COST = 500 };
+    enum { MOST_FRAGMENTS = 16, WARPS = 2, WARP_CHAINS = 16, GROUPS = 4, SHORT_COST = 500 };
     struct tiling tiling = { BATCH_PASS,
                              .uses_tensor = true,
                              .slots = 2,
@@ -273,7 +273,7 @@ struct tiling tiling_for_batches(const struct target *target, const struct shape
     const struct columns columns = columns_of(shape);
     take_columns(&tiling, &columns, MOST_FRAGMENTS);
     /* Its kernel has the row function eight times over. */
-    const bool is_long = shape->family->written && shape->family->written->cost > MOST_COST;
+    const bool is_long = shape->family->written && shape->family->written->cost > SHORT_COST;
     if (tiling.is_too_narrow || shape->predictors > 1 || shape->classes > 0 || is_long) {
         tiling = in_tiles(target, shape, MAX(shape->predictors, 2));
         tiling.groups_per_unit = howmany(tiling.groups_per_unit, 2); /* see tiling_registers */

@@ -46,8 +46,7 @@ def _keys(part: Part) -> Iterator[Hashable]:
     """One for each column. A factor or a resident matrix matches another as a whole."""
     content = part.content
     if isinstance(content, Values):
-        columns = np.atleast_2d(np.transpose(content.source))
-        return ((DENSE, _digest(column)) for column in columns)
+        return ((DENSE, _digest(column)) for it in _values.arrays_of(content) for column in it.T)
     if isinstance(content, _sparse.Compressed):
         return ((SPARSE, _digest(*entries)) for entries in _sparse.columns_of(content))
     if part.kind == FACTOR:

@@ -132,12 +132,12 @@ def side_by_side(parts: Sequence[Values], rows: int) -> Values:
     """One matrix of vectors and matrices, in a type that holds them all. Nothing is copied yet."""
     if len(parts) == 1 and len(parts[0].shape) == 2:
         return parts[0]
-    arrays = [it for part in parts for it in _arrays_of(part)]
+    arrays = [it for part in parts for it in arrays_of(part)]
     dtype = np.result_type(*{part.dtype for part in parts}) if parts else F64
     return Values(arrays, (rows, sum(array.shape[1] for array in arrays)), dtype)
 
 
-def _arrays_of(values: Values) -> list[Array]:
+def arrays_of(values: Values) -> list[Array]:
     if isinstance(values.source, list):
         return values.source
     return [values.source if values.source.ndim == 2 else values.source[:, np.newaxis]]
