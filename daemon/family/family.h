@@ -162,3 +162,26 @@ struct block_name family_block_name(const struct family *family, int predictor, 
  * NULL stands for any family of the table, with any predictors. */
 bool family_has_data(const struct family *family, const char *name);
 bool family_has_parameter(const struct family *family, const char *name);
+
+/* A family as one request wants it. */
+struct variant {
+    const struct family *base; /* NULL for a user's definition */
+    char *text;                /* of that */
+    /* Whether a request means something else by a name. */
+    bool (*is_taken)(const char *name);
+
+    struct family_name predictors[MOST_PREDICTORS - 1]; /* the parameters that have one */
+    int predictor_count;
+    bool has_offsets;  /* some of those do */
+    unsigned optional; /* a bit for each of optional_data that is given */
+    bool with_sigma;   /* beside se */
+    bool wants_d_y;
+};
+
+/* A parameter's, from 1; or 0 if it has none. */
+static inline int variant_predictor(const struct variant *variant, const char *name) {
+    for (int p = 0; p < variant->predictor_count; p++)
+        if (strcmp(variant->predictors[p].text, name) == 0)
+            return p + 1;
+    return 0;
+}

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "daemon/family/evaluator.h"
-#include "daemon/family/variant.h"
 #include "daemon/family/writer.h"
 
 /* A written family, with all that it points to. */
