@@ -7,6 +7,7 @@ from scipy import special, stats
 from support.fits import assert_easy, assert_near_maximum, priors
 from support.posteriors import Posterior
 from support.programs import run
+from support.text import assert_fails
 
 pytestmark = [pytest.mark.long, pytest.mark.on_host, pytest.mark.slow]
 
@@ -62,6 +63,25 @@ def test_an_exact_fit_is_named_also_where_sigma_has_a_predictor(daemon, model_of
     refused = run("clmath-sample", "--socket", daemon.socket, *arguments)
     assert refused.returncode == 1
     assert "sigma runs off to 0" in refused.stderr
+
+
+@pytest.mark.parametrize(("family", "spread"), [("normal_id", "sigma"), ("weibull_log", "shape")])
+@pytest.mark.parametrize(("lone", "cause"), [(2, "f[2] has one row"), (-1, "perhaps a level")])
+def test_a_level_of_one_row_has_no_spread_of_its_own(
+    daemon, model_of, rng, family, spread, lone, cause
+):
+    arguments = model_of(family, "y ~ factor(f)", y=rng.gamma(5, 10, ROWS), f=[lone, *ARM[1:]])
+    arguments += ["--formula", f"{spread} ~ factor(f)"]
+    refused = run("clmath-sample", "--socket", daemon.socket, *arguments)
+    assert_fails(refused, 1, f"{spread} runs off in rows", cause)
+
+
+def test_spreads_may_differ_by_many_orders(draws_of, model_of, rng):
+    y = 50 + np.where(ARM, 1e-7, 1) * rng.standard_normal(ROWS)
+    draws = draws_of(*model_of("normal_id", "y ~ a", y=y, a=ARM), "--formula", "sigma ~ a")
+    ratio = y[ARM == 1].std() / y[ARM == 0].std()
+    assert draws["sigma_beta.1"].mean() == pytest.approx(np.log(ratio), abs=0.02)
+    assert_easy(draws)
 
 
 def test_a_level_without_zeros_is_bounded_by_its_prior_alone(draws_of, model_of, rng):

@@ -4,6 +4,7 @@
 #include "client/fit/posterior/mode.h"
 
 #include "client/common/locale.h"
+#include "client/common/text.h"
 #include "client/fit/posterior/curvature.h"
 #include "client/fit/posterior/walls.h"
 #include "client/fit/sampler/random.h"
@@ -44,6 +45,11 @@ static const struct aim aims[] = {
 
 /* Residuals this much smaller than the response are rounding errors. */
 #define ROUNDING 1e-14
+
+/* Rows that are fitted exactly pin a coefficient down to this, in what a usual row tells of it. A
+ * search may lose its way before that, from the second on. */
+#define PINNED 1e-11
+#define NEARLY_PINNED 1e-3
 
 /* ---- Climbing -------------------------------------------------------------------------------- */
 
@@ -335,6 +341,76 @@ static clmath_status check_own_parameters(const struct posterior *posterior, clm
     return CLMATH_OK;
 }
 
+/* A definition's units are not known yet, so only rounding counts there. */
+static bool is_pinned(const struct posterior *posterior, double limit) {
+    const struct parameters *parameters = posterior->parameters;
+    const double share =
+        parameters_are_of_definition(parameters) ? 0 : limit / sqrt(parameters->weight);
+    FOR_EACH_BLOCK (block, parameters) {
+        if (block->predictor != parameters->predictors ||
+            (block->role != ROLE_ALPHA && block->role != ROLE_BETA))
+            continue;
+        for (size_t i = 0, k = block->coordinate; i < block->count; i++, k++)
+            if (posterior->widths[k] < fmax(share * parameters_unit(parameters, block, i),
+                                            DBL_EPSILON * fabs(posterior->origin[k])))
+                return true;
+    }
+    return false;
+}
+
+/* The name of a dummy that has a single row, or NULL. */
+static const char *find_lone_level(const struct posterior *posterior, const struct block *beta) {
+    const struct likelihood *likelihood = posterior->likelihood;
+    for (size_t k = 0; k < beta->rows; k++) {
+        const struct moment x = likelihood->x[parameters_column(beta, k)];
+        if (moment_is_dummy(x) && round(x.mean * (double)likelihood->rows) == 1)
+            return parameters_row_label(posterior->parameters, beta, k);
+    }
+    return NULL;
+}
+
+/* The first predictor of a scale or a precision that has columns, or NULL. */
+static const struct predictor *find_varying_spread(const struct parameters *parameters) {
+    for (size_t p = 1; p < parameters->predictor_count; p++) {
+        const struct predictor *it = &parameters->predictors[p];
+        if (it->beta->rows > 0 && it->given->link == CLMATH_LINK_LOG &&
+            it->given->role != CLMATH_ROLE_DEGREES)
+            return it;
+    }
+    return NULL;
+}
+
+/* Whether the density overflows within a small part of a width. */
+static clmath_status is_at_cliff(struct posterior *posterior, bool *out, clmath_error *err) {
+    const size_t dim = posterior->dim;
+    CLMATH_CLEANUP(clmath_freep) double *direction = vector_new(2 * dim);
+    CLMATH_TRY(ALLOCATED(direction, err));
+    for (size_t k = 0; k < dim; k++)
+        direction[k] = 1;
+    CLMATH_TRY(curvature_multiply(posterior, 1, direction, direction + dim, err));
+    *out = !isfinite(vector_dot(direction, direction + dim, dim));
+    return CLMATH_OK;
+}
+
+/* A spread may run off in a few rows alone, into a funnel that no chain can leave. */
+static clmath_status check_exact_rows(struct posterior *posterior, bool is_flat,
+                                      clmath_error *err) {
+    const struct predictor *spread = find_varying_spread(posterior->parameters);
+    if (!spread || !is_pinned(posterior, NEARLY_PINNED))
+        return CLMATH_OK;
+    bool is_stuck = is_flat || is_pinned(posterior, PINNED);
+    if (!is_stuck)
+        CLMATH_TRY(is_at_cliff(posterior, &is_stuck, err));
+    if (!is_stuck)
+        return CLMATH_OK;
+    const char *name = spread->given->name, *level = find_lone_level(posterior, spread->beta);
+    return clmath_fail(err, CLMATH_E_DOMAIN,
+                       "%s runs off in rows that the model fits exactly: %s has one row%s. "
+                       "Merge such levels, or give %s a simpler formula or tighter priors",
+                       name, level ? text_excerpt(level).text : "perhaps a level",
+                       level ? "" : ", or equal responses", name);
+}
+
 /* The sampler compares log densities that differ by about 1. */
 static clmath_status check_digits(struct posterior *posterior, clmath_error *err) {
     double lp;
@@ -440,6 +516,7 @@ static clmath_status search(struct posterior *posterior, struct aim aim, const s
         release(&springs);
         CLMATH_TRY(curvature_fit(posterior, effort, &is_flat, err));
     }
+    CLMATH_TRY(check_exact_rows(posterior, is_flat, err));
     CLMATH_TRY(check_digits(posterior, err));
     if (is_flat)
         return clmath_fail(err, CLMATH_E_DOMAIN,
