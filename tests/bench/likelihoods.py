@@ -28,7 +28,7 @@ def normal(y: Array, eta: Array, log_sigma: Array) -> Array:
 
 def zero_inflated(y: Array, eta: Array, odds: Array) -> Array:
     count = scipy.stats.nbinom.logpmf(y, PHI, scipy.special.expit(np.log(PHI) - eta))
-    return np.where(y == 0, np.logaddexp(odds, count), count) - np.logaddexp(0, odds)
+    return np.asarray(np.where(y == 0, np.logaddexp(odds, count), count) - np.logaddexp(0, odds))
 
 
 # By the peer's name: the family, its second predictor, its constants, and its log density.
