@@ -123,4 +123,4 @@ def test_a_row_without_a_density_at_any_start_is_named(daemon, defined, rng):
         "clmath-sample", "--socket", daemon.socket, *defined(DECAY, "y ~ x", y=y, x=x, t=t)
     )
     assert refused.returncode == 1
-    assert "NaN in row 17" in refused.stderr
+    assert "NaN or +inf in row 17" in refused.stderr
