@@ -57,6 +57,16 @@ def test_each_predictor_has_its_own_aliases_labels_and_priors(draws_of, model_of
     assert_easy(draws, leapfrogs=24)
 
 
+def test_levels_of_one_or_two_rows_may_vary_in_mean_and_in_spread(draws_of, model_of, rng):
+    g = np.arange(100) % 60
+    y = rng.normal(0, 0.5, 60)[g] + rng.standard_normal(100)
+    arguments = model_of("normal_id", "y ~ 1 + (1 | g)", y=y, g=g)
+    draws = draws_of(*arguments, "--formula", "sigma ~ (1 | g)", draws=400)
+    for name, value in {"alpha": y.mean(), "sigma_alpha": 0, "sd.1": 0.5, "sd.2": 0}.items():
+        assert abs(draws[name].mean() - value) < 3 * draws[name].std() < 1, name
+    assert draws["n_leapfrog__"].mean() < 32
+
+
 def test_an_exact_fit_is_named_also_where_sigma_has_a_predictor(daemon, model_of, rng):
     a = rng.standard_normal(ROWS)
     arguments = [*model_of("normal_id", "y ~ a", y=3 + 2 * a, a=a), "--formula", "sigma ~ a"]

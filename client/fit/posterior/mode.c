@@ -435,6 +435,7 @@ struct springs {
 
 static void springs_clear(struct springs *springs) {
     springs->posterior->stiffness = NULL;
+    free(CLMATH_TAKE(springs->posterior->blur));
     free(springs->tied);
     free(springs->last);
 }
@@ -456,8 +457,10 @@ static void release(struct springs *springs) {
 static clmath_status climb_rounds(struct posterior *posterior, struct aim aim, enum effort effort,
                                   bool are_sds_fitted, double *sd_stiffness, bool *is_flat,
                                   clmath_error *err) {
+    /* The first blurs are too wide, and hide the differences between the spread's levels. */
+    const int early_rounds = posterior->blur ? 3 : 1;
     for (int round = 1;; round++) {
-        const bool are_sds_due = aim.moves_sds && (round > 1 || are_sds_fitted);
+        const bool are_sds_due = aim.moves_sds && (round > early_rounds || are_sds_fitted);
         bool sds_moved = !are_sds_due && aim.moves_sds && posterior->parameters->sd, moved;
         CLMATH_TRY(walls_place(posterior, err));
         CLMATH_TRY(posterior_fit_coordinates(posterior, err));
@@ -501,6 +504,8 @@ static clmath_status search(struct posterior *posterior, struct aim aim, const s
     CLMATH_CLEANUP(springs_clear)
     struct springs springs = { posterior, vector_new(dim - first), vector_new(dim - first) };
     CLMATH_TRY(ALLOCATED(springs.tied && springs.last, err));
+    if (posterior_needs_blur(posterior))
+        CLMATH_TRY(ALLOCATE(posterior->blur, posterior->parameters->theta_length, err));
 
     posterior_guess(posterior);
     posterior->first_tied = first;

@@ -92,11 +92,57 @@ static void clear_levels(const struct posterior *posterior, size_t count, double
                    parameters->terms[t]->count * sizeof *theta);
 }
 
+static size_t count_terms(const struct parameters *parameters, const struct predictor *predictor) {
+    size_t count = 0;
+    for (size_t t = 0; t < parameters->term_count; t++)
+        count += parameters->terms[t]->predictor == predictor;
+    return count;
+}
+
+bool posterior_needs_blur(const struct posterior *posterior) {
+    const struct parameters *parameters = posterior->parameters;
+    for (size_t p = 1; !posterior->is_pooled && p < parameters->predictor_count; p++)
+        if (parameters->predictors[p].given->link == CLMATH_LINK_LOG &&
+            count_terms(parameters, &parameters->predictors[p]) > 0)
+            return count_terms(parameters, parameters->predictors) > 0;
+    return false;
+}
+
+/* Each term moves up and down in turn, and so much further that a quadratic comes out as if all
+ * levels varied at once. For the normal, that is a step of EM. */
+static clmath_status evaluate_blurred(struct posterior *posterior, size_t count, double *lp,
+                                      clmath_error *err) {
+    const struct parameters *parameters = posterior->parameters;
+    const size_t length = parameters->theta_length, all = count * length;
+    const double terms = (double)count_terms(parameters, parameters->predictors);
+    CLMATH_CLEANUP(clmath_freep) double *theta = vector_new(2 * all);
+    CLMATH_TRY(ALLOCATED(theta, err));
+    double *d_theta = theta + all, moved_lp[CLMATH_FIT_BATCH];
+    memset(lp, 0, count * sizeof *lp);
+    memset(posterior->d_theta, 0, all * sizeof *d_theta);
+    for (size_t move = 0; move < 2 * parameters->term_count; move++) {
+        const struct block *block = parameters->terms[move / 2];
+        if (block->predictor != parameters->predictors)
+            continue;
+        vector_copy(theta, posterior->theta, all);
+        for (size_t at = block->value; at < all; at += length)
+            vector_add(theta + at, move % 2 ? -sqrt(terms) : sqrt(terms),
+                       posterior->blur + block->value, block->count);
+        CLMATH_TRY(
+            likelihood_evaluate(posterior->likelihood, count, theta, moved_lp, d_theta, err));
+        vector_add(lp, 0.5 / terms, moved_lp, count);
+        vector_add(posterior->d_theta, 0.5 / terms, d_theta, all);
+    }
+    return CLMATH_OK;
+}
+
 clmath_status posterior_evaluate_likelihood(struct posterior *posterior, size_t count, double *lp,
                                             clmath_error *err) {
     posterior->is_cancelled = posterior->cancelled && posterior->cancelled(posterior->context);
     if (posterior->is_cancelled)
         return clmath_fail(err, CLMATH_E_BUSY, "interrupted");
+    if (posterior->blur)
+        return evaluate_blurred(posterior, count, lp, err);
     clear_levels(posterior, count, posterior->theta);
     CLMATH_TRY(likelihood_evaluate(posterior->likelihood, count, posterior->theta, lp,
                                    posterior->d_theta, err));
@@ -228,16 +274,9 @@ static double level_nudge(const struct posterior *posterior, size_t term, size_t
     return 1 / sqrt(posterior->transform.terms[term].information[j] + 1 / (sd * sd));
 }
 
-/* Its intercept then tells little of its level, since they may make up for it. */
-static bool has_terms(const struct parameters *parameters, const struct predictor *predictor) {
-    for (size_t t = 0; t < parameters->term_count; t++)
-        if (parameters->terms[t]->predictor == predictor)
-            return true;
-    return false;
-}
-
 /* A row has one level of a term, so nudging all levels at once shows each one's curvature. The
- * batch is: up and down as things are, then up and down with a greater spread. */
+ * batch is: up and down as things are, then up and down with a greater spread. A spread's
+ * intercept is left alone if it has group terms, since they may make up for it. */
 static clmath_status measure_class(struct posterior *posterior, size_t term, size_t first,
                                    double totals[2], clmath_error *err) {
     const struct parameters *parameters = posterior->parameters;
@@ -251,7 +290,7 @@ static clmath_status measure_class(struct posterior *posterior, size_t term, siz
         const struct block *spread = parameters->spread;
         if (i >= 2 && spread && spread->role == ROLE_OWN)
             theta[spread->value] *= exp(SPREAD_NUDGE);
-        else if (i >= 2 && spread && !has_terms(parameters, spread->predictor))
+        else if (i >= 2 && spread && count_terms(parameters, spread->predictor) == 0)
             theta[spread->value] += SPREAD_NUDGE;
     }
     double lp[4];
@@ -271,6 +310,16 @@ static clmath_status measure_class(struct posterior *posterior, size_t term, siz
     return CLMATH_OK;
 }
 
+static void fit_blur(struct posterior *posterior, size_t term) {
+    const struct parameters *parameters = posterior->parameters;
+    const struct block *block = parameters->terms[term];
+    const double sd = fmin(posterior->values[parameters->sd->value + term],
+                           parameters_unit(parameters, parameters->sd, term));
+    for (size_t j = 0; posterior->blur && j < block->count; j++)
+        posterior->blur[block->value + j] =
+            1 / sqrt(posterior->transform.terms[term].information[j] + 1 / (sd * sd));
+}
+
 clmath_status posterior_fit_coordinates(struct posterior *posterior, clmath_error *err) {
     double *point = posterior->origin;
     struct transform *transform = &posterior->transform;
@@ -286,6 +335,7 @@ clmath_status posterior_fit_coordinates(struct posterior *posterior, clmath_erro
         const double power = log(totals[1] / totals[0]) / SPREAD_NUDGE;
         centring->power = isfinite(power) ? fmin(fmax(power, -2), 2) : 0;
         transform_anchor_term(transform, term, posterior->values, point);
+        fit_blur(posterior, term);
     }
     return CLMATH_OK;
 }

@@ -33,6 +33,9 @@ struct posterior {
     /* Optional, for the coordinates from `first_tied` on: springs that tie them to the origin. */
     const double *stiffness;
     size_t first_tied;
+    /* Optional, by value: the likelihood is averaged over moves this long of the first predictor's
+     * levels. posterior_fit_coordinates sets them to the levels' widths. */
+    double *blur;
 
     /* Optional. If it says so, an evaluation fails and sets `is_cancelled`. */
     bool (*cancelled)(void *context);
@@ -54,6 +57,10 @@ clmath_status posterior_make_room(struct posterior *posterior, size_t batch, clm
 static inline bool posterior_may_have_kinks(const struct posterior *posterior) {
     return parameters_are_of_definition(posterior->parameters);
 }
+
+/* Where both the mean and the spread have group terms, the mode is no guide without a blur: a level
+ * of the mean fits a few rows exactly, and one of the spread then runs off. */
+bool posterior_needs_blur(const struct posterior *posterior);
 
 /* Goes back to the coordinates that the data's moments suggest, as at first, or to the origin and
  * widths that were kept as the start. Either way, the levels are 0. */
