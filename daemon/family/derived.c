@@ -20,13 +20,13 @@ static void find_costs(const struct row_graph *graph, int *costs) {
 /* From the outputs back, so that each column stands for as much as it can. */
 static int choose_nodes(const struct row_graph *graph, const bool *is_output, int most,
                         node_id *chosen) {
-    int costs[MOST_NODES], count = 0;
+    int costs[MOST_NODES] = { 0 }, count = 0;
     bool is_needed[MOST_NODES];
     find_costs(graph, costs);
     memcpy(is_needed, is_output, sizeof is_needed);
-    for (int id = graph->count - 1; id >= 0 && count < most; id--)
+    for (node_id id = (node_id)(graph->count - 1); id >= 0 && count < most; id--)
         if (is_needed[id] && costs[id] >= LEAST_COST)
-            chosen[count++] = (node_id)id;
+            chosen[count++] = id;
         else
             for (int i = 0; is_needed[id] && i < graph->nodes[id].count; i++)
                 is_needed[graph->nodes[id].args[i]] = true;

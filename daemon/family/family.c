@@ -146,15 +146,17 @@ const struct family families[] = {
 
 clmath_status family_find(const char *name, const struct family **out, clmath_error *err) {
     struct text_nearest nearest = { name };
+    char longer[128] = "";
     for (*out = families; (*out)->name; ++*out) {
         if (strcmp((*out)->name, name) == 0)
             return CLMATH_OK;
         text_nearest_offer(&nearest, (*out)->name);
+        if (strstr((*out)->name, name) && strlen(longer) + strlen((*out)->name) + 2 < sizeof longer)
+            list_append(longer, sizeof longer, (*out)->name);
     }
-    return clmath_fail(
-        err, CLMATH_E_INVALID,
-        "there is no family '%.64s'; the nearest is %s, and glm.families lists them all", name,
-        nearest.name.text);
+    return clmath_fail(err, CLMATH_E_INVALID,
+                       "there is no family '%.64s'; try %s; glm.families lists them all", name,
+                       longer[0] ? longer : nearest.name.text);
 }
 
 const struct family *family_ref(const struct family *family) {

@@ -108,12 +108,12 @@ struct family {
     /* Optional: the part of a row's log density that depends on its data alone. */
     double (*constant_term)(const double *data);
     const char *constant; /* the same in the language of definitions, where the data are a and b */
+    struct written *written;
     int predictor_count, parameter_count, data_count;
     int offset_count;  /* the last of the data, which belong to the later predictors */
     unsigned optional; /* a bit for each of optional_data that it takes */
     bool is_bounded;   /* its data include some of the BOUNDS, and share their names' addresses */
     bool is_defined;   /* in kernels/families.def */
-    struct written *written;
 
     /* constant_term is the log density at the best fit, and completes the kernel's centred_lp.
      * Adding what propto drops to lp would cancel for large counts. A family that is defined may

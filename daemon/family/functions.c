@@ -17,7 +17,8 @@
 #define ONLY_IN_SLOPES .has_no_slopes = true
 
 const struct function functions[] = {
-#define FUNCTION(name, arity, cost, code, ...) { name, arity, cost, __LINE__, #code, __VA_ARGS__ },
+#define FUNCTION(name, arity, cost, code, ...)                                                     \
+    { name, arity, cost, #code, __VA_ARGS__, .line = __LINE__ },
 #include "daemon/family/functions.inc"
 #undef FUNCTION
     { NULL },

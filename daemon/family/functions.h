@@ -11,7 +11,6 @@ struct function {
     const char *name; /* a sign is as in proto/syntax.h */
     int arity;
     int cost;         /* roughly, in instructions */
-    int line;         /* of its row */
     const char *code; /* OpenCL C over `real`, which may use all of kernels/math */
     /* The derivative by each argument, in the language of definitions, where f is the function's
      * own value. NULL stands for zero. */
@@ -19,6 +18,7 @@ struct function {
     /* Optional: the function that gives, for a, what this one does for -a. It takes this one's
      * place, since compilers do not see that the two calls have most steps in common. */
     const char *mirror;
+    int line; /* of its row */
     /* It serves only in slopes, so a derivative that would pass through it is refused. */
     bool has_no_slopes;
 };

@@ -9,6 +9,7 @@ from scipy import special, stats
 
 from reference.exact import BOUNDS, MASSES
 from support.families import ALL_FAMILIES
+from support.sweeps import exhaustive_on_gpu
 from support.tails import (
     ROWS,
     assert_accurate,
@@ -95,7 +96,9 @@ def scipy_distribution(family, eta, own):
     return stats.weibull_min(shape, scale=np.exp(eta) / special.gamma(1 + 1 / shape))
 
 
-@pytest.mark.parametrize("family", MASSES)
+@pytest.mark.parametrize(
+    "family", ["exponential_log", *exhaustive_on_gpu("normal_id", "lognormal_id", "weibull_log")]
+)
 def test_a_model_of_rows_of_every_kind_agrees_with_scipy(glm, rng, family):
     rows, own = 1031, ALL_FAMILIES[family].parameters
     x, weights = rng.standard_normal((rows, 1)), rng.uniform(0.2, 2, rows)

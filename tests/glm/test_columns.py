@@ -304,7 +304,7 @@ def one_factor(**changes):
         ("invalid", {"x": "s", "sparse": "s"}, ["one sparse matrix"]),
         ("invalid", {"sparse": [[1], [2], [3]]}, ["name of a sparse matrix"]),
         ("invalid", {"x": None}, ["x"]),
-        ("shape", one_factor() | {"order": [1, 2]}, ["order", "vector of 3"]),
+        ("shape", one_factor() | {"order": [1, 2, 3, 4]}, ["order", "vector of 4", "3"]),
         ("data", one_factor() | {"order": [1, 2, 2]}, ["order is 2 in row 3"]),
         ("data", one_factor() | {"order": [0, 1, 2]}, ["order is 0 in row 1"]),
         ("data", one_factor() | {"order": [1, 2, np.nan]}, ["row 3"]),

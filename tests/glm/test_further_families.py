@@ -1,7 +1,4 @@
-"""Whole models of the families that the other suites leave out.
-
-With one column they need no kernels but those of test_tails.py.
-"""
+"""Whole models of the families that the other suites leave out."""
 
 import numpy as np
 import pytest
@@ -10,14 +7,14 @@ from scipy import special, stats
 from support.cases import nearby, simulate
 from support.chains import grad
 from support.families import FURTHER_FAMILIES, logistic
-from support.sweeps import these_families
+from support.sweeps import every_family_but_on_gpu, these_families
 from support.text import assert_mentions
 
 every_further_family = these_families(*FURTHER_FAMILIES.values())
 ETA, MEAN, CHANCE = 0.4, np.exp(0.4), logistic(0.4)
 
 
-@every_further_family
+@every_family_but_on_gpu("ordered_probit", "zero_inflated_poisson_log", among=FURTHER_FAMILIES)
 def test_a_model_of_many_rows_agrees_with_numpy(glm, rng, family):
     case = simulate(family, rng, 1031, 1, weights=True, offset=True)
     case.check_eval(glm)

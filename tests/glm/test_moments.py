@@ -139,7 +139,7 @@ def test_without_weight_all_moments_are_zero(client, rng, rows):
     moments = measure(client, **with_all_terms(rng, rows, 3) | {"weights": np.zeros(rows)})
     vectors = {key: [0, 0, 0] for key in ["x_mean", "x_sd", "z_rms"]}
     numbers = dict.fromkeys(["weight", "y_mean", "y_sd", "offset_mean"], 0)
-    np.testing.assert_equal(moments, vectors | numbers)
+    np.testing.assert_equal(moments, vectors | numbers | {"offset_means": [0]})
 
 
 def test_moments_repeat_their_bits_and_leave_no_trace(daemon, client, rng):

@@ -195,7 +195,8 @@ def test_a_missing_argument_is_refused_by_name(client, case, name):
     assert_mentions(client.refusal("invalid", "glm.eval", **arguments), name)
 
 
-def test_an_unknown_family_is_refused_with_the_known_ones(client, case):
+def test_an_unknown_family_is_refused_with_the_likely_ones(client, case):
+    assert_mentions(case.refusal(client, "invalid", family="poison_log"), "poisson_log")
     assert_mentions(case.refusal(client, "invalid", family="logit"), "logit", "bernoulli_logit")
     assert_mentions(client.refusal("invalid", "glm.bind", family="logit", **case.data), "logit")
 

@@ -29,14 +29,17 @@ def every_family_but_usually(*usual, among=None):
     return these_families(*usual, *exhaustive(*others))
 
 
+def every_family_but_on_gpu(*names, among=FAMILIES):
+    others = [family for name, family in among.items() if name not in names]
+    return these_families(*(among[name] for name in names), *exhaustive_on_gpu(*others))
+
+
 def these_families(*families):
     return pytest.mark.parametrize("family", families, ids=str)
 
 
 every_family = these_families(*FAMILIES.values())
 every_kind_of_family = every_family_but_usually(*KINDS)
-every_family_but_kinds_on_gpu = these_families(
-    *KINDS, *exhaustive_on_gpu(*(family for family in FAMILIES.values() if family not in KINDS))
-)
+every_family_but_kinds_on_gpu = every_family_but_on_gpu(*map(str, KINDS))
 one_family = every_family_but_usually(NORMAL)
 families_with_classes = these_families(CATEGORICAL, ORDERED)

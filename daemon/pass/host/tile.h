@@ -33,4 +33,4 @@ struct host_product {
     int count;
     double *sums; /* NULL on the way to eta */
 };
-void host_multiply(struct host_product *product);
+void host_multiply(struct host_product *it);

@@ -371,7 +371,7 @@ static clmath_status run(struct runner *runner, const double *thetas, int chains
     } else {
         CLMATH_TRY(queue_send(queue, thetas, bytes, launch.theta, 0, err));
     }
-    if (!slots)
+    if (by_row && !slots)
         return run_spans(it, launch, by_row->first / PANEL_ROWS * PANEL_ROWS,
                          by_row->first + by_row->count, thetas, by_row, worker, err);
 

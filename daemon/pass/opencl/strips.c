@@ -316,7 +316,7 @@ static struct sum_task next_task(const int *starts, int first, int keys, int thr
             break;
         task.streams = MAX(task.streams, wanted);
     }
-    task.streams = (int)power_of_two_below(threads / task.count);
+    task.streams = (int)power_of_two_below(threads / MAX(task.count, 1));
     return task;
 }
 
