@@ -89,6 +89,18 @@ static node_id drop_identities(struct row_graph *graph, const struct function *f
     return NO_NODE;
 }
 
+/* The compiler would see this too, but not through a column that the host has derived. */
+static node_id short_circuit(struct row_graph *graph, const struct function *function,
+                             const node_id *args) {
+    const bool is_or = is_called(function, "||", 2);
+    for (int i = 0; (is_or || is_called(function, "&&", 2)) && i < 2; i++) {
+        const struct row_node *side = &graph->nodes[args[i]];
+        if (side->kind == NODE_NUMBER && (side->number != 0) == is_or)
+            return is_or ? ONE_NODE : ZERO_NODE;
+    }
+    return NO_NODE;
+}
+
 /* A parameter that has a predictor keeps its tails through these. */
 static node_id undo_links(struct row_graph *graph, const struct function *function,
                           const node_id *args) {
@@ -140,8 +152,8 @@ static node_id find_logistic(struct row_graph *graph, const struct function *fun
 node_id row_graph_apply(struct row_graph *graph, const struct function *function,
                         const node_id *args) {
     static node_id (*const ways[])(struct row_graph *, const struct function *,
-                                   const node_id *) = { fold, drop_identities, undo_links,
-                                                        find_logistic };
+                                   const node_id *) = { fold, drop_identities, short_circuit,
+                                                        undo_links, find_logistic };
     struct row_node node = { .function = function,
                              .kind = NODE_APPLY,
                              .count = (int16_t)function->arity };

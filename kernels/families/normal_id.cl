@@ -6,7 +6,7 @@ typedef struct {
 
 INLINE parameters family_prepare(const real *given) {
     const real sigma = given[0];
-    return (parameters){ .log_sigma = log(sigma), .inverse_sigma = 1 / sigma };
+    return (parameters){ .log_sigma = log_of(sigma), .inverse_sigma = 1 / sigma };
 }
 
 INLINE term family_term(family_row row, parameters p) {
