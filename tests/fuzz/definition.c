@@ -1,5 +1,6 @@
 /* A user's definition, through the parser and the graph to its OpenCL source. That source stays
  * the same when all the user's names are replaced and the comments go, so it has none of them. */
+#include "daemon/family/derived.h"
 #include "daemon/family/variant.h"
 #include "daemon/text.h"
 #include "proto/syntax.h"
@@ -84,6 +85,13 @@ static const struct family *make_under_two_names(struct variant variant) {
     return family;
 }
 
+static void derive_from(const struct written *written, const uint8_t *bytes, size_t size) {
+    enum { ROWS = 3 };
+    double data[MAX_ROW_VALUES * ROWS] = { 0 }, derived[MOST_DERIVED * ROWS];
+    memcpy(data, bytes, MIN(size, sizeof data));
+    REQUIRE(derivation_run(written->derivation, data, ROWS, ROWS, derived, NULL) == CLMATH_OK);
+}
+
 static bool is_taken(const char *name) {
     return strcmp(name, "lp") == 0;
 }
@@ -94,6 +102,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     CLMATH_CLEANUP(family_unrefp) const struct family *plain = make_under_two_names(variant);
     if (!plain)
         return 0;
+    derive_from(plain->written, data, size);
     variant.wants_d_y = true;
     variant.has_offsets = size % 2;
     for (int i = 0; i < plain->parameter_count && i / 2 < MOST_PREDICTORS - 1; i += 2)
