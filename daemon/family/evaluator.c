@@ -4,6 +4,7 @@
 #include "proto/excerpt.h"
 
 #include <ctype.h>
+#include <float.h>
 
 enum { MOST_STEPS = 50000, MOST_CALL_DEPTH = 32 };
 
@@ -137,18 +138,21 @@ static clmath_status require(struct evaluator *it, node_id value, const struct r
         is_sound, err);
 }
 
-/* A family trusts its arguments. A computed chance may round to 0 or 1: see expand_family. */
+/* A family trusts its arguments. A computed chance may round to 0 or 1. */
 static clmath_status check_domain(struct evaluator *it, const struct family *family,
                                   const node_id *args, node_id *is_sound, clmath_error *err) {
+    static const struct rule chance = { .lower = -DBL_TRUE_MIN, .upper = 1 + DBL_EPSILON };
     *is_sound = ONE_NODE;
     if (family->response->is_out_of_data)
         *is_sound = APPLY(&it->graph, "<=", args[0], args[1]);
     CLMATH_TRY(require(it, *args++, family->response->rule, is_sound, err));
     for (int i = 0; i < family->data_count; i++)
         CLMATH_TRY(require(it, *args++, family->data[i].rule, is_sound, err));
-    for (int i = 0; i < family->parameter_count; i++)
-        if (family->parameters[i].role != ROLE_PROBABILITY)
-            CLMATH_TRY(require(it, args[1 + i], family->parameters[i].rule, is_sound, err));
+    for (int i = 0; i < family->parameter_count; i++) {
+        const struct parameter *own = &family->parameters[i];
+        CLMATH_TRY(require(it, args[1 + i], own->role == ROLE_PROBABILITY ? &chance : own->rule,
+                           is_sound, err));
+    }
     return CLMATH_OK;
 }
 
@@ -221,10 +225,6 @@ static clmath_status expand_family(struct evaluator *it, const struct frame *fra
         return CLMATH_OK;
     node_id is_sound;
     CLMATH_TRY(check_domain(it, family, args, &is_sound, err));
-    for (int i = 0; i < family->parameter_count; i++)
-        if (family->parameters[i].role == ROLE_PROBABILITY)
-            CLMATH_TRY(evaluate_text(it, "a + chance_check(b)",
-                                     VALUES(*out, args[2 + family->data_count + i]), out, err));
     return evaluate_text(it, "provided(a, b)", VALUES(is_sound, *out), out, err);
 }
 

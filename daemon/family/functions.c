@@ -24,6 +24,9 @@ const struct function functions[] = {
     { NULL },
 };
 
+/* A constant such as 10^-3 has to be the double that 0.001 is. */
+#define any_power pow
+
 INLINE void apply(const struct application *to) {
     const struct application it = *to;
     switch (it.function->line) {

@@ -24,7 +24,7 @@ FUNCTION("?:", 3, 1, a != 0 ? b : c, SLOPES(NULL, "a != 0", "a == 0"))
 
 FUNCTION("not_a_number", 0, 0, UNDEFINED, FLAT)
 FUNCTION("positive_infinity", 0, 0, ENDLESS, FLAT)
-FUNCTION("zero_without_slope", 1, 0, (real)0, SLOPES("a * not_a_number()"))
+FUNCTION("is_certain", 1, 2, one_if(a == 0 || a == 1), FLAT)
 FUNCTION("is_whole", 1, 5, one_if(is_whole(a)), FLAT)
 FUNCTION("floor", 1, 1, floor(a), FLAT)
 FUNCTION("ceil", 1, 1, ceil(a), FLAT)

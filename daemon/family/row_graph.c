@@ -112,8 +112,13 @@ static node_id undo_links(struct row_graph *graph, const struct function *functi
     const node_id a = args[0], b = args[1];
     if (is_called(function, "log", 1) && row_graph_is(graph, a, "exp", 1))
         return inner(graph, a);
+    const struct rule *rule = graph->nodes[a].kind == NODE_PARAMETER ? graph->nodes[a].rule : NULL;
+    if (is_called(function, "is_certain", 1) && rule && rule->lower >= 0 && rule->upper <= 1)
+        return ZERO_NODE;
     for (size_t i = 0; i < COUNT_OF(chances); i++) {
         const char *chance = chances[i].name;
+        if (is_called(function, "is_certain", 1) && row_graph_is(graph, a, chance, 1))
+            return ZERO_NODE;
         if (is_called(function, "log", 1) && row_graph_is(graph, a, chance, 1))
             return APPLY(graph, chances[i].log, inner(graph, a));
         if (is_called(function, "-", 2) && a == ONE_NODE && row_graph_is(graph, b, chance, 1))

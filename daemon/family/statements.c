@@ -17,7 +17,9 @@ static clmath_status check_name(const struct maker *it, const struct statement *
                            "a declared name has up to %zu letters, digits and _, and starts with a "
                            "letter",
                            sizeof(struct family_name) - 1);
-    bool is_taken = it->variant->is_taken(name);
+    static const char *const axes_of_draws[] = { "chain", "draw", NULL };
+    bool is_taken =
+        it->variant->is_taken(name) || (!line->is_data && text_is_among(name, axes_of_draws));
     for (int p = 1; p < it->family->predictor_count; p++)
         for (size_t i = 0; i < COUNT_OF(endings); i++)
             is_taken |= text_starts_with(name, it->variant->predictors[p - 1].text) &&

@@ -113,6 +113,25 @@ static clmath_status deliver_all(struct runner *runner, const double *slots,
     return CLMATH_OK;
 }
 
+/* Results by row are no part of the gradient, which has been judged. */
+static void judge_rows(const struct shape *shape, struct row_results *by_row,
+                       const struct chain *chain) {
+    const int64_t of_y = by_row->repeats_y ? 1 : by_row->count;
+    if (*chain->lp == -INFINITY) {
+        zero_nans(by_row->d_x, (shape->repeats_x ? 1 : by_row->count) * shape->dense_columns);
+        zero_nans(by_row->d_y, of_y);
+        for (int i = 0; i < shape->family->parameter_count; i++)
+            zero_nans(by_row->d_parameter[i], by_row->count);
+        return;
+    }
+    for (int64_t row = 0; family_is_users(shape->family) && row < by_row->count; row++)
+        if ((by_row->d_y && row < of_y && isnan(by_row->d_y[row])) ||
+            (by_row->d_alpha && isnan(by_row->d_alpha[row]))) {
+            refuse_nan((struct nan_place){ row + 1, true }, chain->status);
+            return;
+        }
+}
+
 /* It succeeds only where there is nothing to judge. */
 static clmath_status try_with_tails(struct runner *runner, const struct chain *chains, int count,
                                     bool *is_done, struct worker *worker, clmath_error *err) {
@@ -172,13 +191,8 @@ clmath_status pass_chains(struct runner *runner, const struct chain *chains, int
     const double *slots;
     CLMATH_TRY(runner->backend->run(runner, thetas, sound_count, by_row, &slots, worker, err));
     CLMATH_TRY(deliver_all(runner, slots, sound, sound_count, worker, err));
-    if (by_row && *chains->lp == -INFINITY) {
-        zero_nans(by_row->d_x,
-                  (design->shape.repeats_x ? 1 : by_row->count) * design->shape.dense_columns);
-        zero_nans(by_row->d_y, by_row->repeats_y ? 1 : by_row->count);
-        for (int i = 0; i < design->shape.family->parameter_count; i++)
-            zero_nans(by_row->d_parameter[i], by_row->count);
-    }
+    if (by_row)
+        judge_rows(&design->shape, by_row, chains);
     return CLMATH_OK;
 }
 

@@ -34,6 +34,13 @@ real<lower=0, upper=1> p
 lp = log_sum_exp(log(p) + normal_id_lpdf(y | eta, s1), log1m(p) + normal_id_lpdf(y | other, s2))
 """
 
+COSINOR = """
+real<lower=0> height, sigma
+real phase
+data real t
+lp = normal_lpdf(y | eta + height * cos(2 * pi() * t / 24 - phase), sigma)
+"""
+
 # Only a start below the least y has a density.
 SHIFTED = """
 real<upper=0> minus_rate
@@ -95,14 +102,29 @@ def test_a_mixtures_components_part(draws_of, defined, rng, unit):
     assert_easy(draws)
 
 
-def test_groups_and_aliases_need_no_known_units(draws_of, defined, rng):
+@pytest.mark.parametrize(
+    ("text", "warning"),
+    [
+        ("real<lower=0> s; lp = normal_lpdf(y | eta, s)", "do not determine beta.1 'x', beta.2"),
+        (QUANTILE, "default priors"),  # kinks have no curvature by which to tell an alias
+    ],
+    ids=["smooth", "with a kink"],
+)
+def test_groups_and_aliases_need_no_known_units(draws_of, defined, rng, text, warning):
     x, g, u = rng.standard_normal(ROWS), np.arange(ROWS) % 30, np.linspace(-2, 2, 30)
     y = 1e6 * (50 * x + u[g] + rng.standard_normal(ROWS))
-    arguments = defined(QUANTILE, "y ~ x + twin + (1 | g)", y=y, x=x, twin=2 * x, g=g)
+    arguments = defined(text, "y ~ x + twin + (1 | g)", y=y, x=x, twin=2 * x, g=g)
     draws = draws_of(*arguments, "--chains", 2, warmup=200, draws=300)
     assert (draws["beta.1"] + 2 * draws["beta.2"]).mean() == pytest.approx(5e7, rel=0.005)
     assert abs(draws["sd.1"].mean() - 1e6 * u.std()) < 2 * draws["sd.1"].std() < 5e5
-    assert "do not determine beta.1 'x', beta.2 'twin'" in draws.warnings
+    assert warning in draws.warnings
+
+
+def test_of_equal_modes_the_nearest_to_zero_is_taken(draws_of, defined, rng):
+    t = rng.uniform(0, 24, ROWS)
+    y = 5 + 2 * np.cos(2 * np.pi * t / 24 - 1) + rng.normal(0, 0.5, ROWS)
+    draws = draws_of(*defined(COSINOR, "y ~ 1", y=y, t=t), warmup=200, draws=200)
+    assert abs(draws["phase"].mean() - 1) < 4 * draws["phase"].std() < 0.2
 
 
 def test_a_start_is_found_within_a_domain(draws_of, defined, rng):

@@ -97,7 +97,10 @@ def test_what_has_no_meaning_is_named(client, text, facts):
     ("y = 1", ["gives y"]),
     ("eta = 1", ["gives y and eta"]),
     ("real eta", ["gives y and eta"]),
-    *[(f"real {name}", ["choose another"]) for name in ("lp", "x", "beta", "sd", "a_beta", "a__")],
+    *[
+        (f"real {name}", ["choose another"])
+        for name in ("lp", "x", "beta", "sd", "a_beta", "a__", "draw")
+    ],
     ("data real weights", ["choose another"]),
     *[(f"real {name}", ["letters"]) for name in ("`a b`", "`é`", "`1a`", "_a", "a" * 33)],
     ("`#a` = 1", ["#"]),

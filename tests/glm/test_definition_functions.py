@@ -11,7 +11,6 @@ import pytest
 from reference.functions import FUNCTIONS, INNER_FUNCTIONS, value_and_slopes
 from support.definitions import Menu
 from support.programs import ROOT
-from support.wire import RemoteError
 
 pytestmark = [pytest.mark.slow, pytest.mark.long]
 
@@ -46,7 +45,8 @@ EDGES = {
         *[(nan, 2.5, nan), (2, nan, nan)],
     ],
     "a ^ b - c": [(10, 5, 1e5, 0), (-3, 27, -(3**27), 0), (2, 43, 2**43, 0)],
-    "zero_without_slope(a)": [(1, 0)],
+    "is_certain(a)": [(0, 1), (1, 1), (0.5, 0)],
+    "binomial_lpmf(0 | y - 3, a)": [(0, nan)],
     "exponential_log(a | b)": [(-1, 0, nan), (0, 0, 0)],
     "hurdle_lognormal_id(0 | a, b, c)": [
         *[(0, 1, 1, 0), (0, 1, 0, -inf), (0, 1, 1.5, nan), (0, 1, -0.5, nan), (0, -1, 0.5, nan)]
@@ -112,6 +112,9 @@ EDGES_WITH_SLOPES = {
     "log_sum_exp(log_sum_exp(log(a), log(a)), b)": [(0, 2, 2, 0, 1)],
     "log_diff_exp(a, b)": [(2, -inf, 2, 1, 0)],
     "inv_cloglog(a)": [(800, 1, 0)],
+    "log_mix(a, b, c)": [(0, -1, 0, 0, np.expm1(-1), 0, 1), (1, -1, 0, -1, -np.expm1(1), 1, 0)],
+    "log_mix(1 - exp(-a), -1, 0)": [(40, -1, -np.expm1(1) * np.exp(-40))],
+    "zero_inflated_poisson_log(0 | 0, a)": [(0, -1, np.expm1(1)), (1, 0, -np.expm1(-1))],
     "log_mix(fmin(a, 1), b, 0)": [(2, -1, -1, 0, 1)],
     "log_mix(inv_logit(a), b, 0)": [(800, -900, -800, -1, np.exp(-100))],
     "binomial_lpmf(0 | 3, a) + binomial_lpmf(3 | 3, b)": [(0, 1, 0, -3, 3)],
@@ -168,12 +171,6 @@ def test_the_edges_of_each_domain_give_stans_values(optimised):
         got = MENU.at(optimised, expression, points, is_fixed=True)[:, :1]
         wrong += mistakes(expression, points, got, exact)
     assert not wrong, "\n".join(wrong)
-
-
-@pytest.mark.parametrize("weight", [0, 1])
-def test_a_slope_that_a_mixture_has_lost_is_refused(optimised, weight):
-    with pytest.raises(RemoteError, match="derivative of the log density is NaN"):
-        MENU.at(optimised, "log_mix(a, b, c)", [(weight, -1, 0)])
 
 
 def test_functions_of_data_alone_are_as_right(client):

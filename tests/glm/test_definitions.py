@@ -126,6 +126,9 @@ def test_a_bound_may_be_any_function_of_numbers(client):
     text = "real<lower=-log(2), upper=sqrt(pi())> a; lp = a * eta"
     (a,) = client.call("glm.families", family=own(text))["families"][0]["parameters"]
     assert [a["lower"], a["upper"]] == close_to([-np.log(2), np.sqrt(np.pi)])
+    text = "real<lower=10^-3, upper=10^15> a; lp = a * eta"
+    (a,) = client.call("glm.families", family=own(text))["families"][0]["parameters"]
+    assert [a["lower"], a["upper"]] == [0.001, 1e15]
 
 
 def test_a_nan_in_a_derivative_alone_has_its_row_too(client):
@@ -133,6 +136,19 @@ def test_a_nan_in_a_derivative_alone_has_its_row_too(client):
     text = "lp = sqrt(y + eta) - sqrt(y + 2 * eta)"
     message = client.refusal("domain", "glm.eval", family=own(text), **arguments)
     assert_mentions(message, "derivative", "row 3")
+
+
+@pytest.mark.parametrize(
+    ("text", "more"),
+    [
+        ("sqrt(y) - sqrt(2 * y)", {"want": ["d_y"]}),
+        ("sqrt(eta) - sqrt(2 * eta)", {"alpha": [1, 0]}),
+    ],
+    ids=["d_y", "d_alpha"],
+)
+def test_so_has_one_in_a_derivative_that_goes_by_row(client, text, more):
+    request = {"family": own(f"lp = {text}"), "x": np.ones((2, 0)), "y": [1, 0], "beta": []}
+    assert_mentions(client.refusal("domain", "glm.eval", **request, **more), "derivative", "row 2")
 
 
 def test_an_infinite_density_has_its_row_too(client):

@@ -175,14 +175,15 @@ static clmath_status try_start(struct survey *survey, int number, bool *has_begu
     return fit_pooled(survey, lp, err);
 }
 
-/* With few unknowns, it stops once several starts have reached the highest mode so far. If none
+/* Of modes that are as good, such as an angle's, it takes the nearest to 0.
+ * With few unknowns, it stops once several starts have reached the highest mode so far. If none
  * reaches any, the cause is that of the first which could climb at all. */
 static clmath_status try_starts(struct survey *survey, clmath_error *err) {
     struct posterior *posterior = survey->posterior;
     const size_t unknowns = starts_count_unknowns(posterior->parameters);
     const size_t enough = unknowns <= FEW_UNKNOWNS ? 1 + unknowns : MOST_STARTS;
     size_t agreeing = 0;
-    double best = -INFINITY;
+    double best = -INFINITY, chosen_lp = -INFINITY, chosen_distance = INFINITY;
     clmath_error cause = { CLMATH_OK };
     bool any_has_begun = false;
     for (int number = 0; number < MOST_STARTS && agreeing < enough; number++) {
@@ -196,8 +197,13 @@ static clmath_status try_starts(struct survey *survey, clmath_error *err) {
             cause = failure;
         any_has_begun |= has_begun;
         agreeing = lp > best + SAME_HEIGHT ? 1 : agreeing + (lp > best - SAME_HEIGHT);
-        if (lp > best) {
-            best = lp;
+        const double distance = vector_dot(posterior->origin, posterior->origin, posterior->dim);
+        const bool is_chosen =
+            lp > chosen_lp + SAME_HEIGHT || (lp > best - SAME_HEIGHT && distance < chosen_distance);
+        best = fmax(best, lp);
+        if (is_chosen) {
+            chosen_lp = lp;
+            chosen_distance = distance;
             vector_copy(survey->best_origin, posterior->origin, posterior->dim);
             vector_copy(survey->best_widths, posterior->widths, posterior->dim);
         }
